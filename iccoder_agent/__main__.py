@@ -1,0 +1,3 @@
+from iccoder_agent.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Confined child processes, and the worker that runs native parsers."""

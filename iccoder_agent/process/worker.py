@@ -1,0 +1,110 @@
+"""The long-lived process for parsers and waveform readers, which hold the GIL, print to stdout and can crash."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.process import reaper
+from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.workspace.settings import Limits
+
+# With -P, a Python file in the current folder cannot shadow a library.
+_BOOT = "import sys; sys.path.append(sys.argv[1]); from iccoder_agent.process.worker_loop import serve; serve()"
+
+
+class _Died(Exception):
+    pass
+
+
+class Worker:
+    """Calls run one at a time. A crash, time-out or cancel ends the process, and the next call starts another."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._turn = threading.Lock()
+        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+
+    def call(self, function: str, *arguments: Any, cancel: Cancel) -> Any:
+        """`function` is "module:name" under `iccoder_agent`, so that the caller need not import what it uses."""
+        with self._turn:
+            # The work only reads, so it is safe to repeat after a kill that had nothing to do with it.
+            for _ in range(2):
+                cancel.check()
+                try:
+                    return self._exchange(function, arguments, cancel)
+                except _Died:
+                    self._stop()
+            cancel.check()
+        raise IccoderError(
+            f"The parser crashed on this input, or passed {self._limits.cite('max_memory')}. "
+            "Try --wave-reader vcdvcd for a dump, or --frontend pyverilog for sources."
+        )
+
+    def warm_up(self, *modules: str) -> None:
+        """Starts the process and its imports now, while the caller does something else."""
+        self._post("importlib:import_module", modules)
+
+    def forget(self, paths: list[str]) -> None:
+        """Frees what is cached of these files."""
+        if self._running:
+            self._post("iccoder_agent.process.caches:forget", tuple(paths))
+
+    def close(self) -> None:
+        with self._turn:
+            self._stop()
+
+    def _post(self, function: str, arguments: tuple[str, ...]) -> None:
+        if self._turn.acquire(blocking=False):
+            try:
+                with suppress(OSError):
+                    connection = self._start()[1]
+                    for argument in arguments[:100]:  # Few enough never to fill the socket.
+                        connection.send((function, (argument,), False))
+            finally:
+                self._turn.release()
+
+    def _exchange(self, function: str, arguments: tuple[Any, ...], cancel: Cancel) -> Any:
+        process, connection = self._start()
+        try:
+            with cancel.calling(process.kill):
+                connection.send((f"iccoder_agent.{function}", arguments, True))
+                # --timeout is meant for simulations; a short one must not cut off the reading of a dump.
+                if not connection.poll(max(self._limits.timeout, Limits.timeout)):
+                    self._stop()
+                    raise IccoderError(f"The analysis ran past {self._limits.cite('timeout')}; raise it.")
+                error, value = connection.recv()
+        except (EOFError, OSError):
+            raise _Died from None
+        if error:
+            raise error
+        return value
+
+    def _start(self) -> "tuple[subprocess.Popen[bytes], Connection]":
+        if self._running is None:
+            ours, theirs = socket.socketpair()
+            environment = {name: value for name, value in os.environ.items() if name != "ICCODER_TOKEN"}
+            with theirs:
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", _BOOT, str(Path(__file__).parents[2]), str(self._limits.max_memory)],
+                    stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd="/",
+                    env={**environment, "RUST_BACKTRACE": "0", "PYTHONHASHSEED": "0"}, start_new_session=True,
+                )  # fmt: skip
+            reaper.watch(process.pid)
+            self._running = process, Connection(ours.detach())
+        return self._running
+
+    def _stop(self) -> None:
+        if self._running:
+            (process, connection), self._running = self._running, None
+            process.send_signal(signal.SIGKILL)
+            reaper.release(process.pid)
+            connection.close()
+            process.wait()

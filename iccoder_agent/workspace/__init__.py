@@ -1,0 +1,1 @@
+"""The user's folder: safe paths, encodings, atomic writes, history and settings."""

@@ -1,0 +1,93 @@
+"""Reads and changes the user's files for one task, and never overwrites an edit that the task has not seen."""
+
+import os
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.workspace import history, state, text
+from iccoder_agent.workspace.diffs import readable_diff
+from iccoder_agent.workspace.paths import MissingFile, Workspace
+from iccoder_agent.workspace.placeholder import find_placeholder
+
+
+@dataclass(frozen=True)
+class PendingChange:
+    """A change that has passed every check but is not made yet. None stands for an absent file."""
+
+    path: str
+    old: bytes | None
+    new: bytes | None
+
+    def diff(self) -> str:
+        with suppress(IccoderError):
+            old, new = (None if data is None else text.decode(data, self.path) for data in (self.old, self.new))
+            return readable_diff(self.path, old, new)
+        return f"Binary file {self.path} {'is deleted' if self.new is None else 'changes'}\n"
+
+
+class Editor:
+    def __init__(self, workspace: Workspace, seen: dict[str, str]) -> None:
+        self.workspace = workspace
+        self.seen = seen
+
+    def read(self, given: str) -> str:
+        path = self.workspace.resolve(given)
+        try:
+            data = self.workspace.read_bytes(path)
+        except MissingFile:
+            self._remember(path, None)
+            raise
+        content = text.decode(data, path)
+        self._remember(path, data)
+        return content
+
+    def plan_write(self, given: str, content: str) -> PendingChange:
+        workspace = self.workspace
+        path = workspace.resolve(given, write=True)
+        if given.endswith(("/", "\\")):
+            raise IccoderError(f"{given} names a folder; give the path of a file.")
+        if len(content.encode("utf-8", "replace")) > workspace.limits.max_file:
+            raise IccoderError(f"The content for {path} is over {workspace.limits.cite('max_file')}.")
+        old = workspace.read_if_present(path)
+        self._require_unchanged(path, old)
+        if old is not None:
+            self._require_writable(path)
+            if line := find_placeholder(text.decode(old, path), content):
+                raise IccoderError(
+                    f"{path} was not written: the line {line[:120]!r} stands in for most of the file. "
+                    "file_write replaces the whole file, so send its complete text."
+                )
+        return PendingChange(path, old, text.encode_like(content, old, path))
+
+    def plan_delete(self, given: str) -> PendingChange:
+        path = self.workspace.resolve(given, write=True)
+        if os.path.islink(self.workspace.root / given.replace("\\", "/")):
+            raise IccoderError(f"{given} is a symlink to {path}; name that file to delete it, or ask the user.")
+        if self.workspace.is_folder(path):
+            raise IccoderError(f"{path} is a folder; file_delete removes single files only.")
+        old = self.workspace.read_bytes(path)  # `undo` needs a copy, so the limit on files applies.
+        self._require_unchanged(path, old)
+        return PendingChange(path, old, None)
+
+    def commit(self, change: PendingChange, group: str | None = None) -> None:
+        with state.locked(self.workspace):
+            history.apply(self.workspace, change.path, change.old, change.new, group)
+        self._remember(change.path, change.new)
+
+    def _remember(self, path: str, data: bytes | None) -> None:
+        if digest := history.digest(data):
+            self.seen[path] = digest
+        else:
+            self.seen.pop(path, None)
+
+    def _require_unchanged(self, path: str, current: bytes | None) -> None:
+        if path in self.seen and self.seen[path] != history.digest(current):
+            what = "was deleted" if current is None else "changed on disk"
+            raise IccoderError(f"{path} {what} since this task last saw it; call file_read on it, then try again.")
+
+    def _require_writable(self, path: str) -> None:
+        # A rename would succeed all the same, and so get round version control that locks files this way.
+        if not os.lstat(self.workspace.root / path).st_mode & (stat.S_IWUSR | stat.S_IWGRP):
+            raise IccoderError(f"{path} is read-only; ask the user to check it out or make it writable.")

@@ -1,0 +1,111 @@
+"""`iccoder.toml`: design settings and tests. It comes with a repository, so it can name no command or privilege."""
+
+import difflib
+import re
+import tomllib
+from typing import Annotated, Any
+
+import msgspec
+
+from iccoder_agent.errors import UsageError
+from iccoder_agent.workspace import text
+from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.protection import PROJECT_FILE
+
+Scalar = str | int | float | bool
+_USER_ONLY = {"mode", "backend", "token", "sandbox", "command"}
+
+
+class Design(msgspec.Struct, forbid_unknown_fields=True):
+    sources: list[str] = []
+    includes: list[str] = []
+    defines: dict[str, Scalar] = {}
+
+
+class Patterns(msgspec.Struct, forbid_unknown_fields=True):
+    passes: list[str] = msgspec.field(default_factory=list, name="pass")
+    fails: list[str] = msgspec.field(default_factory=list, name="fail")
+    ignores: list[str] = msgspec.field(default_factory=list, name="ignore")
+
+
+class Test(Design):
+    testbench: str = ""
+    name: str = ""
+    top: str = ""
+    parameters: dict[str, Scalar] = {}
+    plusargs: list[str] = []
+    seeds: Annotated[int, msgspec.Meta(ge=1)] | list[int] | None = None
+    timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    duration: str = ""
+    expect_fail: bool = False
+
+
+class Regress(msgspec.Struct, forbid_unknown_fields=True):
+    discover: bool = True
+    exclude: list[str] = []
+
+
+class Project(msgspec.Struct, forbid_unknown_fields=True):
+    design: Design = msgspec.field(default_factory=Design)
+    patterns: Patterns = msgspec.field(default_factory=Patterns)
+    regress: Regress = msgspec.field(default_factory=Regress)
+    tests: list[Test] = msgspec.field(default_factory=list, name="test")
+
+
+_TABLES: dict[str, type[msgspec.Struct]] = {
+    "": Project, "design": Design, "patterns": Patterns, "regress": Regress, "test": Test,
+}  # fmt: skip
+
+
+def load_project(workspace: Workspace) -> Project:
+    path = workspace.find_file(PROJECT_FILE)
+    if path is None:
+        return Project()
+    source = text.decode(workspace.read_bytes(path), PROJECT_FILE)
+    try:
+        project = msgspec.convert(tomllib.loads(source), Project)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{PROJECT_FILE} is not valid TOML: {error}.") from None
+    except msgspec.ValidationError as error:
+        raise UsageError(_explain(source, str(error))) from None
+    for kind, patterns in msgspec.to_builtins(project.patterns).items():
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                line = _line_of(source, "patterns", 0, kind)
+                raise UsageError(f"{PROJECT_FILE}:{line}: {pattern!r} is not a regular expression: {error}.") from None
+    for index, test in enumerate(project.tests):
+        if not test.testbench:
+            line = _line_of(source, "test", index, "")
+            raise UsageError(f'{PROJECT_FILE}:{line}: this test needs a key such as testbench = "tb/tb.v".')
+    return project
+
+
+def define_values(defines: dict[str, Any]) -> dict[str, str]:
+    """`true` defines a macro as 1 and `false` leaves it undefined."""
+    return {name: "1" if value is True else str(value) for name, value in defines.items() if value is not False}
+
+
+def _explain(source: str, problem: str) -> str:
+    message, _, where = problem.partition(" - at ")
+    place = re.match(r"`\$\.(\w+)(?:\[(\d+)\])?(?:\.(\w+))?", where)
+    table, index, key = (place[1], int(place[2] or 0), place[3] or "") if place else ("", 0, "")
+    if unknown := re.search(r"unknown field `(.*)`", message):
+        key = unknown[1]
+        known = _TABLES[table].__struct_encode_fields__
+        nearest = difflib.get_close_matches(key, known, 1, 0.5)
+        advice = f"did you mean {nearest[0]!r}?" if nearest else f"the keys here are {', '.join(known)}."
+        if key in _USER_ONLY:
+            advice = "a workspace file can never set it. Use the command line or an ICCODER_* variable."
+        message = f"unknown key {key!r}; {advice}"
+    else:
+        message = f"wrong value for {key or table!r}: {message}."
+    return f"{PROJECT_FILE}:{_line_of(source, table, index, key)}: {message}"
+
+
+def _line_of(source: str, table: str, index: int, key: str) -> int:
+    headers = list(re.finditer(rf"^[ \t]*\[\[?\s*{table}\s*\]", source, re.MULTILINE)) if table else []
+    start = headers[index].start() if index < len(headers) else 0
+    spelled = re.compile(rf"^[^#\n]*?(?<![\w-]){re.escape(key)}[\"']?\s*[=.\]]", re.MULTILINE).search(source, start)
+    return source.count("\n", 0, spelled.start() if key and spelled else start) + 1

@@ -1,0 +1,34 @@
+"""Which names in a workspace are closed to tools, and which folders hold nothing worth listing."""
+
+STATE_FOLDER = ".iccoder"
+RUNS_FOLDER = f"{STATE_FOLDER}/runs"
+PROJECT_FILE = "iccoder.toml"
+
+_CLOSED_NAMES = {".git", STATE_FOLDER, ".ssh", ".gnupg", ".netrc"}
+_CLOSED_PREFIXES = (".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_CLOSED_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".ppk")
+TOOL_FOLDERS = frozenset({
+    "node_modules", "__pycache__", ".venv", "venv", ".svn", ".hg", ".idea", ".vscode", ".Xil", "obj_dir",
+    "xsim.dir", "csrc", "simv.daidir", "INCA_libs", "xcelium.d", "incremental_db", "sim_build",
+    ".pytest_cache", ".mypy_cache", ".ruff_cache",
+})  # fmt: skip
+
+
+def is_closed_name(name: str) -> bool:
+    folded = name.lower()  # Some file systems ignore case.
+    return folded in _CLOSED_NAMES or folded.startswith(_CLOSED_PREFIXES) or folded.endswith(_CLOSED_SUFFIXES)
+
+
+def refusal(path: str, *, write: bool) -> str | None:
+    """Why a tool may not use this workspace-relative path, or None if it may."""
+    if write and path.lower() == PROJECT_FILE:
+        return f"{PROJECT_FILE} is read-only for tools; ask the user to edit it"
+    if not write and (path + "/").startswith(RUNS_FOLDER + "/"):
+        path = path[len(RUNS_FOLDER) :]
+    closed = next((name for name in path.split("/") if is_closed_name(name)), None)
+    return closed and f"{closed} is protected (version control, agent state or secrets); use another path"
+
+
+def looks_like_private_key(data: bytes) -> bool:
+    first_line = data[:200].lstrip().partition(b"\n")[0]
+    return first_line.startswith(b"-----BEGIN") and b"PRIVATE KEY" in first_line
