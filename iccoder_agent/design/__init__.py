@@ -1,0 +1,1 @@
+"""Verilog sources: finding them, parsing them, and their dataflow graph."""

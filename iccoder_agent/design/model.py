@@ -1,0 +1,141 @@
+"""An elaborated design as plain values: processes made of sites, with functions and tasks inlined."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, indices, targets
+
+SiteKind = Literal["assign", "port", "argument", "test", "gap", "report", "wait"]
+
+
+@dataclass(eq=False)
+class Scope:
+    """What a line in a module or generate block could have named."""
+
+    path: str
+    in_bench: bool
+    signals: dict[str, Signal] = field(default_factory=dict)
+    constants: dict[str, Const] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Site:
+    """The smallest thing that runs: an assignment, a condition, or a gap where a branch could hold one more."""
+
+    kind: SiteKind
+    span: Span
+    process: Process
+    scope: Scope
+    guards: tuple[tuple[Site, bool], ...]  # The tests above it, and how each must come out.
+    value: Expr | None = None
+    target: Expr | None = None
+    blocking: bool = True
+    epoch: int = 0  # How many waits come before it in its process.
+    number: int = 0
+    insert_at: Span | None = None  # For a gap: the branch's statement.
+
+    @cached_property
+    def writes(self) -> list[Signal]:
+        return targets(self.target) if self.target else []
+
+    @cached_property
+    def inputs(self) -> list[Expr]:
+        return [*([self.value] if self.value else []), *(indices(self.target) if self.target else [])]
+
+    @cached_property
+    def reads(self) -> list[Signal]:
+        return list(dict.fromkeys(signal for expr in self.inputs for signal in expr.reads()))
+
+
+@dataclass
+class Branch:
+    arms: list[tuple[Site, Body]]
+    otherwise: Body
+
+
+@dataclass
+class Loop:
+    """Runs until its body leaves it by an `Exit`."""
+
+    body: Body
+
+
+@dataclass
+class Block:
+    label: int
+    body: Body
+
+
+@dataclass
+class Exit:
+    label: int
+
+
+Body = list[Site | Branch | Loop | Block | Exit]
+
+
+@dataclass(eq=False)
+class Process:
+    kind: Literal["continuous", "combinational", "clocked", "initial"]
+    span: Span
+    in_bench: bool
+    body: Body = field(default_factory=list)
+    sites: list[Site] = field(default_factory=list)
+    edges: list[tuple[Signal, bool]] = field(default_factory=list)  # True for a rising edge.
+    sensitivity: list[Signal] | None = None  # Of `always @(a or b)`.
+    timing: Span | None = None  # Of the `@(…)`.
+    problem: str = ""  # Why it cannot be replayed.
+
+    @cached_property
+    def writes(self) -> list[Signal]:
+        return list(dict.fromkeys(signal for site in self.sites for signal in site.writes))
+
+    @cached_property
+    def reads(self) -> list[Signal]:
+        return list(dict.fromkeys(signal for site in self.sites for signal in site.reads))
+
+
+@dataclass(eq=False)
+class Model:
+    signals: list[Signal] = field(default_factory=list)
+    processes: list[Process] = field(default_factory=list)
+    sites: list[Site] = field(default_factory=list)
+    parameters: list[tuple[Const, Expr]] = field(default_factory=list)  # Each with the expression that gave it.
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def by_name(self) -> dict[str, Signal]:
+        return {signal.name: signal for signal in self.signals}
+
+    @cached_property
+    def drivers(self) -> dict[Signal, list[Site]]:
+        table: dict[Signal, list[Site]] = defaultdict(list)
+        for site in self.sites:
+            for signal in site.writes:
+                table[signal].append(site)
+        return table
+
+    @cached_property
+    def readers(self) -> dict[Signal, list[Site]]:
+        table: dict[Signal, list[Site]] = defaultdict(list)
+        for site in self.sites:
+            for signal in site.reads:
+                table[signal].append(site)
+        return table
+
+    @cached_property
+    def aliases(self) -> dict[Signal, list[Signal]]:
+        """The names that one wire has on both sides of ports."""
+        groups = {signal: [signal] for signal in self.signals}
+        for site in self.sites:
+            if site.kind == "port" and isinstance(site.value, Ref) and isinstance(site.target, Ref):
+                ours, theirs = groups[site.value.signal], groups[site.target.signal]
+                if ours is not theirs and site.value.width == site.target.width:
+                    ours, theirs = sorted((ours, theirs), key=len, reverse=True)
+                    ours += theirs
+                    groups.update(dict.fromkeys(theirs, ours))
+        return groups

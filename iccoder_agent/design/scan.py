@@ -1,0 +1,138 @@
+"""A quick look at Verilog text, with no parser: what a file defines and what it needs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|\\[^\s]+', re.DOTALL)
+_NAME = r"[A-Za-z_][\w$]*"
+_UNIT = re.compile(
+    rf"(?<![\w$`])(?<!virtual )(module|macromodule|primitive|package|interface|program)\s+"
+    rf"(?:(?:automatic|static)\s+)?({_NAME})(.*?)(?:\bend(?:module|primitive|package|interface|program)\b|\Z)",
+    re.DOTALL,
+)
+_INSTANCE = re.compile(rf"(?<![\w$`.'\\])({_NAME})(?=\s*#|\s+(?:`?{_NAME}|\\\S+)\s*(?:\[[^\]]*\]\s*)?\()")
+_INTERFACE_PORT = re.compile(rf"[(,]\s*({_NAME})(?:\.{_NAME})?\s+{_NAME}\s*(?=[,)])")
+_PORT_DIRECTION = re.compile(r"\b(?:input|output|inout)\b")
+_SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
+_TIME = r"(10{0,2})\s*([munpf]?s)"
+_TIMESCALE = re.compile(rf"`timescale\s+{_TIME}\s*/\s*{_TIME}")
+_TIME_DECLARATION = re.compile(rf"\btime(?:unit|precision)\s+{_TIME}(?:\s*/\s*{_TIME})?")
+_EXPONENTS = {"s": 0, "ms": -3, "us": -6, "ns": -9, "ps": -12, "fs": -15}
+_KEYWORD = re.compile(
+    r"always\w*|and|assert|assign|assume|automatic|begin|bit|buf\w*|byte|case[xz]?|cover|default|disable|do|else|"
+    r"end(?:case|function|generate|task|specify)?|final|for|forever|fork|function|generate|if|initial|inout|input|int|"
+    r"integer|join\w*|localparam|logic|longint|modport|nand|negedge|nor|not|or|output|parameter|posedge|priority|"
+    r"property|real|reg|repeat|return|shortint|signed|static|string|task|time|unique|unsigned|void|wait|while|wire|"
+    r"xnor|xor"
+)
+_DIRECTIVES = frozenset({
+    "define", "undef", "ifdef", "ifndef", "elsif", "else", "endif", "include", "timescale", "default_nettype",
+    "resetall", "celldefine", "endcelldefine", "line", "pragma", "begin_keywords", "end_keywords", "__FILE__",
+    "__LINE__", "unconnected_drive", "nounconnected_drive",
+})  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Unit:
+    kind: str
+    name: str
+    has_ports: bool
+    uses: frozenset[str]
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Include:
+    name: str
+    start: int  # Of the name, inside its quotes.
+    end: int
+
+
+@dataclass(frozen=True)
+class FileFacts:
+    units: tuple[Unit, ...]
+    uses: frozenset[str]  # Names that may be modules or interfaces.
+    packages: frozenset[str]
+    includes: tuple[Include, ...]
+    macro_strings: tuple[str, ...]  # Any of them may name a file that is included through its macro.
+    macros_defined: frozenset[str]
+    macros_used: frozenset[str]
+    timescale: tuple[int, int] | None  # The first one: powers of ten of its unit and precision.
+    finest_precision: int | None
+    only_directives: bool
+
+
+def mask(text: str) -> str:
+    """The text with comments and the inside of strings turned into spaces, so that offsets still hold."""
+
+    def hide(match: re.Match[str]) -> str:
+        found = match[0]
+        if found[0] == "\\":
+            return found.replace('"', "_").replace("/", "_")
+        return f'"{blank(found[1:-1])}"' if found[0] == '"' else blank(found)
+
+    return _COMMENT_OR_STRING.sub(hide, text)
+
+
+def blank(text: str) -> str:
+    return "\n".join(" " * len(line) for line in text.split("\n"))
+
+
+def calls(masked: str, name_pattern: str) -> Iterator[tuple[int, int]]:
+    """The spans of system calls whose names match, arguments included."""
+    for match in re.finditer(rf"\$(?<![\w$]\$)(?:{name_pattern})(?![\w$])(\s*\()?", masked):
+        end, depth = match.end(), 1 if match[1] else 0
+        while depth and end < len(masked):
+            depth += {"(": 1, ")": -1}.get(masked[end], 0)
+            end += 1
+        if not depth:
+            yield match.start(), end
+
+
+def scan(text: str) -> FileFacts:
+    masked = mask(text)
+    units = tuple(_unit(match) for match in _UNIT.finditer(masked))
+    aliases = re.findall(rf"`define[ \t]+\w+[ \t]+({_NAME})[ \t]*$", masked, re.MULTILINE)
+    macro_strings = re.finditer(r'`define[ \t]+\w+[ \t]+"( +)"', masked)
+    scales = [_exponents(match) for match in _TIMESCALE.finditer(masked)]
+    declared = [_exponents(match) for match in _TIME_DECLARATION.finditer(masked)] if "timeu" in masked else []
+    return FileFacts(
+        units=units,
+        uses=frozenset(aliases).union(*(unit.uses for unit in units)) if units else _uses(masked).union(aliases),
+        packages=frozenset(re.findall(rf"\b({_NAME})\s*::", masked) if "::" in masked else ()),
+        includes=tuple(
+            Include(text[match.start(1) : match.end(1)], *match.span(1))
+            for match in re.finditer(r'`include\s*"( +)"', masked)
+        ),
+        macro_strings=tuple(text[match.start(1) : match.end(1)] for match in macro_strings),
+        macros_defined=frozenset(re.findall(r"`define\s+(\w+)", masked)),
+        macros_used=frozenset(re.findall(r"`(\w+)", masked)) - _DIRECTIVES,
+        timescale=(scales[0][0], scales[0][1]) if scales else None,
+        finest_precision=min((min(found) for found in scales + declared), default=None),
+        only_directives=not units and not re.sub(r"`(?:\\\n|[^\n])*", "", masked).strip(),
+    )
+
+
+def format_exponent(exponent: int) -> str:
+    """-8 is `10ns`."""
+    unit = next(name for name, value in _EXPONENTS.items() if value <= exponent)
+    return f"{10 ** (exponent - _EXPONENTS[unit])}{unit}"
+
+
+def _unit(match: re.Match[str]) -> Unit:
+    body = match[3]
+    ports = _INTERFACE_PORT.findall(body.partition(";")[0])
+    uses = _uses(body).union(name for name in ports if not _KEYWORD.fullmatch(name)) - {match[2]}
+    has_ports = bool(ports or _PORT_DIRECTION.search(_SUBROUTINE.sub("", body)))
+    return Unit(match[1], match[2], has_ports, uses, *match.span())
+
+
+def _uses(masked: str) -> frozenset[str]:
+    return frozenset(name for name in set(_INSTANCE.findall(masked)) if not _KEYWORD.fullmatch(name))
+
+
+def _exponents(match: re.Match[str]) -> list[int]:
+    parts = match.groups()
+    return [len(size) - 1 + _EXPONENTS[unit] for size, unit in zip(parts[::2], parts[1::2], strict=True) if size]

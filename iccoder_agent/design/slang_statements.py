@@ -1,0 +1,294 @@
+"""Turns the statements of one slang process into sites. Calls are inlined, and each `case` becomes a chain of tests."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from pyslang import ast
+
+from iccoder_agent.design.expressions import Expr, Opaque, Ref, Signal, Span, number, operation, ref, targets
+from iccoder_agent.design.model import Block, Body, Branch, Exit, Loop, Model, Process, Scope, Site, SiteKind
+from iccoder_agent.design.scan import mask
+from iccoder_agent.design.slang_expressions import ExpressionLowering
+from iccoder_agent.design.slang_parse import Parsed
+
+_CASES = {"Normal": "case", "WildcardJustZ": "casez", "WildcardXOrZ": "casex", "Inside": "casex"}
+_REPORTS = re.compile(r"\$(?:display[bho]?|write[bho]?|strobe|fdisplay|fwrite|error|fatal|warning|info|stop)")
+_MOST_SITES = 20_000
+_DEEPEST_CALL = 8
+
+
+class SignalOf(Protocol):
+    def __call__(self, symbol: Any, fresh: bool = False) -> Signal | None: ...
+
+
+class ProcessLowering:
+    def __init__(self, parsed: Parsed, model: Model, process: Process, scope: Scope, signal_of: SignalOf) -> None:
+        self._parsed, self._model, self._process, self._scope = parsed, model, process, scope
+        self._signal_of = signal_of
+        self.expression = ExpressionLowering(parsed, self._value_of, self._inline)
+        self._body: Body = process.body
+        self._guards: tuple[tuple[Site, bool], ...] = ()
+        self._exits: dict[Any, int] = {}  # "break", "continue", "return" or a named block → its label
+        self._frames: list[dict[Any, Signal | Expr | None]] = []
+        self._result: Signal | None = None
+        self._labels = itertools.count()
+        self._epoch = 0
+
+    def add(self, kind: SiteKind, span: Span | None, value: Expr | None, target: Expr | None = None) -> Site:
+        site = self._site(kind, span, value, target)
+        self._body.append(site)
+        return site
+
+    def statement(self, node: Any) -> None:
+        if method := getattr(self, "_" + node.kind.name, None):
+            method(node)
+        elif node.kind.name not in ("Empty", "ConcurrentAssertion", "EventTrigger"):
+            self.give_up("it does not elaborate" if node.bad else f"it has a {node.kind.name} statement")
+
+    def branch(self, node: Any | None, owner: Span | None = None) -> None:
+        """A statement that could have held one more assignment."""
+        if node is None:
+            return
+        if not self._process.in_bench and (span := self.expression.span(node)) and not span.in_macro:
+            self.add("gap", owner or span, None).insert_at = span
+        self.statement(node)
+
+    def give_up(self, reason: str) -> None:
+        self._process.problem = self._process.problem or reason
+
+    def _site(self, kind: SiteKind, span: Span | None, value: Expr | None, target: Expr | None = None) -> Site:
+        process, sites = self._process, self._model.sites
+        site = Site(
+            kind, span or process.span, process, self._scope, self._guards, value, target, True, self._epoch, len(sites)
+        )
+        sites.append(site)
+        process.sites.append(site)
+        if kind != "report":
+            for node in itertools.chain.from_iterable(expr.walk() for expr in (value, target) if expr):
+                if isinstance(node, Opaque):
+                    self.give_up(f"it uses {node.what}")
+        return site
+
+    @contextmanager
+    def _nested(self, *guards: tuple[Site, bool]) -> Iterator[Body]:
+        outer = self._body, self._guards
+        self._body, self._guards = [], self._guards + guards
+        yield self._body
+        self._body, self._guards = outer
+
+    @contextmanager
+    def _leavable(self, key: Any) -> Iterator[int]:
+        outer, label = dict(self._exits), next(self._labels)
+        self._exits[key] = label
+        with self._nested() as body:
+            yield label
+        self._exits = outer
+        self._body.append(Block(label, body))
+
+    def _value_of(self, symbol: Any) -> Signal | Expr | None:
+        for frame in reversed(self._frames):
+            if symbol in frame:
+                return frame[symbol]
+        found: Signal | None = self._signal_of(symbol)
+        return found
+
+    def _List(self, node: Any) -> None:
+        for child in node.list:
+            self.statement(child)
+
+    def _Block(self, node: Any) -> None:
+        if node.blockKind.name != "Sequential":
+            self.give_up("it forks")
+        with self._leavable(node.blockSymbol):
+            self.statement(node.body)
+
+    def _VariableDeclaration(self, node: Any) -> None:
+        symbol = node.symbol
+        if self._frames and not self._process.in_bench:
+            self._frames[-1][symbol] = self._signal_of(symbol, fresh=True)
+        if symbol.initializer and isinstance(signal := self._value_of(symbol), Signal):
+            value = self.expression(symbol.initializer)
+            self.add("assign", value.span, value, ref(signal))
+
+    def _ExpressionStatement(self, node: Any) -> None:
+        self._effect(node.expr, self.expression.span(node))
+
+    def _effect(self, node: Any, span: Span | None) -> None:
+        kind = node.kind.name
+        if kind == "Assignment":
+            target = self.expression.left_side = self.expression(node.left)
+            self.add("assign", span, self.expression(node.right), target).blocking = not node.isNonBlocking
+        elif kind == "UnaryOp" and "crement" in node.op.name:
+            target = self.expression(node.operand)
+            self.add("assign", span, operation("+" if "incr" in node.op.name else "-", target, number(1)), target)
+        elif kind == "Call" and not node.isSystemCall:
+            self._inline(node)
+        elif kind == "Call" and self._process.in_bench and _REPORTS.fullmatch(node.subroutineName):
+            arguments = tuple(self.expression(argument) for argument in node.arguments)
+            self.add("report", span, Opaque(node.subroutineName, operands=arguments))
+
+    def _Conditional(self, node: Any) -> None:
+        branch = Branch([], [])
+        self._body.append(branch)
+        passed: list[tuple[Site, bool]] = []
+        while True:
+            with self._nested(*passed) as calls:
+                condition = self.expression(node.conditions[0].expr)
+                test = self._site("test", condition.span, condition)
+            if calls:  # Inlined functions have no side effects, so they can run ahead of the whole chain.
+                self._body[-1:-1] = calls
+            with self._nested(*passed, (test, True)) as body:
+                self.branch(node.ifTrue)
+            branch.arms.append((test, body))
+            passed.append((test, False))
+            node = node.ifFalse
+            if node is None or node.kind != ast.StatementKind.Conditional:
+                break
+        with self._nested(*passed) as branch.otherwise:
+            self.branch(node)
+
+    def _ImmediateAssertion(self, node: Any) -> None:
+        if self._process.in_bench:
+            test = self._site("test", None, self.expression(node.cond))
+            with self._nested((test, False)):
+                self.add("report", self.expression.span(node), Opaque("$error"))
+                self.branch(node.ifFalse)
+
+    def _Case(self, node: Any) -> None:
+        subject, branch = self.expression(node.expr), Branch([], [])
+        passed: list[tuple[Site, bool]] = []
+        for item in node.items:
+            labels = [self.expression(label) for label in item.expressions]
+            with self._nested(*passed):
+                test = self._site("test", labels[0].span, operation(_CASES[node.condition.name], subject, *labels))
+            with self._nested(*passed, (test, True)) as body:
+                self.branch(item.stmt)
+            branch.arms.append((test, body))
+            passed.append((test, False))
+        with self._nested(*passed) as branch.otherwise:
+            self.branch(node.defaultCase)
+        self._body.append(branch)
+
+    def _loop(self, condition: Callable[[], Expr] | None, body: Any, advance: Callable[[], None] | None = None) -> None:
+        with self._leavable("break") as label:
+            with self._nested() as turn:
+                guards: list[tuple[Site, bool]] = []
+                if condition:
+                    value = condition()
+                    guards = [(self._site("test", value.span, value), True)]
+                    turn.append(Branch([(guards[0][0], [])], [Exit(label)]))
+                with self._nested(*guards) as inside:
+                    with self._leavable("continue"):
+                        self.statement(body)
+                    if advance:
+                        advance()
+                turn += inside
+            self._body.append(Loop(turn))
+
+    def _ForLoop(self, node: Any) -> None:
+        for initializer in node.initializers:
+            self._effect(initializer, self.expression.span(initializer))
+
+        def advance() -> None:
+            for step in node.steps:
+                self._effect(step, self.expression.span(step))
+                for counter in targets(self._process.sites[-1].target or Expr()):
+                    counter.temporary = True
+
+        self._loop(node.stopExpr and (lambda: self.expression(node.stopExpr)), node.body, advance)
+
+    def _WhileLoop(self, node: Any) -> None:
+        self._loop(lambda: self.expression(node.cond), node.body)
+
+    _DoWhileLoop = _WhileLoop
+
+    def _ForeverLoop(self, node: Any) -> None:
+        self._loop(None, node.body)
+
+    def _RepeatLoop(self, node: Any) -> None:
+        signals, span = self._model.signals, self.expression.span(node.count)
+        signals.append(
+            Signal(
+                len(signals), f"{self._scope.path}.repeat", 32, True, 32, span, self._process.in_bench, temporary=True
+            )
+        )
+        left = ref(signals[-1])
+        self.add("assign", span, self.expression(node.count), left)
+
+        def advance() -> None:
+            self.add("argument", span, operation("-", left, number(1)), left)
+
+        self._loop(lambda: operation(">", left, number(0)), node.body, advance)
+
+    def _Timed(self, node: Any) -> None:
+        timing = node.timing
+        events = list(timing.events) if timing.kind.name == "EventList" else [timing]
+        self._wait([event.expr for event in events if event.kind.name == "SignalEvent"], node)
+
+    def _Wait(self, node: Any) -> None:
+        self._wait([node.cond], node)
+
+    def _wait(self, awaited: list[Any], node: Any) -> None:
+        self.give_up("it waits in the middle")
+        for expression in awaited:
+            self.add("wait", self.expression.span(expression), self.expression(expression))
+        self._epoch += 1
+        self.statement(node.stmt)
+
+    def _leave(self, key: Any) -> None:
+        if key in self._exits:
+            self._body.append(Exit(self._exits[key]))
+        else:
+            self.give_up("it disables another block")
+
+    def _Break(self, node: Any) -> None:
+        self._leave("break")
+
+    def _Continue(self, node: Any) -> None:
+        self._leave("continue")
+
+    def _Disable(self, node: Any) -> None:
+        self._leave(getattr(node.target, "symbol", node.target))
+
+    def _Return(self, node: Any) -> None:
+        if node.expr and self._result:
+            self.add("assign", self.expression.span(node), self.expression(node.expr), ref(self._result))
+        self._leave("return")
+
+    def _inline(self, call: Any) -> Expr:
+        routine, span = call.subroutine, self.expression.span(call)
+        if len(self._frames) >= _DEEPEST_CALL or len(self._process.sites) > _MOST_SITES or routine.body is None:
+            self.give_up(f"{routine.name} is recursive or too large")
+            return Opaque(routine.name)
+        frame: dict[Any, Signal | Expr | None] = {}
+        outputs: list[tuple[Expr, Ref]] = []
+        source = self.expression.span(routine) if routine.syntax else None
+        in_bench, waits = (
+            self._process.in_bench,
+            bool(source and re.search(r"[@#]|\bwait\b", mask(self._parsed.text(source)))),
+        )
+        for formal, actual in zip(routine.arguments, call.arguments, strict=False):
+            is_input = formal.direction == ast.ArgumentDirection.In
+            value = self.expression(actual.left if actual.kind == ast.ExpressionKind.Assignment else actual)
+            # In a testbench's `check(name, want, got)`, what counts is which signals were passed.
+            if in_bench and is_input and not (waits and value.reads()):
+                frame[formal] = value
+                continue
+            frame[formal] = signal = self._signal_of(formal, fresh=not in_bench)
+            if signal and formal.direction != ast.ArgumentDirection.Out:
+                self.add("argument", span, value, ref(signal))
+            if signal and not is_input:
+                outputs.append((value, ref(signal)))
+        outer_result, result = self._result, routine.returnValVar and self._signal_of(routine.returnValVar, fresh=True)
+        self._result = frame[routine.returnValVar] = result
+        self._frames.append(frame)
+        with self._leavable("return") as self._exits[routine]:
+            self.statement(routine.body)
+        self._frames.pop()
+        self._result = outer_result
+        for target, formal_value in outputs:
+            self.add("argument", span, formal_value, target)
+        return ref(result) if result else Opaque(routine.name)

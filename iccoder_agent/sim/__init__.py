@@ -1,0 +1,1 @@
+"""Icarus Verilog: run folders, diagnostics and verdicts."""

@@ -1,0 +1,46 @@
+"""What a compiled program can do to files, read from the system calls that it lists."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+_CALL = re.compile(rb'^(?:\s*%vpi_(?:call|func)\S*|\S+ \.sfunc\S*) \d+ \d+ "(\$[^"]*)"(.*)', re.MULTILINE)
+_FIRST_LITERAL = re.compile(rb'(?: \d+)?, "([^"]*)"(?:, "([^"]*)")?')
+_FILE_TASK = re.compile(
+    rb"\$(?:fopen\w*|readmem\w*|writemem\w*|dumpfile|dumpports\w*|sdf_annotate|table_model|ivlh_file_open|input|log|key|"
+    rb"save|restart|incsave|system)"
+)
+_STRING = re.compile(rb'"([^"\n]{1,1024})"')
+
+
+@dataclass(frozen=True)
+class FileUse:
+    read: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    computed: tuple[str, ...] = ()  # Tasks whose file name is not a literal.
+    strings: tuple[str, ...] = ()  # With those, every string in the program, since any may be a name.
+
+
+def file_use(program: Path) -> FileUse:
+    code = program.read_bytes()
+    read, written, computed = [], [], []
+    for call in _CALL.finditer(code):
+        if not _FILE_TASK.fullmatch(call[1]):
+            continue
+        # In a continuous assignment (.sfunc) the first string is a type signature, not an argument.
+        literal = None if b".sfunc" in call[0].partition(b'"')[0] else _FIRST_LITERAL.match(call[2])
+        if not literal or call[1] in (b"$table_model", b"$ivlh_file_open", b"$readmempath", b"$system"):
+            computed.append(call[1].decode())
+        elif call[1].startswith((b"$readmem", b"$fopenr", b"$sdf")) or literal[2] in (b"r", b"rb"):
+            read.append(_unescaped(literal[1]))
+        else:
+            written.append(_unescaped(literal[1]))
+    strings = (
+        {_unescaped(found) for found in _STRING.findall(code) if b"." in found or b"/" in found} if computed else ()
+    )
+    return FileUse(tuple(read), tuple(written), tuple(computed), tuple(sorted(strings)))
+
+
+def _unescaped(literal: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda match: bytes([int(match[1], 8)]), literal))

@@ -1,0 +1,52 @@
+"""Run folders under `.iccoder/runs/`. Old ones are removed; one in use, by any daemon, never is."""
+
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from iccoder_agent.process.child import folder_size
+from iccoder_agent.workspace import state
+from iccoder_agent.workspace.paths import Workspace, explained
+from iccoder_agent.workspace.protection import RUNS_FOLDER
+from iccoder_agent.workspace.settings import GIB
+
+KEPT_RUNS = 20
+KEPT_BYTES = 2 * GIB
+
+
+@contextmanager
+def run_folder(workspace: Workspace, *, keep: bool = True) -> Iterator[Path]:
+    now = time.time()
+    name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}.{int(now % 1 * 1000):03}-{os.urandom(2).hex()}"
+    path = workspace.root / RUNS_FOLDER / name
+    with state.locked(workspace), explained(RUNS_FOLDER, "write"):
+        with workspace.folder(f"{RUNS_FOLDER}/{name}", create=True) as folder:
+            held = os.dup(folder)
+        fcntl.flock(held, fcntl.LOCK_EX)
+        if keep:
+            _prune(path.parent)
+    try:
+        with explained(f"{RUNS_FOLDER}/{name}", "write"):
+            yield path
+    finally:
+        if not keep:
+            shutil.rmtree(path, ignore_errors=True)
+        os.close(held)
+
+
+def _prune(runs: Path) -> None:
+    used = 0
+    for age, run in enumerate(sorted(runs.iterdir(), reverse=True)):
+        with suppress(OSError):
+            descriptor = os.open(run, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                used += folder_size(run)
+                if age >= KEPT_RUNS or (used > KEPT_BYTES and age > 1):
+                    shutil.rmtree(run, ignore_errors=True)
+            finally:
+                os.close(descriptor)

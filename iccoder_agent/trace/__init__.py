@@ -1,0 +1,1 @@
+"""From a failing log to the faulty line, and on to a fix."""

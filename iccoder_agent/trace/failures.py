@@ -1,0 +1,55 @@
+"""Stage 1: from a log to mismatches, by the most exact method that the inputs allow."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+
+from iccoder_agent.trace.from_bench import FromBench
+from iccoder_agent.trace.from_words import Evidence, from_twins, from_words
+from iccoder_agent.trace.log_clues import Clue
+from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.trace.recording import Recording
+from iccoder_agent.trace.subject import Subject
+from iccoder_agent.wave.dump import Dump
+
+_MOST_MISMATCHES = 24
+
+
+def find_mismatches(subject: Subject, dump: Dump, recording: Recording | None, clues: Sequence[Clue]) -> list[Mismatch]:
+    """Earliest first. Empty only if the design drives nothing that is in the dump."""
+    evidence = _evidence(subject, dump)
+    bench = recording and FromBench(evidence, recording)
+    found = (bench.mismatches(clues) if bench else []) or from_words(evidence, clues)
+    if all(mismatch.expected is None for mismatch in found):
+        found = from_twins(evidence, found) or found
+    found = found or (bench.hang(clues) if bench else []) or _last_resort(evidence, clues)
+    unique: dict[tuple[int, str], Mismatch] = {}
+    for mismatch in found:
+        unique.setdefault((mismatch.time, mismatch.signal), mismatch)
+    return sorted(unique.values(), key=lambda mismatch: mismatch.time)[:_MOST_MISMATCHES]
+
+
+def _evidence(subject: Subject, dump: Dump) -> Evidence:
+    sources = subject.sources
+    bench = sources.files[sources.testbench].text if sources.testbench else ""
+    timeformat = re.search(r"\$timeformat\s*\(\s*(-?\d{1,2})\b", bench)
+    unit = Fraction(10) ** sources.timescale[0]
+    if dump.tick and dump.tick > unit:  # A dump made elsewhere from sources with no timescale.
+        unit = dump.tick
+    return Evidence(subject.flow, dump, subject.names, unit, timeformat and Fraction(10) ** int(timeformat[1]))
+
+
+def _last_resort(evidence: Evidence, clues: Sequence[Clue]) -> list[Mismatch]:
+    named = [found[0] for clue in clues for word in clue.words if (found := evidence.named(word))]
+    end = evidence.dump.end_time or 0
+    times = (evidence.ticks(clue, unit) for clue in clues for unit in evidence.units())
+    time = next((time for time in times if time is not None and time <= end), None)
+    missing = " or ".join(what for what, found in (("signal", named), ("time", time is not None)) if not found)
+    how = f"a guess, since neither the log nor the testbench gave a {missing or 'value'}"
+    when = end if time is None else time
+    return [
+        Mismatch(
+            name, evidence.width(name), when, evidence.at(name, when), None, -1, False, 0 if time is None else None, how
+        )
+        for name in dict.fromkeys(named or evidence.outputs)
+    ]

@@ -1,0 +1,166 @@
+"""Places failures in the dump from the words of the log alone, checked against the values that the dump holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from iccoder_agent.design.graph import Dataflow
+from iccoder_agent.trace.log_clues import Clue, parse_value
+from iccoder_agent.trace.logic import Bits, differing, from_dump, unknown_mask
+from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.trace.recording import DumpNames
+from iccoder_agent.wave.dump import Dump
+from iccoder_agent.wave.times import UNITS
+
+_TWIN_MARK = re.compile(
+    r"^(?:exp|expected|ref|gold|golden|model|dut|act|actual)_|_(?:exp|expected|ref|gold|golden|model|dut|act)$"
+)
+_REFERENCE_MARK = re.compile(r"(?:^|_)(?:exp|expected|ref|gold|golden|model)(?:$|_)")
+_MOST_SEARCHED = 20_000
+_MOST_TWIN_MISMATCHES = 10
+
+
+@dataclass
+class Evidence:
+    flow: Dataflow
+    dump: Dump
+    names: DumpNames
+    bench_unit: Fraction
+    percent_t_unit: Fraction | None  # Set by $timeformat.
+
+    def __post_init__(self) -> None:
+        driven = [name for name in self.flow.graph if self._is_driven(name) and self.dumped(name)]
+        self.driven = sorted(driven, key=lambda name: name.count("."))
+        shallowest = self.driven[0].count(".") if self.driven else 0
+        self.outputs = [name for name in self.driven if name.count(".") == shallowest]
+
+    def dumped(self, name: str) -> str | None:
+        return self.names.find(name)
+
+    def width(self, name: str) -> int:
+        return self.dump.variables[self.dumped(name) or ""].width
+
+    def at(self, name: str, time: int) -> Bits:
+        return from_dump(self.dump.at(self.dumped(name) or "", time))
+
+    def named(self, word: str) -> list[str]:
+        """Signals that the design drives, outermost first."""
+        for suffix in dict.fromkeys((word, re.sub(r"\[\d+\]$", "", word))):
+            if found := [name for name in self.driven if f".{name}".endswith(f".{suffix}")]:
+                return found
+        return []
+
+    def units(self) -> list[Fraction]:
+        """What a bare number may count, in ticks of the dump, likeliest first."""
+        tick = self.dump.tick
+        sizes = [self.bench_unit, self.percent_t_unit, tick, UNITS["ns"], UNITS["ps"], UNITS["us"]] if tick else []
+        return list(dict.fromkeys(size / tick for size in sizes if size and tick)) or [Fraction(1)]
+
+    def ticks(self, clue: Clue, unit: Fraction) -> int | None:
+        if clue.ticks is not None or clue.time is None:
+            return clue.ticks
+        number, size = clue.time
+        return round(number * (size / self.dump.tick if size and self.dump.tick else unit))
+
+    def _is_driven(self, name: str) -> bool:
+        return not self.flow.graph.nodes[name]["hidden"] and any(map(self.flow.places, self.flow.distances([name], 0)))
+
+
+def from_words(evidence: Evidence, clues: Sequence[Clue]) -> list[Mismatch]:
+    """Tries each time unit and radix, and keeps the reading that the dump bears out best."""
+    best: tuple[float, list[Mismatch]] = 0, []
+    for unit in evidence.units():
+        for base in (10, 16, 2):
+            placed = [found for clue in clues[:12] if (found := _place(evidence, clue, unit, base))]
+            if (support := sum(score for score, _ in placed)) > best[0]:
+                best = support, [mismatch for _, mismatch in placed]
+    return best[1]
+
+
+def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[float, Mismatch] | None:
+    time, end = evidence.ticks(clue, unit), evidence.dump.end_time
+    named = [(word, found[0]) for word in clue.words if (found := evidence.named(word))]
+    unnamed = [("", name) for name in evidence.outputs] if clue.actual else []
+    options = []
+    for word, name in named or unnamed:
+        width = evidence.width(name)
+        text = clue.actual or clue.pairs.get(word)
+        actual = parse_value(text, width, base) if text else None
+        expected = parse_value(clue.expected, width, base) if clue.expected else None
+        when = time if time is not None else _first_time(evidence, name, actual, clue, base)
+        if when is None or (end is not None and when > end):
+            continue
+        seen = [evidence.at(name, when - 1), evidence.at(name, when)]
+        before = seen[0] == actual or (seen[1] != actual and when > 0 and seen[0] != expected)
+        confirmed = actual in seen and actual != expected
+        if word or confirmed:
+            inferred = "" if word and time is not None else f"the {'time' if word else 'signal'} comes from the dump"
+            score = 1 + 4 * confirmed + 0.5 * (name in evidence.outputs) + 0.01 * min(width, 8) * (not word)
+            score += 0.2 * _is_active_time(evidence, when)
+            options.append((score, Mismatch(name, width, when, seen[not before], expected, -1, before, None, inferred)))
+    return max(options, key=lambda option: option[0], default=None)
+
+
+def _is_active_time(evidence: Evidence, time: int) -> bool:
+    """A wrong unit mostly lands between events, or before the first."""
+    clocks = [name for name in evidence.dump.variables if re.fullmatch(r"[^.]+\.\w*(?:clk|clock)\w*", name, re.I)]
+    return any(evidence.dump.at(name, time) != evidence.dump.at(name, time - 1) for name in clocks[:4])
+
+
+def _first_time(evidence: Evidence, name: str, actual: Bits | None, clue: Clue, base: int) -> int | None:
+    """When the dump first shows all the values that the line prints."""
+    dump = evidence.dump
+    if actual is None:
+        return None
+    printed = {evidence.dumped(name) or "": actual}
+    for word, text in clue.pairs.items():
+        if other := next((full for full in dump.variables if full.partition(".")[2] == word), None):
+            printed.setdefault(other, parse_value(text, dump.variables[other].width, base))
+    changes = {other: dump.changes(other) for other in printed if dump.variables[other].kind == "bits"}
+    times = sorted({time for found in changes.values() for time in found.times[:_MOST_SEARCHED]})
+    matching = (
+        time for time in times if all(from_dump(changes[other].at(time)) == printed[other] for other in changes)
+    )
+    return next((time + (time != dump.end_time) for time in matching), None)
+
+
+def from_twins(evidence: Evidence, known: Sequence[Mismatch]) -> list[Mismatch]:
+    """Compares outputs with reference copies in the dump, such as `q_ref` beside `q_dut`."""
+    found: list[Mismatch] = []
+    wanted = {alias for mismatch in known for alias in evidence.flow.distances([mismatch.signal], 0)}
+    start = min((mismatch.sampled_at for mismatch in known), default=0)
+    for name in evidence.outputs:
+        twin = _twin(evidence, name)
+        if twin and (not known or wanted & evidence.flow.distances([name], 0).keys()):
+            found += _differences(evidence, name, twin, start)
+    if known and found:
+        return [replace(mismatch, inferred=f"the expected value {mismatch.inferred}") for mismatch in found]
+    return [
+        replace(mismatch, inferred=f"the log names no signal or time, so this {mismatch.inferred}")
+        for mismatch in found
+    ]
+
+
+def _twin(evidence: Evidence, name: str) -> str | None:
+    stem = _TWIN_MARK.sub("", name.rpartition(".")[2])
+    for other, variable in evidence.dump.variables.items():
+        leaf = other.partition(".")[2]
+        if _REFERENCE_MARK.search(leaf) and _TWIN_MARK.sub("", leaf) == stem and variable.width == evidence.width(name):
+            return other if variable.kind == "bits" else None
+    return None
+
+
+def _differences(evidence: Evidence, name: str, twin: str, start: int) -> Iterator[Mismatch]:
+    ours, theirs = evidence.dump.changes(evidence.dumped(name) or ""), evidence.dump.changes(twin)
+    times = sorted(
+        {start, *(time for changes in (ours, theirs) for time in changes.times[:_MOST_SEARCHED] if time > start)}
+    )
+    count = 0
+    for time in times:
+        actual, expected = from_dump(ours.at(time)), from_dump(theirs.at(time))
+        if differing(actual, expected) & ~unknown_mask(expected) and count < _MOST_TWIN_MISMATCHES:
+            count += 1
+            yield Mismatch(
+                name, evidence.width(name), time, actual, expected, before=False, inferred=f"comes from {twin}"
+            )

@@ -1,0 +1,54 @@
+"""Stage 2: the BFS from the failing signals, with each signal's driving lines and its values at the failure."""
+
+from bisect import bisect_right
+
+from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.trace.result import LevelEntry, Suspect
+from iccoder_agent.trace.subject import Subject
+from iccoder_agent.wave.dump import Dump
+
+_DESCRIBED_PER_LEVEL = 12
+
+
+def bfs_levels(subject: Subject, dump: Dump, mismatches: list[Mismatch], depth: int) -> list[list[LevelEntry]]:
+    flow, time = subject.flow, mismatches[0].sampled_at
+    levels = []
+    for names in flow.levels((mismatch.signal for mismatch in mismatches), depth):
+        entries: list[LevelEntry] = []
+        remaining = dict.fromkeys(sorted(names, key=lambda name: name.count(".")))
+        while remaining:
+            wire = [name for name in flow.wire(next(iter(remaining))) if name in remaining]
+            for name in wire:
+                del remaining[name]
+            places = list(dict.fromkeys(place for name in wire for place in flow.places(name)))
+            dumped = next(filter(None, map(subject.names.find, wire)), None)
+            history = _history(dump, dumped, time) if len(entries) < _DESCRIBED_PER_LEVEL else ""
+            entries.append(LevelEntry([subject.names.shown(name) for name in wire], places, history))
+        levels.append(entries)
+    return levels
+
+
+def nearest_lines(subject: Subject, mismatches: list[Mismatch]) -> list[Suspect]:
+    """The static cone in order of distance, for when nothing better can be known."""
+    suspects: dict[tuple[str, int], Suspect] = {}
+    distances = subject.flow.distances(mismatch.signal for mismatch in mismatches)
+    for name, distance in sorted(distances.items(), key=lambda item: item[1]):
+        reason = f"drives {name.rpartition('.')[2]}, at level {distance} of the static cone"
+        for file, line in subject.flow.places(name):
+            suspects.setdefault((file, line), Suspect(file, line, reason, subject.sources.line(file, line).strip()))
+    return list(suspects.values())
+
+
+def _history(dump: Dump, name: str | None, time: int) -> str:
+    if name is None:
+        return "not in the dump"
+    variable, changes = dump.variables[name], dump.around(name, time)
+    position = bisect_right(changes.times, time) - 1
+    if position < 0:
+        return "x"
+    text = f"{variable.show(changes.values[position])} since {dump.time(changes.times[position])}"
+    if position:
+        text += f", was {variable.show(changes.values[position - 1])}"
+    if position + 1 < len(changes.times):
+        text += f", then {variable.show(changes.values[position + 1])} at {dump.time(changes.times[position + 1])}"
+    return text

@@ -1,0 +1,115 @@
+"""What a failing log line says, in any usual wording: names, a time, and expected and actual values."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from iccoder_agent.sim.verdict import classify, without_colour
+from iccoder_agent.trace.logic import Bits, all_x, from_dump
+from iccoder_agent.wave.times import UNIT_PATTERN, unit_size
+from iccoder_agent.workspace.project import Patterns
+
+_MOST_LINES = 40
+_NUMBER = r"(\d{1,30}(?:\.\d{1,12})?)"
+_UNIT = rf"\s*({UNIT_PATTERN})(?![a-z])"
+_TIMES = [
+    re.compile(source, re.IGNORECASE)
+    for source in (
+        rf"(?:(?<![a-z_])(?:time|t|sim_?time|now)|@|时间|时刻)\s*[=:@]?\s*{_NUMBER}(?:{_UNIT})?",
+        rf"(?<![\w.']){_NUMBER}{_UNIT}",
+        rf"(?:(?<![a-z_])at|在)\s*{_NUMBER}(?![\w'])()",
+        rf"\[\s*{_NUMBER}\s*\]()(?<=\])(?:\s|:|$)(?<!\w\[\d\]\s)(?<!\w\[\d\d\]\s)",
+        rf"^[\s#]*{_NUMBER}()\s*[:|\s]\s*(?=\D)(?!checks|errors|tests|mismatch|fail|bad)",
+    )
+]
+_LITERAL = r"(-?\d*'s?[bodh][0-9a-fxz_]+|0[xb][0-9a-fxz_]+|-?[0-9a-fxz_]+)(?![a-z0-9_])"
+_QUALIFIER = r"(?:[ _]?(?:value|val|result|data|output|out)|的?(?:值|结果|输出|数据))?"
+_LINK = r"(?:[\s_]+[a-z_][\w.]*\s*[=:])?\s*(?:[=:]|is|was|be|为|是)?\s*"
+_EXPECTED = re.compile(
+    rf"(?:(?<![a-z])(?:exp(?:ect(?:ed|ing)?)?|want(?:ed|s)?|ref(?:erence)?|gold(?:en)?|should be|required|correct|"
+    rf"model|instead of)|期望|预期|期待|应为|应该是|正确|参考){_QUALIFIER}{_LINK}{_LITERAL}",
+    re.IGNORECASE,
+)
+_ACTUAL = re.compile(
+    rf"(?:(?<![a-z])(?:got|get|act(?:ual)?|obs(?:erved)?|received|recv|read|found|saw|seen|dut|rtl|have|"
+    rf"but(?: is| was)?)|实际|得到|读到|读出|实测|收到){_QUALIFIER}{_LINK}{_LITERAL}",
+    re.IGNORECASE,
+)
+_PAIR = re.compile(rf"([a-z_][\w.$]*)\s*(?:==?|:| is | was |为)\s*{_LITERAL}", re.IGNORECASE | re.ASCII)
+_ICARUS_PREFIX = re.compile(r"(?:ERROR|FATAL|WARNING): (?:\./)*(.+?):(\d+): ?")
+_BASES = {"b": 2, "o": 8, "d": 10, "h": 16, "x": 16}
+
+
+@dataclass
+class Clue:
+    line: str  # Without Icarus's own prefix.
+    place: tuple[str, int] | None = None  # Of the `$error` that printed it.
+    ticks: int | None = None  # Icarus's own time stamp, in ticks of the dump.
+    time: tuple[Fraction, Fraction | None] | None = None  # A number, and its unit if the line gives one.
+    expected: str | None = None
+    actual: str | None = None
+    words: list[str] = field(default_factory=list)
+    pairs: dict[str, str] = field(default_factory=dict)
+
+
+def read_clues(log: str, patterns: Patterns | None = None) -> list[Clue]:
+    """One for each failing line, in order."""
+    lines = without_colour(log).replace("\r", "").split("\n")
+    clues: dict[str, Clue] = {}
+    for index, line in enumerate(lines):
+        # The `simulation` tool's own summary repeats a line of the log.
+        if (
+            len(clues) < _MOST_LINES
+            and not line.startswith(("Verdict:", "Decided by:"))
+            and classify(line, patterns) == "fail"
+        ):
+            following = lines[index + 1 : index + 4]
+            clues.setdefault(
+                line + "".join(following[:1]) * line.startswith(("ERROR", "FATAL")), _read(line, following)
+            )
+    return list(clues.values())
+
+
+def parse_value(text: str, width: int, base: int) -> Bits | None:
+    """`base` applies unless the text names its own."""
+    text = text.strip().lower().replace("_", "")
+    if prefixed := re.fullmatch(r"(-?)(?:\d*'s?([bodh])|0(x)(?=[0-9a-fxz]+$)(?<!^0x(?=x)))(.+)", text):
+        text, base = prefixed[1] + prefixed[4], _BASES[prefixed[2] or prefixed[3]]
+    elif re.fullmatch("0b[01xz]+", text) and base != 16:
+        text, base = text[2:], 2
+    try:
+        if not re.search("[xz]", text):
+            return int(text, base) & ((1 << width) - 1)
+        if base == 10:
+            return all_x(width) if len(text) == 1 else None
+        size = base.bit_length() - 1
+        bits = "".join(digit * size if digit in "xz" else f"{int(digit, base):0{size}b}" for digit in text)
+        return from_dump(bits.rjust(width, bits[0] if bits[0] in "xz" else "0")[-width:])
+    except ValueError:
+        return None
+
+
+def _read(line: str, following: list[str]) -> Clue:
+    clue = Clue(line.strip()[:2000])
+    if prefix := _ICARUS_PREFIX.match(clue.line):
+        clue.place, clue.line = (prefix[1], int(prefix[2])), clue.line[prefix.end() :]
+        if stamp := re.search(r"^\s+Time: (\d+)\s+Scope:", "\n".join(following), re.MULTILINE):
+            clue.ticks = int(stamp[1])
+    text = unicodedata.normalize("NFKC", clue.line)
+    for detail in following:  # Values are often printed on the lines below.
+        if not (_EXPECTED.match(detail.strip()) or _ACTUAL.match(detail.strip())) or classify(detail):
+            break
+        text += " " + detail
+    for pattern in _TIMES:
+        if found := pattern.search(text):
+            clue.time = Fraction(found[1]), unit_size(found[2]) if found[2] else None
+            text = f"{text[: found.start()]} {text[found.end() :]}"
+            break
+    clue.words = re.findall(r"[A-Za-z_][\w$]*(?:\[\d+\])?(?:\.[A-Za-z_][\w$]*(?:\[\d+\])?)*", text, re.ASCII)
+    if expected := _EXPECTED.search(text):
+        clue.expected, text = expected[1], f"{text[: expected.start()]} {text[expected.end() :]}"
+    if actual := _ACTUAL.search(text):
+        clue.actual = actual[1]
+    clue.pairs = dict(_PAIR.findall(text))
+    return clue

@@ -1,0 +1,149 @@
+"""Values for the replay: a plain int, or an `Unknown` when some bit is X or Z.
+
+`Unknown` overloads Python's operators, so generated code runs at the speed of ints until it meets one. `==` is
+Verilog's `===`. `>= 1` and `<= 0` ask "is any bit set?", which a partly known value can answer.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from iccoder_agent.wave.model import Value, show_bits
+
+Bits = Any  # int | Unknown; spelling that out would only bury generated-code helpers in casts.
+
+_KNOWN = str.maketrans("01xzuwhl-", "010000100")
+_NOT_KNOWN = str.maketrans("01xzuwhl-", "001111001")
+
+
+class Unknown:
+    __slots__ = ("mask", "ones")
+
+    def __init__(self, ones: int, mask: int) -> None:
+        self.ones, self.mask = ones, mask
+
+    def __bool__(self) -> bool:
+        return self.ones != 0
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Unknown and self.ones == other.ones and self.mask == other.mask
+
+    def __hash__(self) -> int:
+        return hash((self.ones, self.mask))
+
+    def __repr__(self) -> str:
+        return f"Unknown({self.ones:#x}, {self.mask:#x})"
+
+    def __and__(self, other: Bits) -> Bits:
+        if type(other) is Unknown:
+            ones = self.ones & other.ones
+            return partly(ones, (self.ones | self.mask) & (other.ones | other.mask) & ~ones)
+        return partly(self.ones & other, self.mask & other)
+
+    def __or__(self, other: Bits) -> Bits:
+        ones = self.ones | known_ones(other)
+        return partly(ones, (self.mask | unknown_mask(other)) & ~ones)
+
+    def __xor__(self, other: Bits) -> Bits:
+        return partly(self.ones ^ known_ones(other), self.mask | unknown_mask(other))
+
+    def __lshift__(self, count: Bits) -> Bits:
+        return ALL_X if type(count) is Unknown else Unknown(self.ones << count, self.mask << count)
+
+    def __rshift__(self, count: Bits) -> Bits:
+        return ALL_X if type(count) is Unknown else partly(self.ones >> count, self.mask >> count)
+
+    def __ge__(self, _: int) -> Bits:
+        return 1 if self.ones else ONE_X
+
+    def __le__(self, _: int) -> Bits:
+        return 0 if self.ones else ONE_X
+
+    def __lt__(self, _: Bits) -> Bits:
+        return ONE_X
+
+    def __add__(self, _: Bits) -> Bits:
+        return ALL_X
+
+    __gt__ = __lt__
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+    __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __rlshift__ = __rrshift__ = __add__
+
+
+ALL_X, ONE_X = Unknown(0, -1), Unknown(0, 1)
+
+
+def partly(ones: int, mask: int) -> Bits:
+    return Unknown(ones & ~mask, mask) if mask else ones
+
+
+def known_ones(value: Bits) -> int:
+    return value.ones if type(value) is Unknown else int(value)
+
+
+def unknown_mask(value: Bits) -> int:
+    return value.mask if type(value) is Unknown else 0
+
+
+def differing(left: Bits, right: Bits) -> int:
+    return (known_ones(left) ^ known_ones(right)) | (unknown_mask(left) ^ unknown_mask(right))
+
+
+def all_x(width: int) -> Unknown:
+    return Unknown(0, (1 << width) - 1)
+
+
+def from_dump(value: Value) -> Bits:
+    if isinstance(value, str):
+        return partly(int(value.translate(_KNOWN), 2), int(value.translate(_NOT_KNOWN), 2))
+    return value
+
+
+def digits(value: Bits, width: int) -> str:
+    ones, unknown = (f"{part & ((1 << width) - 1):0{width}b}" for part in (known_ones(value), unknown_mask(value)))
+    return "".join("x" if hidden == "1" else bit for bit, hidden in zip(ones, unknown, strict=True))
+
+
+def show(value: Bits, width: int) -> str:
+    text = show_bits(digits(value, width) if type(value) is Unknown else int(value), width)
+    return text if len(text) <= 44 else f"{text[:30]}…{text[-10:]}"
+
+
+def pick(vector: Bits, offset: Bits, width: int, total: int) -> Bits:
+    """`width` bits from `offset`; those outside the vector are X."""
+    mask = (1 << width) - 1
+    if type(offset) is Unknown or not -width < offset < total:
+        return all_x(width)
+    if 0 <= offset <= total - width:
+        return vector >> offset & mask
+    return (all_x(width) << (total + width) | vector << width | all_x(width)) >> (offset + width) & mask
+
+
+def put(slot: int, offset: Bits, value: Bits, width: int, total: int) -> tuple[tuple[int, int, Bits], ...]:
+    """A write as (slot, bits to keep, new bits). Nothing is written outside the vector."""
+    if type(offset) is Unknown or not -width < offset < total:
+        return ()
+    mask = (((1 << width) - 1) << (offset + width) >> width) & ((1 << total) - 1)
+    return ((slot, ~mask, (value << (offset + width) >> width) & mask),)
+
+
+def shift_left(value: Bits, count: Bits, width: int) -> Bits:
+    return (value << count if type(count) is Unknown or count < width else 0) & ((1 << width) - 1)
+
+
+def divide(op: str, left: Bits, right: Bits, width: int) -> Bits:
+    if type(left) is Unknown or type(right) is Unknown or (right == 0 and op != "**"):
+        return ALL_X
+    if op == "**":
+        return pow(left, right, 1 << width) if right >= 0 else int(left == 1)
+    quotient = abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)  # Verilog rounds towards zero.
+    return quotient if op == "/" else left - quotient * right
+
+
+def parity(value: Bits) -> Bits:
+    return ONE_X if type(value) is Unknown else value.bit_count() & 1
+
+
+def blend(left: Bits, right: Bits) -> Bits:
+    """`?:` with an unknown condition keeps only the bits on which both sides agree."""
+    return partly(known_ones(left), differing(left, right) | unknown_mask(left))

@@ -1,0 +1,55 @@
+"""What a trace found, as plain values that cross from the worker to any face."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from iccoder_agent.trace.mismatch import Mismatch
+
+
+@dataclass(frozen=True)
+class Suspect:
+    file: str
+    line: int
+    reason: str
+    source: str
+    values: str = ""  # What the line read and gave when it mattered.
+    time: int | None = None
+    score: float = 0.0
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"file": self.file, "line": self.line, "reason": self.reason, "source": self.source}
+
+
+@dataclass(frozen=True)
+class Link:
+    """One step of the chain from cause to symptom."""
+
+    signal: str
+    time: int
+    value: str
+    file: str
+    line: int
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class LevelEntry:
+    names: list[str]  # One wire, under each name that it has.
+    places: list[tuple[str, int]]
+    history: str
+
+
+@dataclass
+class Trace:
+    frontend: str
+    tick: Fraction | None
+    mismatches: list[Mismatch]
+    levels: list[list[LevelEntry]]
+    suspects: list[Suspect] = field(default_factory=list)
+    chain: list[Link] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,88 @@
+"""A trace as a short causal story for a model or a person."""
+
+from typing import Any
+
+from iccoder_agent.trace.logic import digits
+from iccoder_agent.trace.result import LevelEntry, Suspect, Trace
+from iccoder_agent.wave.times import format_time
+
+MOST_CHARACTERS = 5200  # About 2,000 tokens of text this dense in numbers and names.
+_LONGEST_LINE = 260
+
+
+def trace_json(trace: Trace) -> dict[str, Any]:
+    return {
+        "mismatches": [
+            {
+                "signal": mismatch.signal,
+                "time": mismatch.time,
+                "expected": None if mismatch.expected is None else digits(mismatch.expected, mismatch.width),
+                "actual": digits(mismatch.actual, mismatch.width),
+                "inferred": mismatch.inferred,
+            }
+            for mismatch in trace.mismatches
+        ],
+        "levels": [[name for entry in level for name in entry.names] for level in trace.levels],
+        "suspects": [suspect.as_json() for suspect in trace.suspects],
+        "chain": [vars(link) for link in trace.chain],
+        "notes": trace.notes,
+        "frontend": trace.frontend,
+    }
+
+
+def tell(trace: Trace, *, with_levels: bool = True) -> str:
+    for suspects, entries in ((5, 10), (5, 6), (5, 3), (3, 2), (2, 1)):
+        lines = [*_failure(trace), *_suspects(trace.suspects[:suspects]), *_chain(trace)]
+        lines += (f"Note: {note}" for note in trace.notes[:6])
+        lines += _levels(trace.levels[:7], entries) if with_levels else []
+        text = "\n".join(line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…" for line in lines)
+        if len(text.encode()) <= MOST_CHARACTERS:
+            break
+    return text
+
+
+def _failure(trace: Trace) -> list[str]:
+    first, later = trace.mismatches[0], trace.mismatches[1:]
+    lines = [f"Failure at {format_time(first.time, trace.tick)}: {first.describe()}."]
+    if first.inferred:
+        lines.append(f"  Inferred: {first.inferred}.")
+    if later:
+        names = ", ".join(dict.fromkeys(mismatch.signal.rpartition(".")[2] for mismatch in later))
+        lines.append(f"  {len(later)} more, on {names}, up to {format_time(later[-1].time, trace.tick)}.")
+    return lines
+
+
+def _suspects(suspects: list[Suspect]) -> list[str]:
+    lines = ["Suspects, best first:"] if suspects else []
+    for rank, suspect in enumerate(suspects, 1):
+        lines += [f"{suspect.place}: #{rank} {suspect.source[:120]}", f"    {suspect.reason}"]
+        lines += [f"    {suspect.values}"] if suspect.values and rank <= 3 else []
+    return lines
+
+
+def _chain(trace: Trace) -> list[str]:
+    lines = [
+        f"  {format_time(link.time, trace.tick)} {link.signal} = {link.value} ({link.file}:{link.line}){link.remark}"
+        for link in trace.chain
+    ]
+    if len(lines) > 9:
+        lines[4:-4] = [f"  … {len(lines) - 8} more steps"]
+    return ["From cause to symptom:", *lines] if lines else []
+
+
+def _levels(levels: list[list[LevelEntry]], most: int) -> list[str]:
+    lines = []
+    for depth, level in enumerate(levels):
+        lines.append(f"Level {depth}:")
+        for entry in level[:most]:
+            by_file: dict[str, list[str]] = {}
+            for file, line in entry.places[:8]:
+                by_file.setdefault(file, []).append(str(line))
+            places = " ".join(f"{file}:{','.join(numbers)}" for file, numbers in by_file.items())
+            lines.append(f"  {entry.names[0]} = {entry.history} ({places or 'not driven in the design'})")
+        if len(level) > most:
+            lines.append(
+                f"  and {len(level) - most} more: "
+                + ", ".join(entry.names[0].rpartition(".")[2] for entry in level[most:])
+            )
+    return lines

@@ -1,0 +1,57 @@
+"""The trace as a list of passes. Runs in the worker."""
+
+import os
+from dataclasses import replace
+
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.trace.failures import find_mismatches
+from iccoder_agent.trace.levels import bfs_levels, nearest_lines
+from iccoder_agent.trace.log_clues import read_clues
+from iccoder_agent.trace.recording import Recording
+from iccoder_agent.trace.result import Trace
+from iccoder_agent.trace.subject import load_subject, sources_for_dump
+from iccoder_agent.wave.dump import Dump, open_dump
+from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.project import load_project
+
+_MOST_SUSPECTS = 20
+
+
+def trace_dump(workspace: Workspace, rtl: str, dump_path: str, log: str, depth: int) -> Trace:
+    dump = open_dump(workspace, dump_path)
+    sources = sources_for_dump(workspace, rtl, dump)
+    trace = _trace(workspace, sources, dump, log, depth)
+    trace.notes[:0] = _staleness(workspace, sources, dump)
+    return trace
+
+
+def trace_run(workspace: Workspace, sources: Sources, dump_path: str, log: str) -> Trace:
+    """For a run of ours, whose sources are known exactly."""
+    return _trace(workspace, sources, open_dump(workspace, dump_path), log, 2)
+
+
+def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: int) -> Trace:
+    subject = load_subject(workspace, sources, dump)
+    recording = Recording(subject.model, dump, subject.names) if subject.model else None
+    clues = read_clues(log, load_project(workspace).patterns)
+    mismatches = find_mismatches(subject, dump, recording, clues)
+    if not mismatches:
+        raise IccoderError(
+            f"No signal that the design drives is in {dump.path}; give the dump of a run of these sources."
+        )
+    trace = Trace(subject.frontend, dump.tick, mismatches, bfs_levels(subject, dump, mismatches, depth))
+    trace.notes += [*dump.notes, *sources.notes]
+    if not clues:
+        trace.notes.append("No line of simOutput reads as a failure; pass the whole output of the failing run.")
+    trace.suspects = nearest_lines(subject, mismatches)[:_MOST_SUSPECTS]
+    trace.mismatches = [replace(mismatch, signal=subject.names.shown(mismatch.signal)) for mismatch in mismatches]
+    return trace
+
+
+def _staleness(workspace: Workspace, sources: Sources, dump: Dump) -> list[str]:
+    made = os.path.getmtime(workspace.root / dump.path)
+    newer = [path for path in sources.files if os.path.getmtime(workspace.root / path) > made]
+    return [f"{', '.join(newer[:3])} changed after the dump was made; simulate again, or lines may not fit."] * bool(
+        newer
+    )

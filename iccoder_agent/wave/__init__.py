@@ -1,0 +1,1 @@
+"""Waveform dumps: readers, times and summaries."""

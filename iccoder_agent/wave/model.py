@@ -1,0 +1,73 @@
+"""What every reader gives: variables, and their settled values over time."""
+
+import operator
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress, islice
+from typing import Literal, Protocol
+
+# Bits are an int when each is 0 or 1, else a lower-case string of the full width.
+Value = int | str | float
+Kind = Literal["bits", "real", "string", "event"]
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    width: int
+    kind: Kind
+
+    @property
+    def unknown(self) -> str:
+        return "x" * self.width if self.kind == "bits" else "x"
+
+    def bits(self, value: Value) -> str:
+        return f"{value:0{self.width}b}" if isinstance(value, int) else str(value)
+
+    def show(self, value: Value) -> str:
+        return show_bits(value, self.width) if self.kind == "bits" else str(value)
+
+
+@dataclass(frozen=True)
+class Changes:
+    times: Sequence[int]
+    values: Sequence[Value]
+    unknown: Value  # Before the first change.
+
+    def at(self, time: int) -> Value:
+        position = bisect_right(self.times, time)
+        return self.values[position - 1] if position else self.unknown
+
+
+class ReaderFailed(Exception):
+    """This reader cannot read the file, though the other may."""
+
+
+class Reader(Protocol):
+    name: str
+    variables: dict[str, Variable]
+
+    def read(self, names: Sequence[str]) -> list[Sequence[tuple[int, Value]]]:
+        """Each variable's raw changes, in time order."""
+
+
+def settle(variable: Variable, raw: Sequence[tuple[int, Value]], start: int = 0, end: int | None = None) -> Changes:
+    """Keeps the last value at each time, and only if it is new. Written with iterators, for millions of changes."""
+    start, end, _ = slice(max(0, start), end).indices(len(raw))
+    raw = raw[start:end] if start < end else []  # pywellen cannot make an empty slice.
+    times, values = list(map(operator.itemgetter(0), raw)), list(map(operator.itemgetter(1), raw))
+    is_last = [*map(operator.ne, times, islice(times, 1, None)), True]
+    if not all(is_last):
+        times, values = list(compress(times, is_last)), list(compress(values, is_last))
+    is_new = [True, *map(operator.ne, values, islice(values, 1, None))]
+    if variable.kind != "event" and not all(is_new):
+        times, values = list(compress(times, is_new)), list(compress(values, is_new))
+    return Changes(times, values, variable.unknown)
+
+
+def show_bits(value: Value, width: int) -> str:
+    """Short, in Verilog's own notation."""
+    if isinstance(value, int):
+        return str(value) if width == 1 else f"{width}'d{value}" if value < 10 else f"{width}'h{value:x}"
+    return str(value)[0] if len(set(str(value))) == 1 else f"{width}'b{value}"
