@@ -1,0 +1,1 @@
+"""The wire protocol: message types, the SSE parser and the HTTP client."""

@@ -1,0 +1,164 @@
+"""The command line. Every shared option can also be given as an `ICCODER_*` variable."""
+
+import argparse
+import math
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
+
+from iccoder_agent import __version__
+from iccoder_agent.workspace.settings import Limits, Mode, format_size, parse_size
+
+_SIZE_LIMITS = {
+    "max_file": "a text file",
+    "max_event": "an event from the backend",
+    "max_memory": "the memory of a simulation",
+    "max_dump": "a dump",
+    "max_log": "what a simulation prints",
+    "max_result": "the text of a tool's result",
+}
+
+
+def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
+    parser, commands = build_parser()
+    if words and words[0] in commands:  # This way options may stand between a command's arguments.
+        defaults = parser.parse_args([])
+        del defaults.handler
+        return commands[words[0]].parse_intermixed_args(words[1:], defaults)
+    return parser.parse_args(words)
+
+
+def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(
+        prog="iccoder-agent",
+        usage="%(prog)s [COMMAND] [options]",
+        description="Debugs RTL, and runs an AI backend's tool calls in your workspace. "
+        "With no command it holds a conversation.",
+        epilog="Options follow the command. Each shared option has a variable, such as ICCODER_MODE; "
+        "ICCODER_TOKEN is sent to the backend. Exit codes: 0 success, 1 the work failed, 2 wrong usage, "
+        "3 environment, 130 interrupted.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.add_argument("--json", action="store_true", help="converse in JSON lines, for editors")
+    parser.set_defaults(handler="converse:converse")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog=parser.prog)
+    _add_shared(parser, with_defaults=True)
+
+    def command(name: str, handler: str, purpose: str, *, json: bool = True) -> argparse.ArgumentParser:
+        child = commands.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
+        child.set_defaults(handler=handler)
+        if json:
+            child.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+        return child
+
+    command("run", "converse:run", "send one message, then exit").add_argument("message", metavar="MESSAGE")
+    call = command("call", "tools:call", "call one tool, with no backend, and print its MCP result", json=False)
+    call.add_argument("tool", metavar="TOOL")
+    call.add_argument(
+        "arguments", metavar="JSON", nargs="?", default="{}", help="its arguments; - reads standard input"
+    )
+    _path(command("check", "tools:check", "compile sources and report their errors"), "paths", "PATH", nargs="+")
+    sim = command("sim", "tools:sim", "run a testbench")
+    _add_design(sim)
+    sim.add_argument("--duration", default="", help="a limit on simulated time, such as 500ns")
+    sim.add_argument("--dump-modules", default="", metavar="NAME:SCOPE,…", help="also dump these scopes apart")
+    sim.add_argument("--vcd-dir", default="vcd", metavar="DIR", help="the folder for dumps (vcd)")
+    wave = command("wave", "tools:wave", "summarise signals in a dump, or list them")
+    _path(wave, "dump", "VCD")
+    wave.add_argument("signals", metavar="SIGNALS", nargs="*", help="names, suffixes or globs")
+    wave.add_argument("--at", "--checkpoints", default="", metavar="TIMES", help="give the values at these times")
+    debug = command("debug", "debug:debug", "simulate, trace the failure and rank the lines")
+    _add_design(debug)
+    command("undo", "records:undo", "take back the latest change made by a tool", json=False)
+    log = command("log", "records:log", "list what was run, approved and changed")
+    log.add_argument("-n", "--last", type=_count, default=50, metavar="N", help="how many entries (50)")
+    command("doctor", "doctor:doctor", "report on Icarus, the sandbox, the libraries and the backend")
+    command("demo", "demo:demo", "debug the bundled example in a temporary folder", json=False)
+    for child in commands.choices.values():
+        _add_shared(child, with_defaults=False)
+    return parser, commands.choices
+
+
+def _path(parser: argparse.ArgumentParser, name: str, metavar: str, **options: Any) -> None:
+    parser.add_argument(name, metavar=metavar, **options)
+
+
+def _add_design(parser: argparse.ArgumentParser) -> None:
+    _path(parser, "rtl", "RTL", help="a file, a folder or a .f list; several with commas")
+    _path(parser, "testbench", "TB", help="the testbench's file")
+
+
+def _add_shared(parser: argparse.ArgumentParser, *, with_defaults: bool) -> None:
+    """Only the top parser has defaults, or a command's would replace an option given before it."""
+    group = parser.add_argument_group("shared options")
+
+    def add(name: str, default: Any, purpose: str, choices: Sequence[str] = (), **options: Any) -> None:
+        default = os.environ.get(f"ICCODER_{name.upper()}") or default
+        if choices:  # As a type too, since argparse checks a default only through that.
+            options |= {"type": _one_of(choices), "choices": choices}
+        flag = "--" + name.replace("_", "-")
+        group.add_argument(flag, default=default if with_defaults else argparse.SUPPRESS, help=purpose, **options)
+
+    add("workspace", ".", "the folder that tools may touch (the current one)", metavar="DIR")
+    add("mode", None, "what runs without asking (agent; auto for a command that names its tool)", get_args(Mode))
+    add("backend", None, "the AI backend (the embedded one, which has no model)", metavar="URL")
+    add("task", None, "go on with this task", metavar="ID")
+    add("user", None, "the user's id for the backend (the login name)", metavar="ID")
+    add("tier", None, "the backend's service tier", ("lite", "syntaxic", "max", "auto"))
+    add("frontend", "auto", "the Verilog parser of the tracer", ("auto", "slang", "pyverilog"))
+    add("wave_reader", "auto", "the reader of dumps", ("auto", "wellen", "vcdvcd"))
+    add("sandbox", "auto", "how Icarus is confined", ("auto", "landlock", "bubblewrap", "check"))
+    add(
+        "timeout",
+        Limits.timeout,
+        f"wall clock for one simulation ({Limits.timeout:g})",
+        type=_seconds,
+        metavar="SECONDS",
+    )
+    add(
+        "idle_timeout",
+        Limits.idle_timeout,
+        f"how long the backend may be silent ({Limits.idle_timeout:g})",
+        type=_seconds,
+        metavar="SECONDS",
+    )
+    for name, what in _SIZE_LIMITS.items():
+        add(
+            name,
+            getattr(Limits, name),
+            f"the limit on {what} ({format_size(getattr(Limits, name))})",
+            type=_size,
+            metavar="SIZE",
+        )
+
+
+def _one_of(choices: Sequence[str]) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if text not in choices:
+            raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(choices)}")
+        return text
+
+    return check
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text.removesuffix("s"))
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 1e6:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds between 0 and 1,000,000")
+    return seconds
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _size(text: str) -> int:
+    try:
+        return parse_size(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

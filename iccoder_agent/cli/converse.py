@@ -1,0 +1,76 @@
+"""The conversation, and `run`."""
+
+import asyncio
+import getpass
+import os
+from argparse import Namespace
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from iccoder_agent.backend.client import BackendClient
+from iccoder_agent.cli.wiring import open_toolbox, run_until_stopped
+from iccoder_agent.session.conversation import Conversation, Face
+from iccoder_agent.session.turn import Caller
+from iccoder_agent.ui.json_lines import JsonLinesFace
+from iccoder_agent.ui.plain import PlainFace
+from iccoder_agent.ui.stdin import InputLines
+
+
+def converse(options: Namespace) -> int:
+    opened: list[Conversation] = []
+
+    async def talk() -> int:
+        face = JsonLinesFace(InputLines()) if options.json else PlainFace(InputLines())
+        async with open_conversation(options, face) as conversation:
+            opened.append(conversation)
+            stop = asyncio.Event()
+            watching = asyncio.create_task(conversation.watch_edits(stop))
+            try:
+                await face.converse(conversation)
+            finally:
+                stop.set()
+                await watching
+        return 0
+
+    def cancel_turn() -> bool:
+        busy = bool(opened) and opened[0].is_busy and os.isatty(0)
+        if busy:
+            opened[0].cancel()
+        return busy
+
+    return run_until_stopped(talk(), cancel_turn)
+
+
+def run(options: Namespace) -> int:
+    async def one_turn() -> int:
+        face = JsonLinesFace(None) if options.json else PlainFace(InputLines() if os.isatty(0) else None)
+        async with open_conversation(options, face) as conversation:
+            return await conversation.send(options.message)
+
+    return run_until_stopped(one_turn())
+
+
+@asynccontextmanager
+async def open_conversation(options: Namespace, face: Face) -> AsyncIterator[Conversation]:
+    async with AsyncExitStack() as stack:
+        toolbox = stack.enter_context(open_toolbox(options, "agent"))
+        url, token = options.backend, os.environ.get("ICCODER_TOKEN", "").strip()
+        if not url:
+            from iccoder_agent.embedded.server import embedded_backend
+
+            url, token = await stack.enter_async_context(embedded_backend())
+        backend = BackendClient(url, token, toolbox.workspace.limits)
+        stack.push_async_callback(backend.close)
+        if isinstance(face, JsonLinesFace):
+            face.task_id = toolbox.task.id
+        conversation = Conversation(toolbox, backend, Caller(options.user or _login_name(), options.tier), face)
+        stack.push_async_callback(conversation.settle)
+        stack.callback(conversation.cancel)
+        yield conversation
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user with no name.
+        return "user"

@@ -1,0 +1,95 @@
+"""The commands that call one tool: `call`, `check`, `sim` and `wave`."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
+
+from iccoder_agent.cli.wiring import from_shell, open_toolbox, run_until_stopped
+from iccoder_agent.errors import IccoderError, UsageError
+from iccoder_agent.handlers.catalogue import TOOLS
+from iccoder_agent.handlers.person import Nobody, Person
+from iccoder_agent.handlers.tool import Tool, ToolResult
+from iccoder_agent.handlers.toolbox import Toolbox
+from iccoder_agent.handlers.verilog import CHECK_FILES
+from iccoder_agent.ui.terminal import coloured, console, print_json
+from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.text import decode_loosely
+
+
+def call(options: Namespace) -> int:
+    if options.tool not in TOOLS:
+        raise UsageError(f"There is no tool {options.tool!r}; the tools are {', '.join(TOOLS)}.")
+    text = (
+        decode_loosely(sys.stdin.buffer.read()).removeprefix("\ufeff")
+        if options.arguments == "-"
+        else options.arguments
+    )
+    try:
+        arguments = json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f'The arguments are not JSON ({error}); write them like \'{{"path": "a.v"}}\'.') from None
+
+    def show(result: ToolResult) -> None:
+        print_json(result.as_mcp(structured=True))
+
+    return _call_one(options, TOOLS[options.tool], lambda _: arguments, show)
+
+
+def check(options: Namespace) -> int:
+    return _call_one(
+        options, CHECK_FILES, lambda space: {"paths": ",".join(from_shell(space, path) for path in options.paths)}
+    )
+
+
+def sim(options: Namespace) -> int:
+    extras = {"duration": options.duration, "dumpModules": options.dump_modules, "vcdDir": options.vcd_dir}
+    return _call_one(options, TOOLS["simulation"], lambda workspace: design_arguments(workspace, options) | extras)
+
+
+def wave(options: Namespace) -> int:
+    extras = {"signals": ",".join(options.signals), "checkpoints": options.at}
+    return _call_one(
+        options, TOOLS["waveform_summary"], lambda space: {"vcdPath": from_shell(space, options.dump)} | extras
+    )
+
+
+def design_arguments(workspace: Workspace, options: Namespace) -> dict[str, Any]:
+    return {"rtlPath": from_shell(workspace, options.rtl), "tbPath": from_shell(workspace, options.testbench)}
+
+
+def person_at_terminal(toolbox: Toolbox) -> Person:
+    if toolbox.gate.mode == "auto" or not (os.isatty(0) and os.isatty(1)):
+        return Nobody()
+    from iccoder_agent.ui.plain import PlainFace
+    from iccoder_agent.ui.stdin import InputLines
+
+    return PlainFace(InputLines())
+
+
+def show_result(options: Namespace, result: ToolResult) -> None:
+    if options.json:
+        print_json(result.structured or {"error": result.text})
+    if result.structured is None:
+        failure = IccoderError(result.text)
+        failure.exit_code = result.exit_code
+        raise failure
+    if not options.json:
+        console().print(coloured(result.text))
+
+
+def _call_one(
+    options: Namespace,
+    tool: Tool[Any],
+    arguments: Callable[[Workspace], Any],
+    show: Callable[[ToolResult], None] | None = None,
+) -> int:
+    async def work() -> int:
+        with open_toolbox(options, "auto") as toolbox:
+            result = await toolbox.call(tool, arguments(toolbox.workspace), person_at_terminal(toolbox))
+        show(result) if show else show_result(options, result)
+        return result.exit_code if result.is_error else 0
+
+    return run_until_stopped(work())

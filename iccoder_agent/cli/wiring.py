@@ -1,0 +1,57 @@
+"""Builds the parts that the commands share from the parsed options."""
+
+import asyncio
+import os
+import signal
+from argparse import Namespace
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import fields
+from typing import Any
+
+from iccoder_agent.errors import Cancelled
+from iccoder_agent.handlers.toolbox import Toolbox
+from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.settings import Limits, Mode, Settings
+from iccoder_agent.workspace.tasks import open_task, save_task
+
+
+def open_workspace(options: Namespace) -> Workspace:
+    limits = Limits(**{limit.name: getattr(options, limit.name) for limit in fields(Limits)})
+    return Workspace(options.workspace, Settings(options.frontend, options.wave_reader, options.sandbox, limits))
+
+
+@contextmanager
+def open_toolbox(options: Namespace, default_mode: Mode) -> Iterator[Toolbox]:
+    workspace = open_workspace(options)
+    with closing(Toolbox(workspace, options.mode or default_mode, open_task(workspace, options.task))) as toolbox:
+        seen = dict(toolbox.task.seen)
+        yield toolbox
+        if options.task and toolbox.task.seen != seen:
+            save_task(workspace, toolbox.task)
+
+
+def from_shell(workspace: Workspace, paths: str) -> str:
+    """A person in a subfolder types paths from there. Any other path is taken from the workspace."""
+    here = [os.path.abspath(path) for path in paths.split(",")]
+    inside = all(os.path.exists(path) and os.path.realpath(path).startswith(f"{workspace.root}/") for path in here)
+    return (
+        ",".join(os.path.relpath(os.path.realpath(path), workspace.root) for path in here)
+        if inside and paths
+        else paths
+    )
+
+
+def run_until_stopped(work: Coroutine[Any, Any, int], on_interrupt: Callable[[], bool] = lambda: False) -> int:
+    """Signals cancel the work and let it clean up. `on_interrupt` may deal with a Ctrl-C itself, by returning True."""
+
+    async def supervised() -> int:
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+        loop.add_signal_handler(signal.SIGINT, lambda: on_interrupt() or task.cancel())
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+                loop.add_signal_handler(number, task.cancel)
+        await asyncio.wait([task])
+        return Cancelled.exit_code if task.cancelled() else task.result()
+
+    return asyncio.run(supervised())

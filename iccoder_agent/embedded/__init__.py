@@ -1,0 +1,1 @@
+"""A backend with no language model, served in this process."""

@@ -1,0 +1,83 @@
+"""Reads a request such as "debug rtl tb/tb.v", and finds the files that it leaves out."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from iccoder_agent.design.roles import is_testbench_path
+from iccoder_agent.embedded.dialog import Dialog, Stuck
+
+_VERBS = {
+    "fix": r"fix|repair|修复|修正|修改",
+    "debug": r"debug|trace|why|调试|定位|排查|为什么",
+    "wave": r"waves?|waveforms?|波形",
+    "check": r"check|lint|syntax|compile|检查|语法|编译",
+    "sim": r"sim|simulate|simulation|run|test|仿真|运行|测试",
+}
+_SOURCES, _DUMPS = (".v", ".sv"), (".vcd", ".fst", ".vcd.gz")
+
+
+@dataclass
+class Request:
+    verb: str
+    paths: list[str]  # As named, and known to exist.
+    words: list[str]  # The rest.
+    files: list[str]  # Every file in the workspace.
+
+    def sources(self) -> list[str]:
+        named = [path for path in self.files if any(path == top or path.startswith(top + "/") for top in self.paths)]
+        return [path for path in (named if self.paths else self.files) if path.endswith(_SOURCES)]
+
+    def design_and_bench(self) -> tuple[str, str]:
+        benches = [path for path in self.paths if path.endswith(_SOURCES) and is_testbench_path(path)]
+        if not benches and len(self.paths) > 1 and self.paths[-1].endswith(_SOURCES):
+            benches = self.paths[-1:]
+        benches = benches or list(filter(is_testbench_path, self.sources()))
+        benches = benches or [path for path in self.files if path.endswith(_SOURCES) and is_testbench_path(path)]
+        bench = _only(benches, "testbench", f"{self.verb} RTL TESTBENCH")
+        design = [path for path in self.paths if path != bench and not bench.startswith(path + "/")]
+        return ",".join(design), bench
+
+    def dump(self) -> str:
+        named = [path for path in self.paths if path.endswith(_DUMPS)]
+        return _only(named or [path for path in self.files if path.endswith(_DUMPS)], "dump", "wave DUMP SIGNALS")
+
+
+async def read_request(dialog: Dialog, message: str) -> Request | None:
+    words = ["".join(groups) for groups in re.findall(r"\"([^\"]+)\"|'([^']+)'|([^\s,，]+)", message)]
+    prose = " ".join(word for word in words if not re.search(r"[/\\]|\.\w", word)).lower()
+    verbs = [
+        (found.start(), verb)
+        for verb, names in _VERBS.items()
+        if (found := re.search(rf"(?<![a-z_])(?:{names})(?![a-z_])", prose))
+    ]
+    if not verbs:
+        return None
+    verb = min(verbs)[1]
+    listing = await dialog.call("file_list", extension="v,sv,f,vcd,fst,gz")
+    files = listing.text.split("\n")
+    request = Request(verb, [], [], files)
+    for position, word in enumerate(words):
+        name = posixpath.normpath(word.replace("\\", "/").lstrip("@").rstrip(".?!。") or word)
+        by_name = [path for path in files if path.endswith("/" + name)]
+        if position == 0 and re.fullmatch(_VERBS[verb], word.lower()):
+            continue
+        if any(path == name or path.startswith(name + "/") for path in files):
+            request.paths.append(name)
+        elif len(by_name) == 1:
+            request.paths += by_name
+        elif name.endswith(
+            (*_SOURCES, *_DUMPS, ".f")
+        ):  # The listing may have been cut; the tool will say if it is absent.
+            request.paths.append(name)
+            files.append(name)
+        else:
+            request.words.append(word)
+    return request
+
+
+def _only(candidates: list[str], what: str, form: str) -> str:
+    if len(candidates) == 1:
+        return candidates[0]
+    found = f"There are several: {', '.join(candidates[:10])}" if candidates else "I found none"
+    raise Stuck(f"Which {what}? {found}. Name it, as in `{form}`.")

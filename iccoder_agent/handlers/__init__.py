@@ -1,0 +1,1 @@
+"""The tools, each declared once, and the gate that every call passes."""

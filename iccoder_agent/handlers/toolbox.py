@@ -1,0 +1,126 @@
+"""Takes a call from any face through its arguments, the gate, the tool and the log."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from iccoder_agent.errors import Cancelled, IccoderError, describe_os_error
+from iccoder_agent.handlers.catalogue import TOOLS, describe_call
+from iccoder_agent.handlers.gate import Decision, Gate
+from iccoder_agent.handlers.person import Confirmation, Person
+from iccoder_agent.handlers.tool import Context, Progress, Tool, ToolResult, shorten
+from iccoder_agent.process.cancel import in_thread
+from iccoder_agent.process.worker import Worker
+from iccoder_agent.workspace import history, journal
+from iccoder_agent.workspace.editor import Editor
+from iccoder_agent.workspace.paths import Signature, Workspace, signature
+from iccoder_agent.workspace.settings import Mode
+from iccoder_agent.workspace.tasks import Task
+
+
+class Toolbox:
+    def __init__(self, workspace: Workspace, mode: Mode, task: Task) -> None:
+        self.workspace, self.task = workspace, task
+        self.gate = Gate(mode)
+        self.worker = Worker(workspace.limits)
+        self._left_as: dict[str, Signature | None] = {}  # The files that we changed.
+
+    def close(self) -> None:
+        self.worker.close()
+
+    def context(self) -> Context:
+        return Context(self.workspace, Editor(self.workspace, self.task.seen), self.worker)
+
+    async def call(
+        self, tool: Tool[Any], given: Any, person: Person, progress: Progress | None = None, group: str | None = None
+    ) -> ToolResult:
+        """Whatever a model can correct is a result with `is_error`. An exception is a fault of ours."""
+        context = self.context()
+        context.progress, context.group = progress or context.progress, group
+        label = tool.describe(given)
+        try:
+            arguments = tool.parse(given)
+            decision = await self._settle(tool, arguments, given, context, person)
+        except IccoderError as error:
+            return self._logged(tool.name, label, "not reached", ToolResult.of_error(error))
+        if not decision.approved:
+            return self._logged(tool.name, label, decision.how, ToolResult(decision.refusal, True, declined=True))
+
+        def work() -> ToolResult:
+            # Logged in the thread, so that a change made just as the turn is cancelled is on record too.
+            return self._logged(tool.name, label, decision.how, self._guarded(lambda: tool.run(context, arguments)))
+
+        if tool.worker_modules:
+            self.worker.warm_up(*tool.worker_modules)
+        result = await in_thread(work, context.cancel)
+        why = f"the result is over {self.workspace.limits.cite('max_result')}; ask for less"
+        return (
+            result
+            if tool.never_cut
+            else replace(result, text=shorten(result.text, self.workspace.limits.max_result, why))
+        )
+
+    async def confirm_ahead(self, name: str, given: Any, person: Person) -> Decision:
+        """Answers a `tool_confirm`. A tool that only the backend knows is treated as one that writes."""
+        tool, diff, problem = TOOLS.get(name), "", ""
+        effect = tool.effect if tool else "write"
+        if tool and tool.plan and self.gate.rule(name, effect) == "ask":
+            try:
+                diff = await self._plan(tool, tool.parse(given), self.context(), with_diff=True)
+            except IccoderError as error:
+                problem = f"This call will fail as things stand: {error}"
+        request = Confirmation(describe_call(name, given), name, given, diff, problem)
+        decision = await self.gate.settle(effect, request, person, ahead=True)
+        self.record(name, request.title, decision.how, "confirmed" if decision.approved else "declined")
+        return decision
+
+    def record(self, tool: str, subject: str, approval: str, outcome: str, changed: tuple[str, ...] = ()) -> None:
+        journal.append(self.workspace, journal.Entry(self.task.id, tool, subject, approval, outcome, list(changed)))
+        self._left_as.update((path, self._signature(path)) for path in changed)
+
+    def not_our_doing(self, paths: list[str]) -> list[str]:
+        return [path for path in paths if self._left_as.get(path, ()) != self._signature(path)]
+
+    def undo(self) -> str:
+        undone = history.undo(self.workspace)
+        text = " ".join(f"{'Restored' if change.before else 'Removed'} {change.path}." for change in undone)
+        self.record("undo", text, "asked for by the user", "ok", tuple(change.path for change in undone))
+        return text
+
+    def _signature(self, path: str) -> Signature | None:
+        try:
+            return signature(os.lstat(self.workspace.root / path))
+        except OSError:
+            return None
+
+    async def _settle(self, tool: Tool[Any], arguments: Any, given: Any, context: Context, person: Person) -> Decision:
+        rule, diff = self.gate.rule(tool.name, tool.effect), ""
+        if tool.plan and rule != "refuse":  # Nobody is asked about a change that would be refused anyway.
+            diff = await self._plan(tool, arguments, context, with_diff=rule == "ask")
+        return await self.gate.settle(tool.effect, Confirmation(tool.describe(given), tool.name, given, diff), person)
+
+    async def _plan(self, tool: Tool[Any], arguments: Any, context: Context, *, with_diff: bool) -> str:
+        def work() -> str:
+            assert tool.plan
+            context.change = tool.plan(context, arguments)
+            return context.change.diff() if with_diff else ""
+
+        return await in_thread(work, context.cancel)
+
+    def _guarded(self, run: Callable[[], ToolResult]) -> ToolResult:
+        try:
+            return run()
+        except IccoderError as error:
+            return ToolResult.of_error(error)
+        except OSError as error:
+            return ToolResult(
+                f"{describe_os_error(error)}: {error.filename or 'a file'}; check the disk and try again.", True
+            )
+
+    def _logged(self, name: str, label: str, approval: str, result: ToolResult) -> ToolResult:
+        outcome = "declined" if result.declined else "failed" if result.is_error else "ok"
+        self.record(
+            name, label, approval, "cancelled" if result.exit_code == Cancelled.exit_code else outcome, result.changed
+        )
+        return result

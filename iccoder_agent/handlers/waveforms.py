@@ -1,0 +1,58 @@
+"""The tools that read dumps. Their work is done in the worker."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from iccoder_agent.handlers.tool import Arguments, Context, DumpPath, RtlPath, Tool, ToolResult
+from iccoder_agent.trace.story import tell, trace_json
+
+TRACE_MODULES = ("iccoder_agent.trace.tracer", "iccoder_agent.design.slang_frontend")
+
+
+class SummaryArguments(Arguments):
+    vcd_path: DumpPath
+    signals: Annotated[
+        str, Meta(description="Full names, unique suffixes or globs, with commas. Empty lists them.")
+    ] = ""
+    checkpoints: Annotated[str, Meta(description="Times, with commas: 150ns, or a bare number of dump units.")] = ""
+
+
+class TraceArguments(Arguments):
+    verilog_path: RtlPath
+    vcd_path: DumpPath
+    sim_output: Annotated[str, Meta(description="What the failing simulation printed.")]
+    trace_level: Annotated[int, Meta(description="The depth of the BFS that is shown.", ge=0)] = 2
+
+
+def _summarise(context: Context, arguments: SummaryArguments) -> ToolResult:
+    given = context.workspace, arguments.vcd_path, arguments.signals, arguments.checkpoints
+    text, signals = context.worker.call("wave.summary:summarise", *given, cancel=context.cancel)
+    return ToolResult(text, structured={"signals": signals})
+
+
+def _trace(context: Context, arguments: TraceArguments) -> ToolResult:
+    given = arguments.verilog_path, arguments.vcd_path, arguments.sim_output, arguments.trace_level
+    trace = context.worker.call("trace.tracer:trace_dump", context.workspace, *given, cancel=context.cancel)
+    return ToolResult(tell(trace), structured=trace_json(trace), findings=trace)
+
+
+WAVEFORM_SUMMARY = Tool(
+    "waveform_summary",
+    "read",
+    "Summarise signals in a dump: changes, X/Z spans, clock periods, and the values at given times.",
+    SummaryArguments,
+    "Summarise {vcdPath}",
+    _summarise,
+    worker_modules=("iccoder_agent.wave.summary",),
+)
+WAVEFORM_TRACE = Tool(
+    "waveform_trace",
+    "read",
+    "From a failing simulation's output and dump, rank the source lines that may be at fault and show the chain "
+    "from cause to symptom.",
+    TraceArguments,
+    "Trace the failure in {vcdPath}",
+    _trace,
+    worker_modules=TRACE_MODULES,
+)

@@ -1,0 +1,1 @@
+"""A conversation: the state of a turn, and the dispatch of its events."""

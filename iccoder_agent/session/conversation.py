@@ -1,0 +1,108 @@
+"""A conversation as the faces drive it: send, cancel, retry, switch task."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from iccoder_agent.backend.client import BackendClient
+from iccoder_agent.errors import Cancelled, IccoderError
+from iccoder_agent.handlers.catalogue import TOOLS
+from iccoder_agent.handlers.person import Person
+from iccoder_agent.handlers.toolbox import Toolbox
+from iccoder_agent.session.actions import Action, Ended, Reset, StepChanged, Submitted
+from iccoder_agent.session.reducer import reduce
+from iccoder_agent.session.state import Notice, TurnState
+from iccoder_agent.session.steps import StepRunner, internal_error
+from iccoder_agent.session.turn import Caller, Turn
+from iccoder_agent.workspace.tasks import open_task, save_task
+from iccoder_agent.workspace.watcher import saved_files
+
+
+class Face(Person, Protocol):
+    def show(self, state: TurnState) -> None: ...
+
+
+class Conversation:
+    def __init__(self, toolbox: Toolbox, backend: BackendClient, caller: Caller, face: Face) -> None:
+        self.toolbox, self.backend, self.state = toolbox, backend, TurnState()
+        self._caller = caller
+        self._show: Callable[[TurnState], None] = face.show
+        self._steps = StepRunner(toolbox, face, self.dispatch)
+        self._working: set[asyncio.Task[Any]] = set()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._working)
+
+    def dispatch(self, action: Action) -> None:
+        if (state := reduce(self.state, action)) is not self.state:
+            self.state = state
+            self._show(state)
+
+    async def send(self, message: str) -> int:
+        """Runs one turn, and returns its exit code."""
+        task = self.toolbox.task
+        task.title = task.title or message[:80]
+        self.dispatch(Submitted(message))
+        turn = self._track(asyncio.create_task(Turn(self.backend, self._steps, self._caller, message).run()))
+        try:
+            await asyncio.wait([turn])
+        finally:
+            if turn.cancel():
+                await asyncio.wait([turn])
+            try:
+                save_task(self.toolbox.workspace, task)
+            except IccoderError as error:
+                self.dispatch(Notice("warning", f"This task's memory was not saved: {error}"))
+        failure = Cancelled() if turn.cancelled() else turn.exception()
+        if failure is None or isinstance(failure, Cancelled):
+            self.dispatch(Ended("cancelled" if failure else "done"))
+        else:
+            self.dispatch(
+                Ended("error", str(failure) if isinstance(failure, IccoderError) else internal_error(failure))
+            )
+        return getattr(failure, "exit_code", 1) if failure else 0
+
+    def cancel(self) -> None:
+        for task in self._working:
+            if not task.cancelling():
+                task.cancel()
+
+    async def settle(self) -> None:
+        if self._working:
+            await asyncio.wait(self._working)
+
+    def retry(self, step_id: str) -> None:
+        """Runs a failed step again, through the gate. The backend has had its one result, and gets no other."""
+        step = self.state.step(step_id)
+        if step is None or not step.can_retry or step.name not in TOOLS:
+            return self.dispatch(
+                Notice("warning", f"Step {step_id} is not a failed call of this turn, so it cannot be retried.")
+            )
+        tool = TOOLS[step.name]
+        self.dispatch(StepChanged(step_id, "running"))
+        self._track(self._steps.ordering.schedule(
+            lambda: self._steps.run(step_id, tool, step.arguments, asyncio.Event()), reads_only=tool.effect == "read"
+        ))  # fmt: skip
+        return None
+
+    def switch_task(self, task_id: str | None) -> None:
+        self.toolbox.task = open_task(self.toolbox.workspace, task_id)
+        self.toolbox.gate.end_conversation()
+        self.dispatch(Reset())
+
+    async def watch_edits(self, stop: asyncio.Event) -> None:
+        try:
+            async for paths in saved_files(self.toolbox.workspace, stop):
+                self.toolbox.worker.forget(paths)
+                if edited := await asyncio.to_thread(self.toolbox.not_our_doing, paths):
+                    more = f" and {len(edited) - 3} more" * (len(edited) > 3)
+                    self.dispatch(Notice("info", f"Changed outside the agent: {', '.join(edited[:3])}{more}"))
+        except (OSError, RuntimeError) as error:
+            self.dispatch(Notice("warning", f"Edits will not be announced, though they are still respected: {error}"))
+
+    def _track(self, task: asyncio.Task[Any]) -> asyncio.Task[Any]:
+        self._working.add(task)
+        task.add_done_callback(self._working.discard)
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # The step shows the failure.
+        return task

@@ -1,0 +1,1 @@
+"""The faces that people and editors see."""

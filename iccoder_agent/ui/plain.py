@@ -1,0 +1,129 @@
+"""Plain lines, with diffs and y/n prompts."""
+
+import asyncio
+
+from rich.text import Text
+
+from iccoder_agent.handlers.person import Answer, Approval, Confirmation, Question
+from iccoder_agent.session.conversation import Conversation
+from iccoder_agent.session.state import Step, TurnState, changes
+from iccoder_agent.ui.commands import is_command, run_command
+from iccoder_agent.ui.stdin import InputLines
+from iccoder_agent.ui.terminal import coloured, console, inert
+from iccoder_agent.ui.wording import MARKS, NOTICE_STYLES, plan_lines, usage_words, what_is_asked
+
+_YES, _NO, _ALWAYS = ("y", "yes", "是"), ("", "n", "no", "否"), ("a", "always")
+
+
+class PlainFace:
+    def __init__(self, lines: InputLines | None) -> None:
+        """With no `lines`, nobody is there to ask."""
+        self._lines = lines
+        self._out, self._err = console(), console(stderr=True)
+        self._drawn = TurnState()
+        self._announced: set[str] = set()
+        self._mid_line = False
+        self._asking = asyncio.Lock()
+
+    async def converse(self, conversation: Conversation) -> None:
+        assert self._lines
+        while True:
+            if self._lines.is_terminal:
+                self._prompt("> ")
+            line = await self._read()
+            if line is None or line.strip() == "/quit":
+                return
+            if is_command(line):
+                self._print(Text(inert(run_command(conversation, line))))
+                await conversation.settle()
+            elif line.strip():
+                await conversation.send(line)
+
+    def show(self, state: TurnState) -> None:
+        new, was_over, self._drawn = changes(self._drawn, state), self._drawn.is_over, state
+        if new.text:
+            self._out.print(inert(new.text), end="")
+            self._mid_line = not new.text.endswith("\n")
+        for step in new.steps:
+            self._show_step(step)
+        if new.plan:
+            self._print(Text(inert("\n".join(plan_lines(new.plan)))))
+        for notice in new.notices:
+            self._end_line()
+            self._err.print(Text(f"{notice.level}: {inert(notice.text)}", NOTICE_STYLES[notice.level]))
+        if state.is_over and not was_over:
+            self._end_line()
+            if words := ["cancelled"] * (state.phase == "cancelled") + usage_words(state.usage):
+                self._err.print(Text(" · ".join(words), "dim"))
+
+    async def confirm(self, confirmation: Confirmation) -> Approval | None:
+        if self._lines is None:
+            return None
+        async with self._asking:
+            if confirmation.tool:  # A plan is on the screen already.
+                self._print(coloured(what_is_asked(confirmation)))
+            choices = "[y]es, [n]o, [a]lways, or type a reason to decline" if confirmation.tool else "[y]es or [n]o"
+            typed = await self._answer(f"{inert(confirmation.title)}? {choices}: ")
+        if typed is None:
+            return None
+        word = typed.lower()
+        if word in _YES + _NO + _ALWAYS:
+            return Approval(word not in _NO, always=word in _ALWAYS)
+        if self._lines.is_terminal:
+            return Approval(False, typed)
+        self._lines.put_back(typed)  # In a script it is the next message, not a reason.
+        return None
+
+    async def ask(self, question: Question) -> Answer | None:
+        if self._lines is None:
+            return None
+        async with self._asking:
+            options = (f"  {number}. {option}" for number, option in enumerate(question.options, 1))
+            self._print(Text(inert("\n".join([question.text, *options]))))
+            typed = await self._answer("Numbers with commas, or your own answer: " if question.options else "Answer: ")
+        if not typed:
+            return None
+        by_number = {str(number): option for number, option in enumerate(question.options, 1)}
+        picks = typed.replace("，", " ").replace(",", " ").split()
+        if all(pick in by_number for pick in picks):
+            return Answer(tuple(by_number[pick] for pick in picks))
+        return Answer((typed,)) if typed in question.options else Answer(custom=typed)
+
+    def _show_step(self, step: Step) -> None:
+        is_slow = not step.local or step.name in ("simulation", "fix_search")
+        if step.is_open and (step.id in self._announced or not is_slow):
+            return
+        (self._announced.add if step.is_open else self._announced.discard)(step.id)
+        mark, style = MARKS[step.status]
+        summary = f": {step.summary}" if step.summary and not step.is_open else ""
+        self._print(
+            Text.assemble("  " * bool(step.parent), (mark, style), " ", inert(step.label), (inert(summary), "dim"))
+        )
+
+    async def _answer(self, prompt: str) -> str | None:
+        assert self._lines
+        self._lines.drop_typed_ahead()
+        self._prompt(prompt)
+        line = await self._read()
+        return line and line.strip()
+
+    async def _read(self) -> str | None:
+        assert self._lines
+        line = await self._lines.next()
+        self._mid_line &= line is None or not self._lines.is_terminal  # A terminal has echoed the line's end.
+        self._end_line()
+        return line
+
+    def _prompt(self, text: str) -> None:
+        self._end_line()
+        self._out.print(Text(text, "bold"), end="")
+        self._mid_line = True
+
+    def _print(self, text: Text) -> None:
+        self._end_line()
+        self._out.print(text)
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            self._out.print()
+        self._mid_line = False
