@@ -22,15 +22,16 @@ _WIDEST_SIGNAL = 1 << 22
 _BROKEN = "it does not elaborate"
 
 
-def build_model(sources: Sources, *, with_bench: bool = True) -> Model:
+def build_model(sources: Sources, *, with_checks: bool = True) -> Model:
+    """Without `with_checks`, the testbench's `initial` and `always` blocks are left out."""
     parsed = parse(sources)
-    model = _Walker(parsed, with_bench).run()
+    model = _Walker(parsed, with_checks).run()
     if not model.signals or any(process.problem == _BROKEN for process in model.processes):
         offsets = defaultdict(list)
         for span, _ in parsed.errors():
             offsets[span.file].append(span.start)
         parsed = parse(sources, offsets)
-        model = _Walker(parsed, with_bench).run()
+        model = _Walker(parsed, with_checks).run()
         errors = [f"{span.file}:{span.line}: {message}" for span, message in parsed.errors()[:2]]
         if not model.signals:
             raise IccoderError(f"slang found no design to trace. {' '.join(errors)} Check verilogPath and the sources.")
@@ -39,8 +40,8 @@ def build_model(sources: Sources, *, with_bench: bool = True) -> Model:
 
 
 class _Walker:
-    def __init__(self, parsed: Parsed, with_bench: bool) -> None:
-        self._parsed, self._with_bench = parsed, with_bench
+    def __init__(self, parsed: Parsed, with_checks: bool) -> None:
+        self._parsed, self._with_checks = parsed, with_checks
         self._model = Model()
         self._bench = bench_modules(parsed.sources)
         self._signals: dict[Any, Signal | None] = {}
@@ -53,7 +54,7 @@ class _Walker:
             self._enter_instance(instance, None)
         for member, scope in self._pending:
             self._scope = scope
-            if self._with_bench or not self._scope.in_bench:
+            if self._with_checks or not scope.in_bench or member.kind != ast.SymbolKind.ProceduralBlock:
                 getattr(self, "_" + member.kind.name)(member)
         return self._model
 

@@ -91,9 +91,9 @@ class ProcessLowering:
     def _value_of(self, symbol: Any) -> Signal | Expr | None:
         for frame in reversed(self._frames):
             if symbol in frame:
-                return frame[symbol]
-        found: Signal | None = self._signal_of(symbol)
-        return found
+                bound: Signal | Expr | None = frame[symbol]
+                return bound
+        return self._signal_of(symbol)
 
     def _List(self, node: Any) -> None:
         for child in node.list:

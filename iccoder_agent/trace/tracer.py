@@ -44,7 +44,23 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: 
     trace.notes += [*dump.notes, *sources.notes]
     if not clues:
         trace.notes.append("No line of simOutput reads as a failure; pass the whole output of the failing run.")
-    trace.suspects = nearest_lines(subject, mismatches)[:_MOST_SUSPECTS]
+    found = None
+    if recording:
+        from iccoder_agent.trace.localise import localise  # It needs pyslang, which some platforms lack.
+
+        found = localise(recording, sources, mismatches, 1)
+    if found:
+        trace.suspects = [found.explanation.suspect(line) for line in found.lines[:_MOST_SUSPECTS]]
+        trace.chain = found.explanation.chain(next((line.cause for line in found.lines if line.cause), None))
+        trace.notes += found.notes
+    else:
+        why = (
+            "The design does not settle in replay" if recording else "The pyverilog front end cannot replay the design"
+        )
+        trace.notes.append(f"{why}, so the lines are ordered by static distance and not by activity.")
+    ranked = {suspect.place for suspect in trace.suspects}
+    trace.suspects += (suspect for suspect in nearest_lines(subject, mismatches) if suspect.place not in ranked)
+    del trace.suspects[_MOST_SUSPECTS:]
     trace.mismatches = [replace(mismatch, signal=subject.names.shown(mismatch.signal)) for mismatch in mismatches]
     return trace
 

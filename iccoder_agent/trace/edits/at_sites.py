@@ -1,0 +1,221 @@
+"""Edits to one statement. A line of text may be many sites, in instances, loops and inlined calls; each gets the edit."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from iccoder_agent.design.expressions import Expr, Ref, Select, Span, is_op, number, with_operands
+from iccoder_agent.design.model import Site
+from iccoder_agent.trace.edits import builders as make
+from iccoder_agent.trace.edits.builders import Build
+from iccoder_agent.trace.edits.edit import Edit, Splice, Variant, brief, replacement
+from iccoder_agent.trace.edits.rewrites import Rewrite, Spot, simple_rewrites, wide_rewrites
+from iccoder_agent.trace.edits.spelling import UNARY, binding, bracketed_if, is_bracketed
+from iccoder_agent.trace.edits.surroundings import Surroundings
+from iccoder_agent.trace.findings import is_reset_branch
+
+Path = tuple[int, ...]
+_MOST_NODES = 80
+
+
+class SiteEdits:
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+        self._copies: dict[tuple[Span | None, str], list[Site]] = defaultdict(list)
+        for site in around.model.sites:
+            if is_editable(site):
+                self._copies[site.insert_at or site.span, site.kind].append(site)
+                if site.value and is_op(site.value, "case", "casez", "casex"):
+                    self._copies[site.value.operands[0].span, "subject"].append(site)
+
+    def copies(self, site: Site) -> list[Site]:
+        return self._copies[site.insert_at or site.span, site.kind]
+
+    def simple(self, site: Site) -> Iterator[Edit]:
+        if site.kind == "assign" and site.process.kind != "continuous" and self._text(site.span).endswith(";"):
+            yield self._removal(site)
+        yield from self._rewritten(site, wide=False)
+
+    def wide(self, site: Site) -> Iterator[Edit]:
+        yield from self._rewritten(site, wide=True)
+        if site.kind == "port":
+            yield from self._crossed_ports(site)
+        if isinstance(site.target, Ref) and site.target.span and self._is_spelled_out(site.target):
+            yield from self._other_targets(site, site.target)
+
+    def insertions(self, gap: Site, wanted: set[str]) -> Iterator[Edit]:
+        """An assignment to one of the `wanted` names, at the start of a branch that has none."""
+        assigned = [site for site in gap.process.sites if site.kind == "assign" and site.target and site.target.span]
+        here = {self._text(site.target.span) for site in assigned if site.target and site.guards == gap.guards}
+        examples = {
+            self._text(site.target.span): site for site in assigned if site.target and site.writes[0].leaf in wanted
+        }
+        for name, example in examples.items():
+            target = example.target and self._around.borrow(example.target)
+            if name in here or not target:
+                continue
+            values: dict[str, tuple[float, Build]] = {}
+            for other in self._around.values_given(gap, name):
+                is_constant = not self._around.node(gap.scope, other.span).reads()
+                values[other.text] = 0.62 if is_constant else 0.52, make.borrowed(self._around, other)
+            for value in (0, 1):
+                text = f"1'b{value}" if example.writes[0].width == 1 else str(value)
+                values.setdefault(text, (0.58 - 0.08 * value, make.fixed(number(value))))
+            for text, (prior, build) in values.items():
+                statement = f"{name} {'=' if example.blocking else '<='} {text};"
+                boost = 0.2 * (is_reset_branch(gap) and prior > 0.55) - 0.12 * (not gap.guards)
+                yield self._insertion(gap, statement, prior + boost, make.borrowed(self._around, target), build)
+
+    def _text(self, span: Span | None) -> str:
+        return self._around.text(span)
+
+    def _source(self, site: Site) -> str:
+        return self._around.sources.files[site.span.file].text
+
+    def _is_spelled_out(self, node: Expr) -> bool:
+        """Not so for the `.name` and `.*` forms of a port connection."""
+        span = node.span
+        return bool(
+            span and not self._text(span._replace(start=span.start - 1)).startswith(".") and self._text(span) != ".*"
+        )
+
+    def _rewritten(self, site: Site, *, wide: bool) -> Iterator[Edit]:
+        for in_target, root in ((False, site.value), (True, site.target)):
+            for path, node, parent in list(_nodes(root, (), None))[:_MOST_NODES] if root else ():
+                span = node.span
+                if (
+                    not span
+                    or span.file != site.span.file
+                    or (in_target and not _is_editable_in_target(path, node, wide))
+                ):
+                    continue
+                is_subject = root is not None and is_op(root, "case", "casez", "casex") and path[:1] == (0,)
+                if (span.in_macro and parent and parent.span == span) or not self._is_spelled_out(node):
+                    continue
+                copies = self._copies[root.operands[0].span, "subject"] if root and is_subject else self.copies(site)
+                spot, old = Spot(node, parent, site, self._around), self._text(span)
+                for rewrite in wide_rewrites(spot) if wide else simple_rewrites(spot):
+                    if in_target and not any(path) and rewrite.kind != "bit range":
+                        continue
+                    new = _fitted(rewrite, old, parent, path)
+                    if new != old:
+                        yield self._edit(rewrite, span, new, copies, in_target, path)
+
+    def _edit(self, rewrite: Rewrite, span: Span, new: str, copies: list[Site], in_target: bool, path: Path) -> Edit:
+        def variants() -> list[Variant]:
+            def rebuilt(site: Site, root: Expr | None) -> Expr | None:
+                return root and _replaced(root, path, lambda node, _: rewrite.build(node, site.scope), site)
+
+            return [
+                (site, rebuilt(site, site.target), site.value)
+                if in_target
+                else (site, site.target, rebuilt(site, site.value))
+                for site in copies
+            ]
+
+        source = self._around.sources.files[span.file].text
+        return replacement(
+            rewrite.kind, rewrite.prior, span.file, source, [Splice(span.start, span.end, new)], variants
+        )
+
+    def _removal(self, site: Site) -> Edit:
+        source, span = self._source(site), site.span
+        stands_alone = re.search(
+            r"(?:;|\bbegin|\bend)\s*(?://[^\n]*\s*)*$", source[max(0, span.start - 400) : span.start]
+        )
+        splice = Splice(span.start, span.end, "" if stands_alone else ";")
+        edit = replacement(
+            "extra statement", 0.42, span.file, source, [splice], lambda: [(it, None, None) for it in self.copies(site)]
+        )
+        return replace(edit, summary=f"removing `{brief(self._text(span))}`")
+
+    def _other_targets(self, site: Site, target: Ref) -> Iterator[Edit]:
+        assert target.span
+        own = {signal.leaf for signal in site.process.writes}
+        for name, likeness in self._around.signals_like(site, target.signal.leaf, target.width):
+            if name in own or not self._around.model.drivers.get(site.scope.signals[name]):
+                rewrite = Rewrite("target", 0.5 + 0.35 * likeness, name, UNARY, make.named(name))
+                yield self._edit(rewrite, target.span, name, self.copies(site), True, ())
+
+    def _crossed_ports(self, site: Site) -> Iterator[Edit]:
+        def crossing(other: Site) -> Edit:
+            def variants() -> list[Variant]:
+                pairs = [*zip(self.copies(site), self.copies(other), strict=True)]
+                return [(one, one.target, two.value) for pair in pairs for one, two in (pair, pair[::-1])]
+
+            first, second = site.span, other.span
+            splices = [
+                Splice(first.start, first.end, self._text(second)),
+                Splice(second.start, second.end, self._text(first)),
+            ]
+            edit = replacement("crossed ports", 0.75, first.file, self._source(site), splices, variants)
+            return replace(edit, summary=f"swapping `{brief(self._text(first))}` and `{brief(self._text(second))}`")
+
+        for other in self._around.sibling_ports(site)[:8]:
+            if all(self._is_spelled_out(Expr(span=it.span)) for it in (site, other)):
+                yield crossing(other)
+
+    def _insertion(self, gap: Site, statement: str, prior: float, target: Build, value: Build) -> Edit:
+        assert gap.insert_at
+        source, span = self._source(gap), gap.insert_at
+        old = self._text(span)
+        if opening := re.match(
+            r"begin(?:\s*:\s*\w+)?(?:\s*(?:integer|reg|logic|int)\b[^;]*;)*([^\S\n]*(?://[^\n]*)?\n)?\s*?([^\S\n]*)(?=\S)",
+            old,
+        ):
+            at = span.start + (opening.end(1) if opening[1] else opening.end())
+            indent = opening[2] + "    " * old[opening.end() :].startswith("end")
+            splice = Splice(at, at, f"{indent}{statement}\n" if opening[1] else f"{statement} ")
+        else:
+            splice = Splice(span.start, span.end, f"begin {statement} {old.removeprefix(';')} end")
+        line = source.count("\n", 0, span.start) + 1
+
+        def variants() -> list[Variant]:
+            return [(site, target(Expr(), site.scope), value(Expr(), site.scope)) for site in self.copies(gap)]
+
+        return Edit(
+            "missing statement",
+            prior,
+            span.file,
+            (splice,),
+            line,
+            f"adding `{brief(statement)}` to this branch",
+            variants,
+        )
+
+
+def is_editable(site: Site) -> bool:
+    return not site.process.in_bench and site.kind in ("assign", "port", "test", "gap") and bool(site.span.file)
+
+
+def _nodes(node: Expr, path: Path, parent: Expr | None) -> Iterator[tuple[Path, Expr, Expr | None]]:
+    yield path, node, parent
+    is_range = isinstance(node, Select) and len(node.operands) == 3  # Its bounds change only as a pair.
+    for index, operand in enumerate(node.operands[:1] if is_range else node.operands):
+        yield from _nodes(operand, (*path, index), node)
+
+
+def _is_editable_in_target(path: Path, node: Expr, wide: bool) -> bool:
+    return path[:1] == (1,) or (not path and isinstance(node, Select) and not wide)
+
+
+def _replaced(node: Expr, path: Path, build: Build, site: Site) -> Expr:
+    if not path:
+        return build(node, site.scope)
+    operands = list(node.operands)
+    operands[path[0]] = _replaced(operands[path[0]], path[1:], build, site)
+    return with_operands(node, tuple(operands))
+
+
+def _fitted(rewrite: Rewrite, old: str, parent: Expr | None, path: Path) -> str:
+    if is_bracketed(old):
+        return bracketed_if(rewrite.text, rewrite.binding, UNARY)
+    is_enclosed = parent is None or isinstance(parent, Select) or binding(parent) > UNARY
+    return (
+        rewrite.text
+        if parent is None or is_enclosed
+        else bracketed_if(
+            rewrite.text, rewrite.binding, binding(parent) + (path[-1] > 0 or binding(parent) in (1, UNARY))
+        )
+    )

@@ -1,0 +1,144 @@
+"""Edits that change widths, parameters or timing. To try one, the design must be elaborated again."""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from iccoder_agent.design.expressions import Const, Expr, Signal, Span
+from iccoder_agent.design.model import Process, Scope, Site
+from iccoder_agent.design.scan import mask
+from iccoder_agent.trace.edits.edit import Edit, Splice, replacement
+from iccoder_agent.trace.edits.rewrites import Spot, simple_rewrites
+from iccoder_agent.trace.edits.spelling import bracketed_if, literal_like, shifted
+from iccoder_agent.trace.edits.surroundings import Surroundings
+from iccoder_agent.trace.findings import is_reset_branch
+
+_TYPE = r"\b(?:input|output|inout|reg|wire|logic)\b(?:\s+(?:reg|wire|logic)\b)?"
+_masked = functools.lru_cache(maxsize=16)(mask)
+
+
+class DeclarationEdits:
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+
+    def of_signal(self, signal: Signal) -> Iterator[Edit]:
+        """Wider, narrower, or of the other sign. A port may be declared twice, and both must agree."""
+        found = self._declarations(signal)
+        if not found or not signal.declared:
+            return
+        file = signal.declared.file
+        if found[0]["high"]:
+            high = self._source(file)[slice(*found[0].span("high"))].strip()
+            for by, prior in ((1, 0.8), (2, 0.5), (signal.word, 0.45), (-1, 0.5)):
+                yield self._edit(
+                    "width", prior, file, [Splice(*it.span("high"), shifted(high, by)) for it in found if it["high"]]
+                )
+            sign = [Splice(*it.span("sign"), "" if signal.signed else " signed") for it in found]
+            yield replace(
+                self._edit("sign", 0.6, file, sign), summary=f"making {signal.leaf} {'un' * signal.signed}signed"
+            )
+        elif widths := {site.value.width for site in self._around.model.drivers.get(signal, ()) if site.value} - {
+            1,
+            32,
+        }:
+            ranges = [Splice(it.end("sign"), it.end("sign"), f" [{max(widths) - 1}:0]") for it in found]
+            yield replace(self._edit("width", 0.7, file, ranges), summary=f"giving {signal.leaf} {max(widths)} bits")
+
+    def width_parameters(self, signal: Signal) -> list[Const]:
+        names = {name for found in self._declarations(signal) for name in re.findall(r"\w+", found["high"] or "")}
+        return [
+            it
+            for it, _ in self._around.model.parameters
+            if it.name in names and it.declared and signal.declared and it.declared.file == signal.declared.file
+        ]
+
+    def of_constant(self, constant: Const) -> Iterator[Edit]:
+        """The value of a parameter, or the body of a macro."""
+        around, declared = self._around, constant.declared
+        given = next((value for it, value in around.model.parameters if it.declared == declared), None)
+        if given and given.span and given.span.file not in around.sources.bench_files:
+            site = Site("argument", given.span, Process("initial", given.span, False), Scope("", False), ())
+            for node in given.walk():
+                for rewrite in (
+                    simple_rewrites(Spot(node, None if node is given else given, site, around)) if node.span else ()
+                ):
+                    if node.span and rewrite.kind not in ("inversion", "sign"):
+                        text = rewrite.text if node is given else bracketed_if(rewrite.text, rewrite.binding, 13)
+                        yield self._edit(
+                            "parameter",
+                            0.9 * rewrite.prior,
+                            node.span.file,
+                            [Splice(node.span.start, node.span.end, text)],
+                        )
+            if not isinstance(given, Const) or given.name:
+                for more in (2, 3, 4):
+                    splice = Splice(given.span.start, given.span.end, f"{around.text(given.span)} + {more}")
+                    yield self._edit("parameter", 0.4, given.span.file, [splice])
+        elif declared and declared.file not in around.sources.bench_files:
+            yield from self._of_literal(constant, declared)
+
+    def of_assignment(self, site: Site) -> Iterator[Edit]:
+        """`<=` for `=` in a clocked block and the reverse elsewhere are repairs. The opposite seldom is."""
+        if site.kind != "assign" or site.process.kind not in ("clocked", "combinational") or site.writes[0].temporary:
+            return
+        if not (site.target and site.target.span and site.value and site.value.span):
+            return
+        start = site.target.span.end
+        if found := re.compile(r"\s*(<?=)").match(_masked(self._source(site.span.file)), start, site.value.span.start):
+            is_repair = site.blocking == (site.process.kind == "clocked")
+            splice = Splice(*found.span(1), "<=" if site.blocking else "=")
+            yield self._edit("blocking", 0.9 if is_repair else 0.15, site.span.file, [splice])
+
+    def of_timing(self, process: Process) -> Iterator[Edit]:
+        span = process.timing
+        if span is None or span.in_macro:
+            return
+        text = self._around.text(span)
+        if process.sensitivity is not None and set(process.reads) - {*process.sensitivity, *process.writes}:
+            yield self._edit(
+                "sensitivity", 0.9, span.file, [Splice(span.start, span.end, "@(*)" if text[0] == "@" else "(*)")]
+            )
+        for number, edge in enumerate(re.finditer(r"\b(pos|neg)edge\b", text)):
+            other = "negedge" if edge[1] == "pos" else "posedge"
+            splice = Splice(span.start + edge.start(), span.start + edge.end(), other)
+            yield self._edit("edge", 0.45 if number or edge[1] == "neg" else 0.15, span.file, [splice])
+        resets = [site.guards[0][0] for site in process.sites if is_reset_branch(site)]
+        if len(process.edges) == 1 and resets and len(resets[0].reads) == 1 and text.endswith(")"):
+            edge_name = "negedge" if (resets[0].value or Expr()).operands else "posedge"
+            yield self._edit(
+                "edge",
+                0.45,
+                span.file,
+                [Splice(span.start, span.end, f"{text[:-1]} or {edge_name} {resets[0].reads[0].leaf})")],
+            )
+        elif len(process.edges) == 2 and (second := re.search(r"\s*(?:\bor\b|,)[^)]*", text)):
+            yield self._edit("edge", 0.35, span.file, [Splice(span.start, span.end, text.replace(second[0], ""))])
+
+    def _of_literal(self, constant: Const, declared: Span) -> Iterator[Edit]:
+        literal = re.compile(r"(?:[A-Za-z_]\w*\s*=\s*)?(\d*'[bodh][0-9a-f_]+|\d+)", re.IGNORECASE)
+        if found := literal.match(self._source(declared.file), declared.start):
+            for value in (constant.bits + 1, constant.bits - 1):
+                if 0 <= value < 1 << constant.width and (text := literal_like(found[1], constant, value)):
+                    yield self._edit("parameter", 0.7, declared.file, [Splice(*found.span(1), text)])
+
+    def _declarations(self, signal: Signal) -> list[re.Match[str]]:
+        declared = signal.declared
+        if declared is None or signal.in_bench or declared.in_macro:
+            return []
+        source = self._around.sources.files[declared.file]
+        unit = next((unit for unit in source.facts.units if unit.start <= declared.start < unit.end), None)
+        pattern = (
+            rf"{_TYPE}(?P<sign>(?:\s+signed\b)?)\s*(?:\[(?P<high>[^:;\]]+):[^;\]]+\]\s*)?"
+            rf"(?:(?!input\b|output\b|inout\b)\w+\s*(?:\[[^\]]*\]\s*)?(?:=[^,;]*)?,\s*)*{re.escape(signal.leaf)}\b"
+        )
+        found = list(re.compile(pattern).finditer(_masked(source.text), unit.start, unit.end)) if unit else []
+        return sorted(found, key=lambda it: not it.start() <= declared.start <= it.end())[
+            : 2 if signal.direction else 1
+        ]
+
+    def _source(self, file: str) -> str:
+        return self._around.sources.files[file].text
+
+    def _edit(self, kind: str, prior: float, file: str, splices: list[Splice]) -> Edit:
+        return replacement(kind, prior, file, self._source(file), splices)

@@ -1,0 +1,57 @@
+"""An edit: a change to the text, and the same change to the model where that is possible."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from iccoder_agent.design.expressions import Expr
+from iccoder_agent.design.model import Site
+from iccoder_agent.design.sources import Sources
+
+Variant = tuple[Site, Expr | None, Expr | None]  # A site with its new target and value.
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    kind: str
+    prior: float  # How likely an engineer is to have made the mistake that this undoes, from 0 to 1.
+    file: str
+    splices: tuple[Splice, ...]
+    line: int
+    summary: str
+    # None if the design must be elaborated again, as for a declaration.
+    variants: Callable[[], list[Variant]] | None = field(default=None, compare=False)
+
+    def applied(self, sources: Sources) -> Sources:
+        text = sources.files[self.file].text
+        for start, end, new in sorted(self.splices, reverse=True):
+            text = text[:start] + new + text[end:]
+        return sources.with_texts({self.file: text})
+
+
+def replacement(
+    kind: str,
+    prior: float,
+    file: str,
+    source: str,
+    splices: list[Splice],
+    variants: Callable[[], list[Variant]] | None = None,
+) -> Edit:
+    """The edit's line is that of the first character that really changes."""
+    start, end, new = splices[0]
+    old = source[start:end]
+    line = source.count("\n", 0, start + len(os.path.commonprefix([old, new]))) + 1
+    summary = f"`{brief(new)}` for `{brief(old)}`" if new else f"removing `{brief(old)}`"
+    return Edit(kind, prior, file, tuple(splices), line, summary, variants)
+
+
+def brief(code: str) -> str:
+    code = " ".join(code.split())
+    return code if len(code) <= 60 else f"{code[:28]} … {code[-28:]}"

@@ -1,0 +1,132 @@
+"""What else an expression might have said: the signals, constants and expressions around it."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, is_op
+from iccoder_agent.design.model import Model, Scope, Site
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.trace.edits.spelling import binding
+
+_MOST_SIGNALS = 24
+_MOST_CONDITIONS = 10
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    """An expression from elsewhere in the module."""
+
+    span: Span
+    text: str
+    binding: int
+
+
+class Surroundings:
+    def __init__(self, model: Model, sources: Sources) -> None:
+        self.model, self.sources = model, sources
+        self._nodes: dict[tuple[Scope, Span], Expr] = {}
+        self._sites: dict[Scope, list[Site]] = defaultdict(list)
+        self._named: dict[Span, Const] = {}
+        edges = {signal for process in model.processes for signal, _ in process.edges if signal not in process.reads}
+        self._clocks = {alias for signal in edges for alias in model.aliases[signal]}
+        for site in model.sites:
+            if not site.process.in_bench:
+                self._sites[site.scope].append(site)
+                for node in (node for root in (site.value, site.target) if root for node in root.walk() if node.span):
+                    self._nodes.setdefault((site.scope, node.span or site.span), node)
+                    if isinstance(node, Const) and node.declared and node.name:
+                        self._named.setdefault(node.declared, node)
+
+    def text(self, span: Span | None) -> str:
+        return self.sources.files[span.file].text[span.start : span.end] if span else ""
+
+    def node(self, scope: Scope, span: Span) -> Expr:
+        """The copy of a borrowed expression that belongs to this instance."""
+        return self._nodes[scope, span]
+
+    def borrow(self, node: Expr) -> Borrowed | None:
+        if node.span is None or any(signal.temporary for signal in node.reads()):
+            return None
+        return Borrowed(node.span, " ".join(self.text(node.span).split()), binding(node))
+
+    def signals_like(self, site: Site, name: str, width: int, *, also_near: bool = False) -> list[tuple[str, float]]:
+        """Names in scope that have this width, each with how much it resembles `name`, from 0 to 1."""
+        nearby = {signal.leaf for signal in site.process.reads} if len(site.process.reads) < 60 else set()
+        found = []
+        for other, signal in site.scope.signals.items():
+            if other != name and signal not in self._clocks and not signal.temporary and other.isidentifier():
+                likeness = _likeness(name, other) if signal.width == width or also_near else 0
+                if signal.width == width or (likeness > 0.6 and signal.word == signal.width):
+                    found.append(
+                        (other, (0.8 * likeness + 0.2 * (other in nearby)) * (1 if signal.width == width else 0.5))
+                    )
+        return sorted(found, key=lambda pair: -pair[1])[:_MOST_SIGNALS]
+
+    def constants_like(self, site: Site, constant: Const) -> list[tuple[str, Const]]:
+        """Its fellows: the other states, opcodes or macros declared near it."""
+        fellows = {**{it.name: it for it in self._named.values() if _beside(it, constant)}, **site.scope.constants}
+        found = [(name, it) for name, it in fellows.items() if it.bits != constant.bits and it.width == constant.width]
+        return sorted(found, key=lambda pair: _lines_apart(pair[1], constant))[:_MOST_SIGNALS]
+
+    def conditions(self, site: Site) -> list[Borrowed]:
+        """One-bit expressions that the module uses elsewhere, nearest first."""
+        found: dict[str, Borrowed] = {}
+        for other in self._neighbours(site):
+            for node in other.value.walk() if other.value else ():
+                is_test = is_op(node, "==", "!=", "<", ">", "<=", ">=") or (
+                    node.width == 1 and node.operands and not is_op(node, "!", "~")
+                )
+                if is_test and len(node.reads()) <= 2 and (borrowed := self.borrow(node)):
+                    found.setdefault(borrowed.text, borrowed)
+            if len(found) >= _MOST_CONDITIONS:
+                break
+        return list(found.values())
+
+    def values_given(self, site: Site, target: str) -> Iterator[Borrowed]:
+        """What the module assigns to the same target elsewhere."""
+        seen = set()
+        for other in self._neighbours(site):
+            if other.kind == "assign" and other.target and other.value and self.text(other.target.span) == target:
+                borrowed = self.borrow(other.value)
+                if borrowed and borrowed.text not in seen and len(seen) < _MOST_CONDITIONS:
+                    seen.add(borrowed.text)
+                    yield borrowed
+
+    def sibling_ports(self, site: Site) -> list[Site]:
+        """Later connections of the same instance that have the same width and direction."""
+        inner = port_of(site)
+        return [
+            other
+            for other in self._sites[site.scope]
+            if other.kind == "port" and other.number > site.number and (port := port_of(other)).width == inner.width
+            if (port.direction, port.name.rpartition(".")[0]) == (inner.direction, inner.name.rpartition(".")[0])
+            if port not in self._clocks and inner not in self._clocks
+        ]
+
+    def _neighbours(self, site: Site) -> list[Site]:
+        return sorted(self._sites[site.scope], key=lambda other: abs(other.span.line - site.span.line))[:200]
+
+
+def port_of(site: Site) -> Signal:
+    """The instance's own side of a port connection."""
+    inner = site.target if isinstance(site.target, Ref) and site.target.span is None else site.value
+    assert isinstance(inner, Ref)
+    return inner.signal
+
+
+@functools.lru_cache(maxsize=20_000)
+def _likeness(name: str, other: str) -> float:
+    return SequenceMatcher(None, name, other).ratio()
+
+
+def _beside(one: Const, other: Const) -> bool:
+    return _lines_apart(one, other) < 40
+
+
+def _lines_apart(one: Const, other: Const) -> int:
+    if one.declared and other.declared and one.declared.file == other.declared.file:
+        return abs(one.declared.line - other.declared.line)
+    return 1000

@@ -1,0 +1,145 @@
+"""Structural faults that lie in the slice, with the run's own evidence for each."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Signal, Span, is_op
+from iccoder_agent.design.model import Model, Site
+from iccoder_agent.trace.influence import value_of
+from iccoder_agent.trace.logic import known_ones, show, unknown_mask
+from iccoder_agent.trace.replay import Replay
+from iccoder_agent.trace.slicing import Cause, Slice
+from iccoder_agent.trace.structure import doubly_driven, racing_assignments, written_by_two_blocks
+
+RESET_NAME = re.compile(r"rst|reset|clr|clear|^res(?:_?n)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Finding:
+    span: Span
+    weight: float
+    text: str
+    cause: Cause | None = None
+    signal: Signal | None = None  # Whose declaration may be what needs to change.
+
+
+def find_faults(replay: Replay, found: Slice) -> list[Finding]:
+    model = replay.machine.model
+    return [*_truncations(model, found), *_unknowns(replay, found), *_drivers(model, found), *_timing(model, found)]
+
+
+def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
+    for site, causes in found.causes.items():
+        target, value = site.target, site.value
+        if not (target and value) or site.process.in_bench or site.writes[0].temporary:
+            continue
+        signal, widest = site.writes[0], max(map(_needed_width, _carried(value)))
+        lossy = (cause for cause in causes if not cause.missed and _loses_bits(value, target.width, cause))
+        if widest > target.width and (cause := next(lossy, None)):
+            lost = show(value_of(value, cause.event.state), value.width)
+            text = f"truncation: {lost} does not fit the {target.width} bits of {signal.leaf}"
+            yield Finding(site.span, 0.35, text, cause)
+            if signal.declared and isinstance(target, Ref):
+                yield Finding(signal.declared, 0.45, text, cause, signal)
+        elif site.kind == "port" and isinstance(value, Ref) and value.width < target.width and value.signal.declared:
+            text = f"{value.signal.leaf} has {value.width} bits, but the port that it connects to has {target.width}"
+            yield Finding(value.signal.declared, 0.4, text, causes[0], value.signal)
+
+
+def _carried(node: Expr) -> list[Expr]:
+    """The operands whose bits reach the result."""
+    if is_op(node, "?:"):
+        return [part for arm in node.operands[1:] for part in _carried(arm)]
+    if is_op(node, "+", "-", "&", "|", "^", "$signed") and (len(node.operands) == 2 or is_op(node, "$signed")):
+        return [part for operand in node.operands for part in _carried(operand)]
+    return [node]
+
+
+def _needed_width(node: Expr) -> int:
+    if isinstance(node, Const):
+        return 0 if node.signed and node.bits >> (node.width - 1) else node.bits.bit_length()
+    return node.width if isinstance(node, Ref | Select) or is_op(node, "{}") else 0
+
+
+def _loses_bits(value: Expr, width: int, cause: Cause) -> bool:
+    bits = known_ones(value_of(value, cause.event.state))
+    sign_copies = (1 << (value.width - width + 1)) - 1
+    return bool(bits >> width) and not (value.signed and bits >> (width - 1) == sign_copies)
+
+
+def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
+    """Where each X was born."""
+    model, seen = replay.machine.model, set()
+    for origin in found.origins:
+        signal = origin.signal
+        if not origin.is_unknown or signal in seen or not signal.declared or not _stays_unknown(origin.effect):
+            continue
+        seen.add(signal)
+        drivers = model.drivers.get(signal, [])
+        if not drivers:
+            what = "is an input that is not connected" if signal.direction == "input" else "has no driver"
+            yield Finding(signal.declared, 0.6, f"X is born here: {signal.leaf} {what}", origin.effect)
+        elif any(site.process.kind == "clocked" for site in drivers) and not replay.times[0]:
+            gaps = [site for site in drivers[0].process.sites if site.kind == "gap" and is_reset_branch(site)]
+            text = f"X is born here: {signal.leaf} has no reset, and is read before it is written"
+            yield Finding(
+                gaps[0].span if gaps else drivers[0].span,
+                0.55 if signal.word == signal.width else 0.3,
+                text,
+                origin.effect,
+            )
+    for site, causes in found.causes.items():
+        for cause in causes[:3] if site.target and site.value and not site.process.in_bench else ():
+            clean_inputs = not any(unknown_mask(cause.event.state[signal.slot]) for signal in site.reads)
+            if clean_inputs and not cause.missed and _stays_unknown(cause):
+                yield Finding(site.span, 0.5, "X is born here, from inputs that are all known", cause)
+                break
+
+
+def is_reset_branch(site: Site) -> bool:
+    return (
+        len(site.guards) == 1
+        and site.guards[0][1]
+        and any(RESET_NAME.search(it.leaf) for it in site.guards[0][0].reads)
+    )
+
+
+def _stays_unknown(cause: Cause | None) -> bool:
+    """Whether the X did something: an unknown that a gate masks is harmless."""
+    if cause is None:
+        return True
+    result = cause.event.result
+    return bool(unknown_mask(result)) or (
+        isinstance(result, tuple) and any(unknown_mask(bits) for _, _, bits in result)
+    )
+
+
+def _drivers(model: Model, found: Slice) -> Iterator[Finding]:
+    in_slice = {origin.signal: origin for origin in found.origins}
+    for signal, sites in doubly_driven(model).items():
+        releases = any(
+            isinstance(node, Const) and node.floating for site in sites if site.value for node in site.value.walk()
+        )
+        if signal in in_slice and not releases and signal.direction != "inout":
+            for site in sites:
+                weight = 0.65 if in_slice[signal].is_unknown else 0.3
+                yield Finding(site.span, weight, f"{signal.leaf} has {len(sites)} drivers", in_slice[signal].effect)
+    for signal, sites in written_by_two_blocks(model).items():
+        if any(site in found.causes for site in sites):
+            for site in sites:
+                yield Finding(site.span, 0.35, f"{signal.leaf} is assigned in more than one always block")
+
+
+def _timing(model: Model, found: Slice) -> Iterator[Finding]:
+    for site, reader in racing_assignments(model).items():
+        if site in found.causes:
+            text = f"a blocking assignment in a clocked block: line {reader.span.line} can see the new value at the same edge"
+            yield Finding(site.span, 0.5, text, found.causes[site][0])
+    for signal, effect in found.latched.items():
+        text = f"a latch: no branch assigns {signal.leaf} in this case, so it kept its old value"
+        yield Finding(model.drivers[signal][0].process.span, 0.45, text, effect)
+    for process in dict.fromkeys(site.process for site in found.causes):
+        if process.sensitivity is not None and (deaf := set(process.reads) - {*process.sensitivity, *process.writes}):
+            names = ", ".join(sorted(signal.leaf for signal in deaf))
+            yield Finding(process.timing or process.span, 0.5, f"the sensitivity list lacks {names}")

@@ -1,0 +1,153 @@
+"""Judges a what-if run by the only truth at hand: the failures should go, and outputs that passed should stay."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+
+from iccoder_agent.design.expressions import Signal
+from iccoder_agent.trace.findings import RESET_NAME
+from iccoder_agent.trace.logic import Bits, unknown_mask
+from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.trace.replay import Replay
+
+_QUALIFIER = re.compile(r"valid|vld|done|ready|ack|strobe", re.IGNORECASE)
+# How sure we are that the testbench accepted an output: before the first failure, and between later ones.
+_ACCEPTED, _BETWEEN_FAILURES, _UNNAMED_LATER, _LEADING_UP = 1.0, 0.6, 0.15, 0.1
+_CONTINUING = 0.1
+
+
+@dataclass
+class Verdict:
+    """Of one what-if run."""
+
+    cured: set[int] = field(default_factory=set)
+    broken: float = 0.0
+    moved: bool = False  # The first failing value changed, though perhaps not to the right one.
+    abandoned: bool = False
+    last_seen: dict[int, tuple[Bits, Bits]] = field(default_factory=dict)
+
+
+class Oracle:
+    def __init__(self, replay: Replay, mismatches: Sequence[Mismatch]) -> None:
+        machine, model = replay.machine, replay.machine.model
+        self.mismatches = [
+            it for it in mismatches if it.signal in model.by_name and it.time <= self._horizon(replay, mismatches)
+        ]
+        failing = [model.by_name[mismatch.signal] for mismatch in self.mismatches]
+        self.watched = list(
+            dict.fromkeys([*failing, *(it for it in machine.writers if _is_checked_output(replay, it))])
+        )
+        self.outputs = itemgetter(*(signal.slot for signal in self.watched), self.watched[0].slot)
+        self.baseline = [self.outputs(state) for state in replay.states]
+        self.steps = [replay.step_at(mismatch.sampled_at) for mismatch in self.mismatches]
+        self._checks: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._tainted: dict[tuple[int, int], float] = {}
+        starts = []
+        for number, (mismatch, signal, step) in enumerate(zip(self.mismatches, failing, self.steps, strict=True)):
+            starts.append(step if mismatch.since is None else replay.step_at(mismatch.since))
+            for checked_at in range(starts[-1], step + 1):
+                self._checks[checked_at].append((number, self.watched.index(signal)))
+            self._taint(self.watched.index(signal), step)
+        self.first = [number for number, step in enumerate(self.steps) if step == self.steps[0]]
+        self.first_step, self.last_step, self._trusted_until = self.steps[0], max(self.steps), min(starts) - 1
+        self._failing = len(set(failing))
+        self._trusted_from = min(_end_of_reset(replay), self._trusted_until)
+        self._qualifiers = {index: self._qualifier(index) for index in range(len(self.watched))}
+
+    def observe(self, verdict: Verdict, step: int, outputs: tuple[Bits, ...]) -> None:
+        """Needs calling only for steps at which the outputs differ from the baseline."""
+        baseline = self.baseline[step]
+        for number, index in self._checks.get(step, ()):
+            if outputs[index] != baseline[index]:
+                verdict.moved |= number in self.first
+                if self.mismatches[number].is_cured_by(outputs[index]):
+                    verdict.cured.add(number)
+        if step < self._trusted_from:
+            return
+        for index in range(len(self.watched)):
+            pair = outputs[index], baseline[index]
+            if pair[0] != pair[1] and not unknown_mask(pair[1]):
+                qualifier = self._qualifiers[index]
+                if qualifier is None or baseline[qualifier]:
+                    verdict.broken += self._trust(index, step) * (
+                        _CONTINUING if verdict.last_seen.get(index) == pair else 1
+                    )
+                    verdict.last_seen[index] = pair
+
+    def cures_first(self, verdict: Verdict) -> bool:
+        return not verdict.cured.isdisjoint(self.first)
+
+    def quality(self, verdict: Verdict) -> float:
+        """1 if every failure is cured and nothing is broken."""
+        if not self.cures_first(verdict):
+            return 0.0
+        share = len(verdict.cured) / len(self.mismatches)
+        return (0.3 + 0.7 * share**2) / (1 + 0.25 * math.log2(1 + 2 * verdict.broken))
+
+    @staticmethod
+    def _horizon(replay: Replay, mismatches: Sequence[Mismatch]) -> int:
+        """A failure after the replay's last moment still counts if no input changed in between."""
+        return min((it.time for it in mismatches if it.time >= replay.times[-1]), default=mismatches[-1].time)
+
+    def _trust(self, index: int, step: int) -> float:
+        if (index, step) in self._tainted:
+            return self._tainted[index, step]
+        if step < self._trusted_until:
+            return _ACCEPTED
+        return (
+            0
+            if step in self._checks or step + 1 in self._checks
+            else _BETWEEN_FAILURES
+            if index < self._failing
+            else _UNNAMED_LATER
+        )
+
+    def _taint(self, index: int, step: int) -> None:
+        """A wrong value may have been there for a while before it was checked, and may stay afterwards."""
+        wrong = self.baseline[step][index]
+        for direction in (-1, 1):
+            at = step
+            while 0 <= at < len(self.baseline) and self.baseline[at][index] == wrong:
+                trust = _LEADING_UP * (at < step - 1 or (at > step + 1 and self.watched[index].width == 1))
+                self._tainted[index, at] = min(trust, self._tainted.get((index, at), 1))
+                at += direction
+
+    def _qualifier(self, index: int) -> int | None:
+        """A `valid` output without which a data output is unlikely to have been checked."""
+        steps = [step for step, checks in self._checks.items() if any(checked == index for _, checked in checks)]
+        if self.watched[index].width == 1 and (not steps or _QUALIFIER.search(self.watched[index].leaf)):
+            return None
+        stem = self.watched[index].leaf.rpartition("_")[0]
+        found = [
+            other
+            for other, signal in enumerate(self.watched)
+            if signal.width == 1
+            and _QUALIFIER.search(signal.leaf)
+            and all(self.baseline[step][other] for step in steps)
+            if steps or signal.leaf.rpartition("_")[0] == stem
+        ]
+        return min(found, key=lambda other: not self.watched[other].leaf.startswith(stem), default=None)
+
+
+def _is_checked_output(replay: Replay, signal: Signal) -> bool:
+    model = replay.machine.model
+    if not any(process.in_bench for process in model.processes):  # With no testbench at hand, every output counts.
+        return signal.direction == "output" and signal.name.count(".") == 1
+    is_port = any(site.kind == "port" for site in model.drivers[signal])
+    return (is_port or not signal.in_bench) and any(
+        site.process.in_bench and site.kind != "port" for site in model.readers.get(signal, ())
+    )
+
+
+def _end_of_reset(replay: Replay) -> int:
+    ends = [0]
+    for signal in replay.machine.inputs if not replay.times[0] else ():
+        if signal.width == 1 and re.search("rst|reset", signal.leaf, re.IGNORECASE) and RESET_NAME.search(signal.leaf):
+            active = int(not re.search(r"(?:_?n|_b|_ni)$|^n", signal.leaf.lower()))
+            values = [state[signal.slot] for state in replay.states[:200]]
+            asserted = values.index(active) if active in values else len(values)
+            ends += [step for step in range(asserted, len(values)) if values[step] != active][:1]
+    return max(ends)

@@ -1,0 +1,87 @@
+"""Stage 4: one score and one reason for each line, from the what-if trials, the structural faults and the slice."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from iccoder_agent.design.model import Site
+from iccoder_agent.trace.findings import Finding
+from iccoder_agent.trace.inquiry import Inquiry, Trial
+from iccoder_agent.trace.oracle import Oracle
+from iccoder_agent.trace.slicing import Cause, Slice
+
+Place = tuple[str, int]
+
+_IN_THE_SLICE = 0.12  # The most that a line scores for merely lying on the way to the failure.
+_MOVES_THE_FAILURE = 0.04
+
+
+@dataclass
+class Ranked:
+    place: Place
+    score: float = 0.0
+    reason: str = ""
+    cause: Cause | None = None
+
+
+def trial_score(trial: Trial) -> float:
+    nearness = trial.promise / trial.edit.prior
+    return trial.quality * (0.5 + 0.5 * trial.edit.prior) * (0.85 + 0.15 * nearness)
+
+
+def rank_lines(inquiry: Inquiry, oracle: Oracle, found: Slice, findings: list[Finding]) -> list[Ranked]:
+    evidence: dict[Place, list[Ranked]] = defaultdict(list)
+
+    def add(place: Place, score: float, reason: str, cause: Cause | None) -> None:
+        evidence[place].append(Ranked(place, score, reason, cause))
+
+    moving = {trial.site for trial in inquiry.trials if trial.verdict and trial.verdict.moved}
+    for site, nearness in inquiry.nearness.items():
+        cause = min(found.causes.get(site, ()), key=lambda it: it.distance, default=None)
+        weight = {"gap": 0.3, "port": 0.6}.get(site.kind, 1) * _IN_THE_SLICE * nearness
+        add((site.span.file, site.span.line), weight + _MOVES_THE_FAILURE * (site in moving), _role(site, cause), cause)
+    best: dict[Place, Trial] = {}
+    for trial in sorted(inquiry.trials, key=trial_score):
+        if trial.quality:
+            best[trial.edit.file, trial.edit.line] = trial
+    for place, trial in best.items():
+        add(place, trial_score(trial), _what_if(trial, oracle), trial.cause)
+    faults = {(finding.span.file, finding.span.line): finding for finding in sorted(findings, key=lambda it: it.weight)}
+    for place, finding in faults.items():
+        add(place, finding.weight, finding.text, finding.cause)
+    ranked = [_combined(items, place in faults and place in best) for place, items in evidence.items()]
+    return sorted(ranked, key=lambda line: (-line.score, line.place))
+
+
+def _combined(items: list[Ranked], agree: bool) -> Ranked:
+    items.sort(key=lambda item: -item.score)
+    first = items[0]
+    if agree:  # A structural fault, and an edit that cures the failure.
+        first.score, first.reason = first.score + 0.25 * items[1].score, f"{first.reason}; {items[1].reason}"
+    first.cause = next((item.cause for item in items if item.cause), None)
+    return first
+
+
+def _what_if(trial: Trial, oracle: Oracle) -> str:
+    assert trial.verdict
+    cured, total = len(trial.verdict.cured), len(oracle.mismatches)
+    knows_values = all(mismatch.expected is not None for mismatch in oracle.mismatches)
+    count = (
+        "the mismatch"
+        if total == 1
+        else f"all {total} mismatches"
+        if cured == total
+        else f"{cured} of {total} mismatches"
+    )
+    harm = "leaves earlier outputs alone" if trial.verdict.broken < 1 else "also changes outputs that had passed"
+    return f"in replay, {trial.edit.summary} {'corrects' if knows_values else 'changes'} {count} and {harm}"
+
+
+def _role(site: Site, cause: Cause | None) -> str:
+    if cause is None:
+        return "is in the static cone of the failure, and could not be replayed"
+    name = cause.signal.leaf
+    if site.kind == "test":
+        return f"this condition {'kept ' + name + ' from being assigned' if cause.missed else 'chose the value of ' + name}"
+    return (
+        f"this branch ran and left {name} as it was" if cause.missed else f"gave {name} a value that led to the failure"
+    )

@@ -1,0 +1,64 @@
+"""Faults that can be seen in the source alone."""
+
+from collections import defaultdict
+
+from iccoder_agent.design.expressions import Expr, Signal, is_op
+from iccoder_agent.design.model import Model, Site
+from iccoder_agent.trace.codegen import NotCompilable, locate
+
+
+def doubly_driven(model: Model) -> dict[Signal, list[Site]]:
+    """Nets with two continuous drivers on one bit."""
+    driven: dict[Signal, int] = defaultdict(int)
+    found = {}
+    for site in model.sites:
+        if site.target and site.process.kind == "continuous":
+            for signal, bits in _bits_written(site.target):
+                if driven[signal] & bits and not signal.temporary and signal.is_net:
+                    found[signal] = model.drivers[signal]
+                driven[signal] |= bits
+    return found
+
+
+def written_by_two_blocks(model: Model) -> dict[Signal, list[Site]]:
+    found = {}
+    for signal, sites in model.drivers.items():
+        whole = [site for site in sites if site.process.kind in ("clocked", "combinational") and site.target]
+        whole = [site for site in whole if site.target and site.target.width == signal.width]
+        if len({site.process for site in whole}) > 1 and not signal.temporary and not signal.in_bench:
+            found[signal] = whole
+    return found
+
+
+def racing_assignments(model: Model) -> dict[Site, Site]:
+    """Each `=` in a clocked block whose new value may be read at the same edge, with such a reader."""
+    found = {}
+    for site in model.sites:
+        if site.kind != "assign" or not site.blocking or site.process.kind != "clocked" or site.process.in_bench:
+            continue
+        for signal in (signal for signal in site.writes if not signal.temporary):
+            # A variable that is always set with `=` before its own block reads it is a deliberate temporary.
+            mixed = any(not other.blocking for other in model.drivers[signal])
+            for reader in (reader for alias in model.aliases[signal] for reader in model.readers.get(alias, ())):
+                same_block = reader.process is site.process
+                if (
+                    reader.process.kind == "clocked"
+                    and not reader.process.in_bench
+                    and (not same_block or (mixed and reader.number > site.number))
+                ):
+                    found[site] = reader
+    return found
+
+
+def _bits_written(target: Expr) -> list[tuple[Signal, int]]:
+    if is_op(target, "{}"):
+        return [found for part in target.operands for found in _bits_written(part)]
+    try:
+        base, offset = locate(target)
+    except NotCompilable:
+        return []
+    return (
+        [(base.signal, ((1 << target.width) - 1) << offset)]
+        if isinstance(offset, int) and 0 <= offset < base.width
+        else []
+    )

@@ -1,0 +1,160 @@
+"""Carries one edit forward through the replay, to see what the outputs would have been."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from contextlib import suppress
+from operator import itemgetter
+
+from iccoder_agent.design.model import Site
+from iccoder_agent.design.slang_frontend import build_model
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.trace.codegen import NotCompilable, function
+from iccoder_agent.trace.edits.edit import Edit
+from iccoder_agent.trace.events import Event, Events
+from iccoder_agent.trace.machine import Inputs, Machine, SiteFunction
+from iccoder_agent.trace.oracle import Oracle, Verdict
+from iccoder_agent.trace.process_code import Unsettled, site_source
+
+# Work is counted rather than timed, so that a trace gives the same answer on any machine. A unit is about 1 µs here.
+_COMPILE, _PROBE, _STEP, _RUN, _ELABORATE_SITE = 70, 0.4, 4, 0.8, 150
+# An edit can be nonsense: a name that one instance lacks, a negative width, an endless loop.
+_NONSENSE = (
+    NotCompilable,
+    Unsettled,
+    LookupError,
+    ValueError,
+    ArithmeticError,
+    AssertionError,
+    MemoryError,
+    SyntaxError,
+)
+
+
+class EditedSites:
+    def __init__(self, edit: Edit) -> None:
+        assert edit.variants
+        variants = edit.variants()
+        self.functions: dict[Site, SiteFunction] = {site: function(site_source(site, *new)) for site, *new in variants}
+        self.reads = {site: [signal for node in new if node for signal in node.reads()] for site, *new in variants}
+
+    def differs_at(self, event: Event) -> bool:
+        result = self.functions[event.site](event.state)
+        if event.site.kind == "test":
+            return bool(result) != bool(event.result)
+        return bool(result != event.result)
+
+
+class WhatIf:
+    def __init__(self, events: Events, oracle: Oracle, sources: Sources) -> None:
+        self._events, self._oracle, self._sources, self._replay = events, oracle, sources, events.replay
+        self._run_cost = _RUN * (1 + max((len(it.sites) for it in self._replay.machine.clocked), default=0) / 400)
+        self.work = 0.0
+
+    def prepare(self, edit: Edit) -> EditedSites | None:
+        with suppress(*_NONSENSE):
+            edited = EditedSites(edit)
+            self.work += _COMPILE * len(edited.functions)
+            return edited
+        return None
+
+    def first_difference(self, edited: EditedSites, events: Sequence[Event]) -> Event | None:
+        with suppress(*_NONSENSE):
+            for event in events:
+                self.work += _PROBE
+                if event.site in edited.functions and edited.differs_at(event):
+                    return event
+        return None
+
+    def run(self, edited: EditedSites, tolerance: float) -> Verdict:
+        """Steps only while the state differs from the baseline, and skips ahead to the edit's next effect."""
+        replay, oracle, verdict = self._replay, self._oracle, Verdict()
+        sites = [site for site in edited.functions if site.process in replay.machine]
+        timelines = [self._events.of(site) for site in sites]
+        upcoming = [-1] * len(sites)
+        step = 0
+        with (
+            suppress(*_NONSENSE),
+            replay.machine.edited({site: edited.functions[site] for site in sites}, edited.reads) as dirty,
+        ):
+            while True:
+                for index, timeline in enumerate(timelines):
+                    if upcoming[index] < step:
+                        upcoming[index] = self._next_effect(edited, timeline, step)
+                step = min(upcoming)
+                if self._is_decided(verdict, step):
+                    return verdict
+                state = replay.before(step)[:]
+                if not step and any(site.process.kind == "initial" for site in sites):
+                    return verdict
+                woken = dirty
+                while True:
+                    self.work += _STEP + self._run_cost * replay.advance(state, step, woken)
+                    if (outputs := oracle.outputs(state)) != oracle.baseline[step]:
+                        oracle.observe(verdict, step, outputs)
+                    woken, step = 0, step + 1
+                    verdict.abandoned = verdict.broken > tolerance and step <= oracle.first_step
+                    if verdict.abandoned or self._is_decided(verdict, step):
+                        return verdict
+                    if state == replay.states[step - 1]:
+                        break
+        return Verdict()
+
+    def run_elaborated(self, edit: Edit) -> Verdict:
+        """For an edit that changes the model itself. Signals are matched by name."""
+        replay, oracle, verdict = self._replay, self._oracle, Verdict()
+        old = replay.machine.model.signals
+        self.work += _ELABORATE_SITE * len(replay.machine.model.sites)
+        with suppress(IccoderError, *_NONSENSE):
+            machine = Machine(build_model(edit.applied(self._sources), with_checks=False))
+            new = machine.model.by_name
+            slots = {
+                signal.slot: new[signal.name].slot for signal in old if signal.name in new and not signal.temporary
+            }
+
+            def moved(inputs: Inputs) -> Inputs:
+                return [(slots[slot], value) for slot, value in inputs]
+
+            state = machine.blank_state()
+            machine.initialise(state)
+            if replay.times[0]:
+                for slot, new_slot in slots.items():
+                    state[new_slot] = replay.start[slot]
+                machine.forget_edges(state)
+            outputs = itemgetter(*(slots[signal.slot] for signal in (*oracle.watched, oracle.watched[0])))
+            for step, (early, late) in enumerate(replay.inputs):
+                if self._is_decided(verdict, step):
+                    break
+                self.work += _STEP + self._run_cost * machine.step(
+                    state, moved(early), moved(late), 0 if step else machine.everything
+                )
+                for group in replay.corrections.get(step, ()) if not step or edit.kind != "blocking" else ():
+                    machine.step(
+                        state, moved([(slot, right) for slot, wrong, right in group if state[slots[slot]] == wrong]), ()
+                    )
+                if (seen := outputs(state)) != oracle.baseline[step]:
+                    oracle.observe(verdict, step, seen)
+            return verdict
+        return Verdict()
+
+    def _is_decided(self, verdict: Verdict, step: int) -> bool:
+        oracle = self._oracle
+        return step > oracle.last_step or (step > oracle.first_step and not oracle.cures_first(verdict))
+
+    def _next_effect(self, edited: EditedSites, timeline: list[Event], step: int) -> int:
+        last, states = self._oracle.last_step, self._replay.states
+        for position in range(bisect_left(timeline, step, key=itemgetter(0)), len(timeline)):
+            event = timeline[position]
+            self.work += _PROBE
+            if event.step > last:
+                break
+            if event.site.kind == "gap":  # An added assignment matters only where it gives a new value.
+                settled = states[event.step]
+                if any(
+                    settled[slot] & keep | bits != settled[slot]
+                    for slot, keep, bits in edited.functions[event.site](event.state)
+                ):
+                    return event.step
+            elif edited.differs_at(event):
+                return event.step
+        return last + 1
