@@ -11,6 +11,7 @@ import aiohttp
 from yarl import URL
 
 from iccoder_agent.backend import events
+from iccoder_agent.backend.address import parse_backend_url, proxy_for
 from iccoder_agent.backend.sse import EventTooLarge, SseParser
 from iccoder_agent.errors import EnvironmentFault, IccoderError, UsageError
 from iccoder_agent.workspace.settings import Limits
@@ -22,6 +23,12 @@ _REPLY_PAUSES = (0.05, 0.2, 0.5, 1, 2, 4, 8)
 _CONNECT_PAUSES = (0.2, 0.6)
 _LONGEST_PAUSE = 30
 _TRANSPORT_ERRORS = (aiohttp.ClientError, TimeoutError, OSError)
+_NEVER_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
+)
 
 
 class DialogRejected(EnvironmentFault):
@@ -32,26 +39,19 @@ class DialogRejected(EnvironmentFault):
 
 class BackendClient:
     def __init__(self, url: str, token: str, limits: Limits) -> None:
-        try:
-            base = URL(url)
-        except ValueError:
-            base = URL()
-        if base.scheme not in ("http", "https") or not base.host:
-            raise UsageError("--backend must be a URL such as https://backend.example.")
+        base = parse_backend_url(url)
         if not (token.isascii() and token.isprintable()):
             raise UsageError("ICCODER_TOKEN holds a line break or a character that HTTP cannot carry; set it again.")
-        self.name = str(base.with_user(None).with_query(None)).rstrip("/")
-        self._base = str(base.with_user(None) if token else base).rstrip("/")
-        self._token, self._limits = token, limits
-        options: dict[str, Any] = {
-            "headers": {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {}),
-            # A proxy from the environment must not be handed loopback traffic.
-            "trust_env": base.host not in ("localhost", "::1") and not base.host.startswith("127."),
-        }
-        self._replies = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=60, sock_connect=10), **options)
+        self.name = str(base.with_user(None).with_query(None).with_fragment(None)).rstrip("/")
+        self._base = base.with_user(None) if token else base
+        self._token, self._limits, self._proxy = token, limits, proxy_for(base)
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        self._replies = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=60, sock_connect=10), headers=headers)
         # A kept-alive connection may have gone stale, and a dialog request can never be sent twice.
         self._dialogs = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(force_close=True), timeout=aiohttp.ClientTimeout(sock_connect=10), **options
+            connector=aiohttp.TCPConnector(force_close=True),
+            timeout=aiohttp.ClientTimeout(sock_connect=10),
+            headers=headers,
         )
 
     async def close(self) -> None:
@@ -70,7 +70,9 @@ class BackendClient:
                             yield event
                 unfinished = parser.finish()
             except EventTooLarge:
-                raise IccoderError(f"The backend sent an event over {self._limits.cite('max_event')}.") from None
+                raise IccoderError(
+                    f"The backend sent an event over {self._limits.cite('max_event')}; raise it to go on."
+                ) from None
             if unfinished and isinstance(last := events.decode(unfinished), events.Complete | events.Error):
                 yield last
 
@@ -80,7 +82,7 @@ class BackendClient:
         for pause in (*_REPLY_PAUSES, None):
             asked_for = ""
             try:
-                async with self._replies.post(self._base + route, data=data, allow_redirects=False) as response:
+                async with await self._post(self._replies, route, data, "application/json") as response:
                     content = await response.read()
                     problem, asked_for = f"HTTP {response.status}", response.headers.get("Retry-After", "")
                     if 300 <= response.status < 400 or response.status in (401, 403, 413):
@@ -94,16 +96,27 @@ class BackendClient:
                 await asyncio.sleep(max(wanted, pause * random.uniform(0.75, 1.25)))
         raise EnvironmentFault(f"A reply could not be delivered to {self.name}{route} ({problem}).")
 
+    async def _post(
+        self, session: aiohttp.ClientSession, route: str, data: bytes, accept: str
+    ) -> aiohttp.ClientResponse:
+        url: URL = self._base.with_path(self._base.path.rstrip("/") + route).with_query(self._base.query)
+        # A redirect would turn the POST into a GET, or send it twice.
+        return await session.post(url, data=data, headers={"Accept": accept}, proxy=self._proxy, allow_redirects=False)
+
     async def _open_dialog(self, data: bytes) -> aiohttp.ClientResponse:
         pauses = list(_CONNECT_PAUSES)
         while True:
             try:
-                headers = {"Accept": "text/event-stream"}
-                return await self._dialogs.post(self._base + DIALOG, data=data, headers=headers, allow_redirects=False)
+                return await self._post(self._dialogs, DIALOG, data, "text/event-stream")
             except _TRANSPORT_ERRORS as error:
                 # Only a connection that never opened shows that the request was not accepted.
+                problem = self._hide_token(str(getattr(error, "os_error", error)) or type(error).__name__)
+                if not isinstance(error, _NEVER_SENT):
+                    raise EnvironmentFault(
+                        f"The connection to {self.name} was lost before it answered ({problem}). "
+                        "It may have taken the message, so nothing was sent again."
+                    ) from None
                 if not pauses or not isinstance(error, aiohttp.ClientConnectorError):
-                    problem = self._hide_token(str(getattr(error, "os_error", error)) or type(error).__name__)
                     raise EnvironmentFault(
                         f"Cannot reach the backend at {self.name} ({problem}); check --backend and the network."
                     ) from None
@@ -126,7 +139,7 @@ class BackendClient:
             )
         said = self._hide_token(" ".join(body.decode(errors="replace").split()))[:200]
         message = f"{self.name} answered HTTP {response.status} instead of an event stream; {advice}. {said}"
-        raise DialogRejected(message.strip(), response.status)
+        raise DialogRejected(self._hide_token(message.strip()), response.status)
 
     def _complaint(self, route: str, status: int, content: bytes) -> str | None:
         refused = status >= 400

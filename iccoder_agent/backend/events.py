@@ -199,13 +199,15 @@ def decode(raw: RawEvent) -> Event | None:
     if kind is None and not unnamed:
         return None
     try:
-        fields = json.loads(raw.data.decode())
+        fields = json.loads(raw.data.decode(), parse_constant=_not_json)
         if kind is MemoryCompacted:
-            return MemoryCompacted(fields.get("compactedData", fields) if isinstance(fields, dict) else fields)
+            memory = fields.get("compactedData") if isinstance(fields, dict) else None
+            return MemoryCompacted(fields if memory is None else memory)
         kind = kind or UNNAMED.get(str(fields.get("type") if isinstance(fields, dict) else None))
         if kind is None:
             return None
-        return msgspec.convert(fields if kind in (ToolCall, ToolConfirm) else _without_nulls(fields), kind)
+        fields = fields if kind in (ToolCall, ToolConfirm) else _without_nulls(fields)
+        return msgspec.convert(fields, kind, strict=False)  # Some servers write counts as 12.0 or "12".
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         # The name alone says enough for these, and a turn must end when the backend says so.
         if kind is Error:
@@ -213,6 +215,11 @@ def decode(raw: RawEvent) -> Event | None:
         if kind is Complete or kind is Heartbeat:
             return kind()
         return Caution(f"Ignored a malformed {raw.name or 'unnamed'} event: {error}.")
+
+
+def _not_json(constant: str) -> None:
+    """Python reads NaN and Infinity, and would pass them on to editors that cannot."""
+    raise ValueError(f"{constant} is not JSON")
 
 
 def _without_nulls(value: Any) -> Any:

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from iccoder_agent.backend.client import BackendClient
 from iccoder_agent.cli.wiring import open_toolbox, run_until_stopped
+from iccoder_agent.errors import UsageError
 from iccoder_agent.session.conversation import Conversation, Face
 from iccoder_agent.session.turn import Caller
 from iccoder_agent.ui.json_lines import JsonLinesFace
@@ -26,11 +27,10 @@ def converse(options: Namespace) -> int:
             stop = asyncio.Event()
             watching = asyncio.create_task(conversation.watch_edits(stop))
             try:
-                await face.converse(conversation)
+                return await face.converse(conversation)
             finally:
                 stop.set()
                 await watching
-        return 0
 
     def cancel_turn() -> bool:
         busy = bool(opened) and opened[0].is_busy and os.isatty(0)
@@ -42,6 +42,9 @@ def converse(options: Namespace) -> int:
 
 
 def run(options: Namespace) -> int:
+    if not options.message.strip():
+        raise UsageError('The message is empty; write it like: iccoder-agent run "debug rtl tb/tb.v"')
+
     async def one_turn() -> int:
         face = JsonLinesFace(None) if options.json else PlainFace(InputLines() if os.isatty(0) else None)
         async with open_conversation(options, face) as conversation:
@@ -61,8 +64,6 @@ async def open_conversation(options: Namespace, face: Face) -> AsyncIterator[Con
             url, token = await stack.enter_async_context(embedded_backend())
         backend = BackendClient(url, token, toolbox.workspace.limits)
         stack.push_async_callback(backend.close)
-        if isinstance(face, JsonLinesFace):
-            face.task_id = toolbox.task.id
         conversation = Conversation(toolbox, backend, Caller(options.user or _login_name(), options.tier), face)
         stack.push_async_callback(conversation.settle)
         stack.callback(conversation.cancel)

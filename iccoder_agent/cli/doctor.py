@@ -8,9 +8,9 @@ from argparse import Namespace
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from iccoder_agent import __version__
+from iccoder_agent.backend.address import parse_backend_url, proxy_for
 from iccoder_agent.cli.wiring import open_workspace
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.sources import gather
@@ -95,14 +95,13 @@ def _backend(url: str | None) -> Finding:
     if not url:
         return "ok", "embedded (no language model); give --backend URL for one"
     token = "a token is set" if os.environ.get("ICCODER_TOKEN") else "no ICCODER_TOKEN"
+    backend = parse_backend_url(url)
+    proxy = proxy_for(backend)
+    nearest = parse_backend_url(proxy) if proxy else backend
+    name = "the proxy " * bool(proxy) + f"{nearest.host}:{nearest.port}"
     try:
-        parts = urlsplit(url)
-        address = parts.hostname or "", parts.port or {"http": 80, "https": 443}[parts.scheme]
-        socket.create_connection(address, timeout=5).close()
-    except (ValueError, KeyError):
-        raise IccoderError("--backend must be a URL such as https://backend.example.") from None
-    except OSError as error:
-        raise IccoderError(
-            f"Cannot connect to {address[0]}:{address[1]} ({describe_os_error(error)}); check --backend."
-        ) from None
-    return "ok", f"{address[0]}:{address[1]} accepts connections; {token}"
+        socket.create_connection((nearest.host, nearest.port or 0), timeout=5).close()
+    except (OSError, UnicodeError) as error:
+        why = describe_os_error(error) if isinstance(error, OSError) else "not a host name"
+        raise IccoderError(f"Cannot connect to {name} ({why}); check --backend and the network.") from None
+    return "ok", f"{name} accepts connections; {token}"

@@ -14,6 +14,8 @@ _VERBS = {
     "check": r"check|lint|syntax|compile|检查|语法|编译",
     "sim": r"sim|simulate|simulation|run|test|仿真|运行|测试",
 }
+_CHINESE_VERBS = "|".join(name for name in "|".join(_VERBS.values()).split("|") if not name.isascii())
+_EXTENSIONS = "v,sv,f,vcd,fst,gz"
 _SOURCES, _DUMPS = (".v", ".sv"), (".vcd", ".fst", ".vcd.gz")
 
 
@@ -44,6 +46,8 @@ class Request:
 
 
 async def read_request(dialog: Dialog, message: str) -> Request | None:
+    # Chinese puts no space between a verb and the path after it.
+    message = re.sub(rf"^(?:请|帮我)*({_CHINESE_VERBS})(?:一下)?(?=[A-Za-z@\"'])", r"\1 ", message.strip())
     words = ["".join(groups) for groups in re.findall(r"\"([^\"]+)\"|'([^']+)'|([^\s,，]+)", message)]
     prose = " ".join(word for word in words if not re.search(r"[/\\]|\.\w", word)).lower()
     verbs = [
@@ -54,21 +58,24 @@ async def read_request(dialog: Dialog, message: str) -> Request | None:
     if not verbs:
         return None
     verb = min(verbs)[1]
-    listing = await dialog.call("file_list", extension="v,sv,f,vcd,fst,gz")
+    listing = await dialog.call("file_list", extension=_EXTENSIONS)
     files = listing.text.split("\n")
+    was_cut = any(line.startswith("[…") for line in files)
     request = Request(verb, [], [], files)
-    for position, word in enumerate(words):
+    verb_word = next((word for word in words if re.fullmatch(_VERBS[verb], word.lower())), None)
+    if verb_word:
+        words.remove(verb_word)
+    for word in words:
         name = posixpath.normpath(word.replace("\\", "/").lstrip("@").rstrip(".?!。") or word)
+        if was_cut and not name.endswith((*_SOURCES, *_DUMPS, ".f")):  # It may be a folder that was left out.
+            under = await dialog.attempt("file_list", path=name, extension=_EXTENSIONS)
+            files += [path for path in under.text.split("\n") if not under.is_error and path not in files]
         by_name = [path for path in files if path.endswith("/" + name)]
-        if position == 0 and re.fullmatch(_VERBS[verb], word.lower()):
-            continue
         if any(path == name or path.startswith(name + "/") for path in files):
             request.paths.append(name)
         elif len(by_name) == 1:
             request.paths += by_name
-        elif name.endswith(
-            (*_SOURCES, *_DUMPS, ".f")
-        ):  # The listing may have been cut; the tool will say if it is absent.
+        elif name.endswith((*_SOURCES, *_DUMPS, ".f")):  # If it is absent, the tool will say so.
             request.paths.append(name)
             files.append(name)
         else:

@@ -13,6 +13,7 @@ from aiohttp import web
 from iccoder_agent.backend import client
 from iccoder_agent.embedded.assistant import respond
 from iccoder_agent.embedded.dialog import Dialog, Reply
+from iccoder_agent.session.steps import internal_error
 from iccoder_agent.workspace.settings import GIB
 from iccoder_agent.workspace.state import to_json
 
@@ -71,8 +72,12 @@ class _Server:
                 else Reply(answer.result()["error"]["message"], True)
             )
 
+        try:
+            problem = await respond(Dialog(lambda text: send("text_delta", text=text), call), body["message"])
+        except Exception as error:  # Left to aiohttp, it would be a traceback and a lost stream.
+            problem = internal_error(error)
         with suppress(ConnectionError):
-            if problem := await respond(Dialog(lambda text: send("text_delta", text=text), call), body["message"]):
+            if problem:
                 await send("error", message=problem)
             else:
                 await send("complete", status="done", finish_reason="stop")

@@ -103,7 +103,10 @@ class Toolbox:
     async def _plan(self, tool: Tool[Any], arguments: Any, context: Context, *, with_diff: bool) -> str:
         def work() -> str:
             assert tool.plan
-            context.change = tool.plan(context, arguments)
+            try:
+                context.change = tool.plan(context, arguments)
+            except OSError as error:
+                raise _disk_error(error) from None
             return context.change.diff() if with_diff else ""
 
         return await in_thread(work, context.cancel)
@@ -114,9 +117,7 @@ class Toolbox:
         except IccoderError as error:
             return ToolResult.of_error(error)
         except OSError as error:
-            return ToolResult(
-                f"{describe_os_error(error)}: {error.filename or 'a file'}; check the disk and try again.", True
-            )
+            return ToolResult.of_error(_disk_error(error))
 
     def _logged(self, name: str, label: str, approval: str, result: ToolResult) -> ToolResult:
         outcome = "declined" if result.declined else "failed" if result.is_error else "ok"
@@ -124,3 +125,7 @@ class Toolbox:
             name, label, approval, "cancelled" if result.exit_code == Cancelled.exit_code else outcome, result.changed
         )
         return result
+
+
+def _disk_error(error: OSError) -> IccoderError:
+    return IccoderError(f"{describe_os_error(error)}: {error.filename or 'a file'}; check the disk and try again.")

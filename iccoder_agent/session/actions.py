@@ -10,11 +10,14 @@ from iccoder_agent.session.state import Notice, Status
 @dataclass(frozen=True)
 class Submitted:
     message: str
+    task_id: str = ""
 
 
 @dataclass(frozen=True)
 class Reset:
     """Another task begins."""
+
+    task_id: str = ""
 
 
 @dataclass(frozen=True)

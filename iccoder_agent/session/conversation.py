@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Protocol
 
 from iccoder_agent.backend.client import BackendClient
@@ -24,7 +25,7 @@ class Face(Person, Protocol):
 
 class Conversation:
     def __init__(self, toolbox: Toolbox, backend: BackendClient, caller: Caller, face: Face) -> None:
-        self.toolbox, self.backend, self.state = toolbox, backend, TurnState()
+        self.toolbox, self.backend, self.state = toolbox, backend, TurnState(task_id=toolbox.task.id)
         self._caller = caller
         self._show: Callable[[TurnState], None] = face.show
         self._steps = StepRunner(toolbox, face, self.dispatch)
@@ -43,7 +44,7 @@ class Conversation:
         """Runs one turn, and returns its exit code."""
         task = self.toolbox.task
         task.title = task.title or message[:80]
-        self.dispatch(Submitted(message))
+        self.dispatch(Submitted(message, task.id))
         turn = self._track(asyncio.create_task(Turn(self.backend, self._steps, self._caller, message).run()))
         try:
             await asyncio.wait([turn])
@@ -76,20 +77,31 @@ class Conversation:
         """Runs a failed step again, through the gate. The backend has had its one result, and gets no other."""
         step = self.state.step(step_id)
         if step is None or not step.can_retry or step.name not in TOOLS:
-            return self.dispatch(
+            self.dispatch(
                 Notice("warning", f"Step {step_id} is not a failed call of this turn, so it cannot be retried.")
             )
-        tool = TOOLS[step.name]
+            return
+        tool, turn_number = TOOLS[step.name], self.state.number
+
+        def within_its_turn(action: Action) -> None:
+            if self.state.number == turn_number:  # A later turn may give the same id to another step.
+                self.dispatch(action)
+
+        def close_if_never_started(_: object) -> None:
+            if (left := self.state.step(step_id)) and left.is_open:
+                within_its_turn(StepChanged(step_id, "fail", "Cancelled."))
+
+        steps = replace(self._steps, dispatch=within_its_turn)
         self.dispatch(StepChanged(step_id, "running"))
-        self._track(self._steps.ordering.schedule(
-            lambda: self._steps.run(step_id, tool, step.arguments, asyncio.Event()), reads_only=tool.effect == "read"
-        ))  # fmt: skip
-        return None
+        retrying = steps.ordering.schedule(
+            lambda: steps.run(step_id, tool, step.arguments, asyncio.Event()), reads_only=tool.effect == "read"
+        )
+        self._track(retrying).add_done_callback(close_if_never_started)
 
     def switch_task(self, task_id: str | None) -> None:
         self.toolbox.task = open_task(self.toolbox.workspace, task_id)
         self.toolbox.gate.end_conversation()
-        self.dispatch(Reset())
+        self.dispatch(Reset(self.toolbox.task.id))
 
     async def watch_edits(self, stop: asyncio.Event) -> None:
         try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from msgspec.structs import replace as replace_field
 
@@ -17,19 +16,15 @@ _AGENT_STATUS: dict[str, Status] = {"completed": "ok", "error": "fail"}
 
 def reduce(state: TurnState, action: Action) -> TurnState:
     match action:
-        case Submitted(message):
-            return TurnState(state.number + 1, message, "thinking", plan=state.plan, usage=state.usage)
-        case Reset():
-            return TurnState(state.number + 1)
+        case Submitted(message, task_id):
+            return TurnState(state.number + 1, message, "thinking", plan=state.plan, usage=state.usage, task_id=task_id)
+        case Reset(task_id):
+            return TurnState(state.number + 1, task_id=task_id)
         case ev.TextDelta(text):
             phase: Phase = state.phase if state.phase == "awaiting_confirmation" else "streaming"
             return replace(state, phase=phase, answer=state.answer + text)
         case Waiting(waiting):
-            return (
-                state
-                if state.is_over
-                else replace(state, phase="awaiting_confirmation" if waiting else _busy(state.steps))
-            )
+            return _with_phase(replace(state, asking=waiting))
         case Ended(status, message):
             return _end(state, status, message)
         case Notice():
@@ -70,7 +65,7 @@ def _steps(state: TurnState, action: Action) -> TurnState | None:
                 state, Step(f"backend-{len(state.steps)}", name, describe_call(name, arguments), arguments=arguments)
             )
         case ev.ToolComplete(name, text) | ev.ToolError(name, text):
-            if not any(step.name == name for step in state.steps):
+            if not _announced(state, name) and not any(step.local and step.name == name for step in state.steps):
                 state = reduce(state, ev.ToolStart(name))
             return _update(
                 state, _announced(state, name), "fail" if isinstance(action, ev.ToolError) else "ok", str(text)
@@ -86,9 +81,9 @@ def _steps(state: TurnState, action: Action) -> TurnState | None:
                 state, state.step(step.id), _AGENT_STATUS.get(action.status, "running"), str(action.tool_result)
             )
         case ev.AgentComplete(agent, text) | ev.AgentError(agent, text):
-            return _update(
-                state, state.step(f"agent-{agent}"), "fail" if isinstance(action, ev.AgentError) else "ok", text
-            )
+            parent, failed = f"agent-{agent}", isinstance(action, ev.AgentError)
+            steps = tuple(_closed(step, not failed) if step.parent == parent else step for step in state.steps)
+            return _update(replace(state, steps=steps), state.step(parent), "fail" if failed else "ok", text)
     return None
 
 
@@ -104,7 +99,7 @@ def _put(state: TurnState, step: Step, instead_of: Step | None = None) -> TurnSt
         steps = tuple(step if old is instead_of else old for old in state.steps)
     else:
         steps = (*state.steps, replace(step, answer_offset=len(state.answer)))
-    return replace(state, steps=steps, phase=state.phase if state.is_over else _busy(steps))
+    return _with_phase(replace(state, steps=steps))
 
 
 def _update(state: TurnState, step: Step | None, status: Status, text: str) -> TurnState:
@@ -117,23 +112,24 @@ def _update(state: TurnState, step: Step | None, status: Status, text: str) -> T
     return _put(state, replace(step, status=status, summary=summary, detail=text[:_MOST_DETAIL] or step.detail), step)
 
 
-def _busy(steps: tuple[Step, ...]) -> Phase:
-    statuses = {step.status for step in steps}
-    return (
-        "awaiting_confirmation"
-        if "waiting_confirm" in statuses
-        else "tool_running"
-        if "running" in statuses
-        else "thinking"
-    )
+def _with_phase(state: TurnState) -> TurnState:
+    if state.is_over:
+        return state
+    statuses = {step.status for step in state.steps}
+    if state.asking or "waiting_confirm" in statuses:
+        return replace(state, phase="awaiting_confirmation")
+    return replace(state, phase="tool_running" if "running" in statuses else "thinking")
+
+
+def _closed(step: Step, went_well: bool) -> Step:
+    """The backend need not report the end of each of its own steps. One of ours is never presumed to have worked."""
+    if not step.is_open or (step.local and went_well):
+        return step
+    return replace(step, status="ok") if went_well else replace(step, status="fail", summary="Not finished.")
 
 
 def _end(state: TurnState, status: Phase, message: str) -> TurnState:
-    # The backend need not report the end of each of its own steps before it completes.
-    unfinished: dict[str, Any] = (
-        {"status": "ok"} if status == "done" else {"status": "fail", "summary": "Not finished."}
-    )
-    steps = tuple(replace(step, **unfinished) if step.is_open else step for step in state.steps)
+    steps = tuple(_closed(step, status == "done") for step in state.steps)
     notices = (*state.notices, Notice("error", message)) if message else state.notices
     return replace(state, phase=status, steps=steps, notices=notices)
 
@@ -180,6 +176,7 @@ def _usage(state: TurnState, action: Action) -> TurnState | None:
         case ev.ContextUsage(current, most, percentage):
             usage = replace(usage, current_tokens=current, max_tokens=most, percentage=percentage)
         case ev.CreditUpdate(deducted, remaining):
+            remaining = usage.remaining_credits if remaining is None else remaining
             usage = replace(usage, deducted_credits=usage.deducted_credits + deducted, remaining_credits=remaining)
         case ev.DepthUpdate(depth):
             usage = replace(usage, depth=depth)

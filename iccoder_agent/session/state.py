@@ -66,6 +66,8 @@ class TurnState:
     notices: tuple[Notice, ...] = ()
     plan: Plan | None = None  # The plan and the usage outlast a turn.
     usage: Usage = Usage()
+    task_id: str = ""
+    asking: bool = False  # A prompt that belongs to no step is open.
 
     @property
     def is_over(self) -> bool:

@@ -52,12 +52,14 @@ class Asking:
     step_id: str = ""
 
     async def confirm(self, confirmation: Confirmation) -> Approval | None:
-        return await self._wait(lambda: self.runner.person.confirm(confirmation))
+        # With nobody there a plan may be approved, but never one that a person was still reading.
+        unanswered = None if confirmation.tool else Approval(False)
+        return await self._wait(lambda: self.runner.person.confirm(confirmation), unanswered)
 
     async def ask(self, question: Question) -> Answer | None:
-        return await self._wait(lambda: self.runner.person.ask(question))
+        return await self._wait(lambda: self.runner.person.ask(question), None)
 
-    async def _wait(self, prompt: Callable[[], Awaitable[Reply | None]]) -> Reply | None:
+    async def _wait(self, prompt: Callable[[], Awaitable[Reply | None]], unanswered: Reply | None) -> Reply | None:
         if self.withdrawn.is_set():
             return None
         dispatch = self.runner.dispatch
@@ -65,7 +67,7 @@ class Asking:
         answer, withdrawal = asyncio.ensure_future(prompt()), asyncio.ensure_future(self.withdrawn.wait())
         try:
             await asyncio.wait([answer, withdrawal], return_when=asyncio.FIRST_COMPLETED)
-            return answer.result() if answer.done() else None
+            return answer.result() if answer.done() else unanswered
         finally:
             answer.cancel()
             withdrawal.cancel()

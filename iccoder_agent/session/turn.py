@@ -47,10 +47,14 @@ class Turn:
         finally:
             reading.cancel()
             watching.cancel()
-            await asyncio.gather(reading, watching, return_exceptions=True)
             self._remember()
-            await self._requests.finish(patience)
-            self._toolbox.gate.end_turn()
+            try:
+                await self._requests.finish(patience)
+            finally:  # Even if cancelled just now: no approval may outlive its turn.
+                self._toolbox.gate.end_turn()
+                await asyncio.gather(reading, watching, return_exceptions=True)
+        if self._lost.done():
+            self._dispatch(Notice("warning", str(self._lost.result())))
 
     async def _read(self) -> None:
         request = self._request()

@@ -42,19 +42,21 @@ class JsonLinesFace:
     def __init__(self, lines: InputLines | None) -> None:
         self._lines = lines
         self._drawn = TurnState()
-        self._prompts: dict[str, asyncio.Future[_Answer | None]] = {}
+        self._prompts: dict[str, asyncio.Future[_Answer]] = {}
         self._numbers = itertools.count(1)
         self._messages: asyncio.Queue[str | None] = asyncio.Queue()
-        self.task_id = ""
 
-    async def converse(self, conversation: Conversation) -> None:
+    async def converse(self, conversation: Conversation) -> int:
+        """Each turn reports how it ended, so the exit code is 0."""
         listening = asyncio.create_task(self._listen(conversation))
         try:
             while (message := await self._messages.get()) is not None:
                 await conversation.send(message)
             await conversation.settle()
+            await listening  # Raises what ended it, if that was not the end of input.
         finally:
             listening.cancel()
+        return 0
 
     def show(self, state: TurnState) -> None:
         new, was_over, self._drawn = changes(self._drawn, state), self._drawn.is_over, state
@@ -74,7 +76,7 @@ class JsonLinesFace:
         for notice in new.notices:
             print_json({"type": "notice", "level": notice.level, "text": notice.text})
         if state.is_over and not was_over:
-            print_json({"type": "turn_end", "status": state.phase, "taskId": self.task_id})
+            print_json({"type": "turn_end", "status": state.phase, "taskId": state.task_id})
 
     async def confirm(self, confirmation: Confirmation) -> Approval | None:
         subject = {"title": confirmation.title}
@@ -103,6 +105,16 @@ class JsonLinesFace:
             del self._prompts[prompt_id]
 
     async def _listen(self, conversation: Conversation) -> None:
+        try:
+            await self._take_lines(conversation)
+        finally:
+            self._lines = None
+            for prompt_id, prompt in self._prompts.items():
+                if not prompt.done():
+                    prompt.set_result(_Answer(prompt_id, approved=False))
+            self._messages.put_nowait(None)
+
+    async def _take_lines(self, conversation: Conversation) -> None:
         assert self._lines
         while (line := await self._lines.next()) is not None:
             try:
@@ -114,11 +126,6 @@ class JsonLinesFace:
                 _complain(
                     f"Ignored an input line: {error}. Send one object a line, of type message, answer, cancel or retry."
                 )
-        self._lines = None
-        for prompt in self._prompts.values():
-            if not prompt.done():
-                prompt.set_result(None)
-        self._messages.put_nowait(None)
 
     async def _take(self, conversation: Conversation, command: _Message | _Answer | _Cancel | _Retry) -> None:
         if isinstance(command, _Message):

@@ -23,26 +23,35 @@ class PlainFace:
         self._drawn = TurnState()
         self._announced: set[str] = set()
         self._mid_line = False
+        self._open_prompt = ""
+        self._reader: asyncio.Task[object] | None = None
+        self._at_prompt = False  # Nothing has been written since the prompt.
         self._asking = asyncio.Lock()
 
-    async def converse(self, conversation: Conversation) -> None:
+    async def converse(self, conversation: Conversation) -> int:
+        """Returns the exit code, which for a script is that of its last turn."""
         assert self._lines
+        at_terminal, code = self._lines.is_terminal, 0
+        if at_terminal:
+            where = f"Task {conversation.state.task_id}, in {conversation.toolbox.gate.mode} mode"
+            self._print(Text(inert(f"{where}. /help lists commands; Ctrl-C cancels a turn; Ctrl-D leaves."), "dim"))
         while True:
-            if self._lines.is_terminal:
-                self._prompt("> ")
-            line = await self._read()
+            line = await self._read("> " if at_terminal else "")
             if line is None or line.strip() == "/quit":
-                return
+                return 0 if at_terminal else code
             if is_command(line):
                 self._print(Text(inert(run_command(conversation, line))))
                 await conversation.settle()
             elif line.strip():
-                await conversation.send(line)
+                code = await conversation.send(line)
 
     def show(self, state: TurnState) -> None:
         new, was_over, self._drawn = changes(self._drawn, state), self._drawn.is_over, state
         if new.text:
-            self._out.print(inert(new.text), end="")
+            if self._at_prompt:
+                self._end_line()
+            # Not through rich, which drops the spaces that end a long piece.
+            print(inert(new.text), end="", flush=True)
             self._mid_line = not new.text.endswith("\n")
         for step in new.steps:
             self._show_step(step)
@@ -55,6 +64,9 @@ class PlainFace:
             self._end_line()
             if words := ["cancelled"] * (state.phase == "cancelled") + usage_words(state.usage):
                 self._err.print(Text(" · ".join(words), "dim"))
+        is_waiting = self._reader and not self._reader.cancelling()
+        if is_waiting and self._open_prompt and not self._mid_line:  # It has been pushed up the screen.
+            self._prompt()
 
     async def confirm(self, confirmation: Confirmation) -> Approval | None:
         if self._lines is None:
@@ -64,8 +76,8 @@ class PlainFace:
                 self._print(coloured(what_is_asked(confirmation)))
             choices = "[y]es, [n]o, [a]lways, or type a reason to decline" if confirmation.tool else "[y]es or [n]o"
             typed = await self._answer(f"{inert(confirmation.title)}? {choices}: ")
-        if typed is None:
-            return None
+        if typed is None:  # Ctrl-D is a no; a script that has ended is nobody.
+            return Approval(False) if self._lines.is_terminal else None
         word = typed.lower()
         if word in _YES + _NO + _ALWAYS:
             return Approval(word not in _NO, always=word in _ALWAYS)
@@ -85,7 +97,7 @@ class PlainFace:
             return None
         by_number = {str(number): option for number, option in enumerate(question.options, 1)}
         picks = typed.replace("，", " ").replace(",", " ").split()
-        if all(pick in by_number for pick in picks):
+        if picks and all(pick in by_number for pick in picks):
             return Answer(tuple(by_number[pick] for pick in picks))
         return Answer((typed,)) if typed in question.options else Answer(custom=typed)
 
@@ -103,21 +115,26 @@ class PlainFace:
     async def _answer(self, prompt: str) -> str | None:
         assert self._lines
         self._lines.drop_typed_ahead()
-        self._prompt(prompt)
-        line = await self._read()
+        line = await self._read(prompt)
         return line and line.strip()
 
-    async def _read(self) -> str | None:
+    async def _read(self, prompt: str) -> str | None:
         assert self._lines
-        line = await self._lines.next()
+        self._open_prompt, self._reader = prompt, asyncio.current_task()
+        try:
+            if prompt:
+                self._prompt()
+            line = await self._lines.next()
+        finally:
+            self._open_prompt = ""
         self._mid_line &= line is None or not self._lines.is_terminal  # A terminal has echoed the line's end.
         self._end_line()
         return line
 
-    def _prompt(self, text: str) -> None:
+    def _prompt(self) -> None:
         self._end_line()
-        self._out.print(Text(text, "bold"), end="")
-        self._mid_line = True
+        self._out.print(Text(self._open_prompt.rstrip(), "bold"), end=" ")
+        self._mid_line = self._at_prompt = True
 
     def _print(self, text: Text) -> None:
         self._end_line()
@@ -126,4 +143,4 @@ class PlainFace:
     def _end_line(self) -> None:
         if self._mid_line:
             self._out.print()
-        self._mid_line = False
+        self._mid_line = self._at_prompt = False

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import termios
 import threading
 from collections import deque
@@ -41,7 +42,7 @@ class InputLines:
         pending = bytearray()
         with suppress(RuntimeError):  # The loop has closed.
             with suppress(OSError):
-                while piece := os.read(0, 1 << 16):
+                while piece := _read_some():
                     pending += piece
                     if b"\n" in piece:
                         *lines, pending = pending.split(b"\n")
@@ -52,3 +53,11 @@ class InputLines:
         self._lines += (decode_loosely(bytes(line)).removeprefix("\ufeff").removesuffix("\r") for line in lines)
         self._ended = ended
         self._arrived.set()
+
+
+def _read_some() -> bytes:
+    while True:
+        try:
+            return os.read(0, 1 << 16)
+        except BlockingIOError:  # The program that started us left its end non-blocking.
+            select.select([0], [], [])

@@ -1,0 +1,77 @@
+import aiohttp
+import pytest
+from project import DEMO
+from scripted_backend import conversation_with, notices
+
+from iccoder_agent.backend.client import DIALOG, RESULT
+from iccoder_agent.embedded.server import embedded_backend
+
+GOOD, BENCH = (
+    "module a; endmodule\n",
+    'module tb; reg q = 0; initial begin #5 q = 1; #5 $display("PASS"); end endmodule\n',
+)
+
+
+async def say(project, message, **options):
+    async with embedded_backend() as (url, token), conversation_with(project, url, token=token, **options) as talk:
+        return await talk.send(message), talk.state
+
+
+@pytest.mark.parametrize("route", [DIALOG, RESULT])
+async def test_only_this_servers_token_is_let_in(route):
+    async with embedded_backend() as (url, token), embedded_backend() as (_, other), aiohttp.ClientSession() as web:
+        assert url.startswith("http://127.0.0.1:")
+        for offered, status in ((None, 401), (other, 401), (token, 200)):
+            headers = {"Authorization": f"Bearer {offered}"} if offered else {}
+            async with web.post(url + route, json={"id": 1, "message": "hi"}, headers=headers) as response:
+                assert response.status == status
+
+
+async def test_it_says_that_it_has_no_model(project):
+    code, state = await say(project, "design me a CPU")
+    assert (code, state.steps) == (0, ()) and "no language model" in state.answer
+
+
+@pytest.mark.icarus
+async def test_debug_finds_the_files_and_works_through_tool_calls(project):
+    project.copy(DEMO)
+    code, state = await say(project, "why does it fail?")
+    assert code == 0 and "bcd_digit.v:" in state.answer
+    assert {"simulation", "waveform_trace"} <= {step.name for step in state.steps if step.local}
+
+
+@pytest.mark.parametrize(
+    ("message", "code"), [("check rtl", 0), ("请检查rtl/a.v", 0), ("check a.v", 0), ("check", 1), ("check absent.v", 1)]
+)
+async def test_check_takes_the_files_that_are_named(project, message, code):
+    project.write("rtl/a.v", GOOD)
+    project.write("bad.v", "module b; wire; endmodule\n")
+    assert (await say(project, message))[0] == code
+
+
+async def test_a_folder_left_out_of_a_long_listing_is_still_found(project):
+    for number in range(100):
+        project.write(f"{'az'[number % 2]}/file_{number}.v", GOOD)
+    project.write("middle/bad.v", "module b; wire; endmodule\n")
+    code, state = await say(project, "check middle", max_result=600)
+    assert code == 1 and "1 of 1 files" in notices(state)
+
+
+async def test_sim_and_then_wave(project):
+    project.write("tb.v", BENCH)
+    assert (await say(project, "sim"))[0] == 0
+    code, state = await say(project, "show the waveform of q at 7")
+    assert code == 0 and "tb.q" in state.answer
+
+
+async def test_the_mode_binds_it_too(project):
+    project.write("tb.v", BENCH)
+    code, state = await say(project, "sim", mode="plan")
+    assert code == 1 and "plan mode" in notices(state) and list(project.files()) == ["tb.v"]
+
+
+async def test_it_lists_the_testbenches_when_there_are_several(project):
+    project.write("tb_a.v", BENCH)
+    project.write("tb_b.v", BENCH)
+    code, state = await say(project, "sim")
+    assert code == 1 and "tb_a.v, tb_b.v" in notices(state)
