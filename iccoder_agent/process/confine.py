@@ -87,7 +87,7 @@ def under_landlock(grants: Grants, work: Callable[[], Result]) -> Result:
 def bubblewrap_prefix(grants: Grants, cwd: str) -> list[str]:
     # No PID namespace: the child must stay in the process group that we signal.
     command = [shutil.which("bwrap") or "bwrap", "--unshare-user-try", "--unshare-net", "--unshare-ipc"]
-    command += ["--cap-drop", "ALL", "--dev", "/dev"]
+    command += ["--cap-drop", "ALL", "--dev", "/dev", "--remount-ro", "/dev"]
     for path in [*grants.programs, *(path for path in grants.read if os.path.realpath(path) == path)]:
         command += ["--ro-bind-try", path, path]
     for path in grants.write:
@@ -101,6 +101,7 @@ def bubblewrap_prefix(grants: Grants, cwd: str) -> list[str]:
 def _bubblewrap_works() -> bool:
     command = [*bubblewrap_prefix(Grants(programs=("/usr", "/bin", "/lib", "/lib64")), "/"), "/bin/sh", "-c", ":"]
     try:
-        return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=10).returncode == 0
+        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=10, env={})
+        return done.returncode == 0
     except (OSError, subprocess.TimeoutExpired):
         return False

@@ -34,7 +34,9 @@ class Worker:
 
     def call(self, function: str, *arguments: Any, cancel: Cancel) -> Any:
         """`function` is "module:name" under `iccoder_agent`, so that the caller need not import what it uses."""
-        with self._turn:
+        while not self._turn.acquire(timeout=0.05):
+            cancel.check()
+        try:
             # The work only reads, so it is safe to repeat after a kill that had nothing to do with it.
             for _ in range(2):
                 cancel.check()
@@ -43,6 +45,8 @@ class Worker:
                 except _Died:
                     self._stop()
             cancel.check()
+        finally:
+            self._turn.release()
         raise IccoderError(
             f"The parser crashed on this input, or passed {self._limits.cite('max_memory')}. "
             "Try --wave-reader vcdvcd for a dump, or --frontend pyverilog for sources."
@@ -77,9 +81,10 @@ class Worker:
             with cancel.calling(process.kill):
                 connection.send((f"iccoder_agent.{function}", arguments, True))
                 # --timeout is meant for simulations; a short one must not cut off the reading of a dump.
-                if not connection.poll(max(self._limits.timeout, Limits.timeout)):
+                limits = Limits(timeout=max(self._limits.timeout, Limits.timeout))
+                if not connection.poll(limits.timeout):
                     self._stop()
-                    raise IccoderError(f"The analysis ran past {self._limits.cite('timeout')}; raise it.")
+                    raise IccoderError(f"The analysis ran past {limits.cite('timeout')}; raise it.")
                 error, value = connection.recv()
         except (EOFError, OSError):
             raise _Died from None

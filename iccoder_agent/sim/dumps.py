@@ -1,5 +1,6 @@
 """Puts a run's dump where the caller asked for it, without replacing a dump that is somebody else's."""
 
+import functools
 import itertools
 import os
 import posixpath
@@ -10,7 +11,7 @@ from pathlib import Path
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.wave.names import split_list
 from iccoder_agent.wave.scope_filter import copy_scope
-from iccoder_agent.workspace import atomic
+from iccoder_agent.workspace import atomic, protection
 from iccoder_agent.workspace.paths import Workspace
 
 # Our mark has the length of the version string that it replaces, so a dump of any size is marked in place.
@@ -31,41 +32,56 @@ def parse_dump_modules(text: str) -> dict[str, str]:
 def publish(
     workspace: Workspace, dump: Path, folder: str, stem: str, scopes: dict[str, str]
 ) -> tuple[list[str], list[str]]:
-    """The paths written, the whole dump first, and notes for the caller."""
+    """`folder` is resolved. Returns the paths written, the whole dump first, and notes for the caller."""
     with dump.open("r+b") as file:
         if (position := file.read(256).find(_VERSION)) >= 0:
             os.pwrite(file.fileno(), _MARK, position)
-    paths, notes = [], []
+    paths: list[str] = []
+    notes: list[str] = []
     for name, scope in scopes.items():
-        path = _path(workspace, folder, name)
-        if _is_foreign(workspace, path):
-            aside = _free_path(
-                workspace, folder, f"{name}.old", lambda free: not os.path.lexists(workspace.root / free)
-            )
-            atomic.move_into(workspace, workspace.root / path, aside)
-            notes.append(f"{path} was not written by this tool, so it was kept as {aside}.")
         try:
-            with dump.open("rb") as source, atomic.replacing(workspace, path, durable=False) as target:
+            path = _path(folder, name)
+            make_room = functools.partial(_set_aside, workspace, path, notes)
+            with (
+                dump.open("rb") as source,
+                atomic.replacing(workspace, path, durable=False, last_check=make_room) as target,
+            ):
                 copy_scope(source, target, scope)
             paths.append(path)
         except IccoderError as error:
             notes.append(f"dumpModules: {error}")
-    whole = _free_path(workspace, folder, stem, lambda path: path not in paths and not _is_foreign(workspace, path))
+    whole = _free_path(folder, stem, lambda path: path not in paths and not _is_foreign(workspace, path))
     atomic.move_into(workspace, dump, whole)
     return [whole, *paths], notes
 
 
-def _path(workspace: Workspace, folder: str, stem: str) -> str:
-    return workspace.resolve(posixpath.join(folder, f"{stem}.vcd"), write=True)
+def _set_aside(workspace: Workspace, path: str, notes: list[str]) -> None:
+    folder, name = posixpath.split(path)
+    if _is_foreign(workspace, path):
+        aside = _free_path(
+            folder, name.removesuffix("vcd") + "old", lambda free: not os.path.lexists(workspace.root / free)
+        )
+        with workspace.folder(folder) as descriptor:
+            os.rename(name, posixpath.basename(aside), src_dir_fd=descriptor, dst_dir_fd=descriptor)
+        notes.append(f"{path} was not written by this tool, so it was kept as {aside}.")
 
 
-def _free_path(workspace: Workspace, folder: str, stem: str, is_free: Callable[[str], bool]) -> str:
+def _path(folder: str, stem: str) -> str:
+    """Not resolved: a symlink of this name is somebody else's file, and what it leads to is never touched."""
+    path = posixpath.normpath(posixpath.join(folder, f"{stem}.vcd"))
+    if reason := protection.refusal(path, write=True):
+        raise IccoderError(f"{path} is refused: {reason}.")
+    return path
+
+
+def _free_path(folder: str, stem: str, is_free: Callable[[str], bool]) -> str:
     stems = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(filter(is_free, (_path(workspace, folder, candidate) for candidate in stems)))
+    return next(filter(is_free, (_path(folder, candidate) for candidate in stems)))
 
 
 def _is_foreign(workspace: Workspace, path: str) -> bool:
-    if not os.path.isfile(workspace.root / path):
+    try:
+        with workspace.open(path) as file:
+            return _MARK not in file.read(256)
+    except IccoderError:
         return os.path.lexists(workspace.root / path)
-    with workspace.open(path) as file:
-        return _MARK not in file.read(256)

@@ -17,6 +17,7 @@ from iccoder_agent.workspace.paths import Signature, Workspace, signature
 
 DUMP_NAME = "dump.vcd"  # vvp's default, so it holds even if the testbench starts the dump before we do.
 _DEPTH = ("work", "a", "b")  # Room for names such as ../../data/a.hex.
+_LARGEST_KEY = 1 << 16
 
 
 @dataclass
@@ -77,7 +78,9 @@ def _place(workspace: Workspace, mirror: Mirror, literal: str) -> Path | None:
             name = workspace.resolve(name)
     # The kernel follows `..` step by step, so the deepest it ever climbs is what counts.
     climbs = len(re.findall(r"(?:^|/)\.\.(?=/|$)", posixpath.normpath(name)))
-    if name.startswith("/") or "\0" in name or climbs >= len(_DEPTH):
+    # An alias is a symlink, so a `..` after one would climb from somewhere else.
+    through_alias = any(real_name(part) != part for part in name.lower().split("/"))
+    if name.startswith("/") or "\0" in name or climbs >= len(_DEPTH) or through_alias:
         return None
     return Path(os.path.normpath(mirror.cwd / name))
 
@@ -117,7 +120,7 @@ def _link_everything(workspace: Workspace, bench_folder: str, mirror: Mirror) ->
                     if is_folder:
                         place.mkdir(parents=True, exist_ok=True)
                     else:
-                        place.symlink_to(workspace.root / path)
+                        place.symlink_to(os.path.realpath(workspace.root / path))
 
 
 def _open_paths(
@@ -125,7 +128,11 @@ def _open_paths(
 ) -> list[str]:
     granted: list[str] = []
     whole = folder != "."
-    with suppress(OSError), os.scandir(workspace.root / folder) as entries:
+    try:
+        entries = list(os.scandir(workspace.root / folder))
+    except OSError:
+        return []  # What cannot be looked through is not granted.
+    with suppress(OSError):
         for entry in entries:
             path = posixpath.normpath(f"{folder}/{entry.name}")
             if protection.is_closed_name(entry.name) or entry.name in protection.TOOL_FOLDERS:
@@ -135,9 +142,23 @@ def _open_paths(
                 below = _open_paths(workspace, path, on_file, on_folder)
                 whole &= below == [entry.path]
                 granted += below
+            elif entry.is_file(follow_symlinks=False) and _may_be_key(entry):
+                whole = False
             elif entry.is_file(follow_symlinks=False):
                 on_file(path)
                 granted.append(entry.path)
             elif entry.is_symlink() and workspace.find_file(path):
                 on_file(path)
-    return [str(workspace.root / folder)] if whole else granted
+        if whole:
+            return [str(workspace.root / folder)]
+    return granted
+
+
+def _may_be_key(entry: os.DirEntry[str]) -> bool:
+    try:
+        if entry.stat().st_size > _LARGEST_KEY:
+            return False
+        with open(entry, "rb", buffering=0) as file:
+            return protection.looks_like_private_key(file.read(200))
+    except OSError:
+        return True

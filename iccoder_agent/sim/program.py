@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-_CALL = re.compile(rb'^(?:\s*%vpi_(?:call|func)\S*|\S+ \.sfunc\S*) \d+ \d+ "(\$[^"]*)"(.*)', re.MULTILINE)
+_CALL = re.compile(rb'(?:%vpi_call|%vpi_func|\.sfunc)\S* \d+ \d+ "(\$[^"]*)"(?=(.*))')
 _FIRST_LITERAL = re.compile(rb'(?: \d+)?, "([^"]*)"(?:, "([^"]*)")?')
+_PARAMETER = re.compile(rb'^(P_\w+) \.param/str "[^"\n]*"[ \d]+, ("[^"/\\][^"\\\n]*");$', re.MULTILINE)
 _FILE_TASK = re.compile(
     rb"\$(?:fopen\w*|readmem\w*|writemem\w*|dumpfile|dumpports\w*|sdf_annotate|table_model|ivlh_file_open|input|log|key|"
     rb"save|restart|incsave|system)"
@@ -25,11 +26,15 @@ class FileUse:
 def file_use(program: Path) -> FileUse:
     code = program.read_bytes()
     read, written, computed = [], [], []
+    parameters: dict[bytes, bytes] | None = None
     for call in _CALL.finditer(code):
         if not _FILE_TASK.fullmatch(call[1]):
             continue
+        if parameters is None:  # One that holds a plain relative name is as good as a literal.
+            parameters = dict(_PARAMETER.findall(code))
+        arguments = b", ".join(parameters.get(item, item) for item in call[2].rpartition(b" {")[0].split(b", "))
         # In a continuous assignment (.sfunc) the first string is a type signature, not an argument.
-        literal = None if b".sfunc" in call[0].partition(b'"')[0] else _FIRST_LITERAL.match(call[2])
+        literal = None if call[0].startswith(b".sfunc") else _FIRST_LITERAL.match(arguments)
         if not literal or call[1] in (b"$table_model", b"$ivlh_file_open", b"$readmempath", b"$system"):
             computed.append(call[1].decode())
         elif call[1].startswith((b"$readmem", b"$fopenr", b"$sdf")) or literal[2] in (b"r", b"rb"):

@@ -3,11 +3,13 @@
 import fcntl
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.child import folder_size
 from iccoder_agent.workspace import state
 from iccoder_agent.workspace.paths import Workspace, explained
@@ -20,22 +22,27 @@ KEPT_BYTES = 2 * GIB
 
 @contextmanager
 def run_folder(workspace: Workspace, *, keep: bool = True) -> Iterator[Path]:
+    with ExitStack() as cleanup:
+        try:
+            path = _claim(workspace, cleanup, prune=keep)
+        except IccoderError:
+            if keep:
+                raise
+            path = Path(tempfile.mkdtemp(prefix="iccoder-")).resolve()  # A read-only workspace can still be checked.
+        if not keep:
+            cleanup.callback(shutil.rmtree, path, ignore_errors=True)
+        with explained(f"{RUNS_FOLDER}/{path.name}", "write"):
+            yield path
+
+
+def _claim(workspace: Workspace, cleanup: ExitStack, *, prune: bool) -> Path:
     now = time.time()
     name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}.{int(now % 1 * 1000):03}-{os.urandom(2).hex()}"
-    path = workspace.root / RUNS_FOLDER / name
     with state.locked(workspace), explained(RUNS_FOLDER, "write"):
-        with workspace.folder(f"{RUNS_FOLDER}/{name}", create=True) as folder:
-            held = os.dup(folder)
-        fcntl.flock(held, fcntl.LOCK_EX)
-        if keep:
-            _prune(path.parent)
-    try:
-        with explained(f"{RUNS_FOLDER}/{name}", "write"):
-            yield path
-    finally:
-        if not keep:
-            shutil.rmtree(path, ignore_errors=True)
-        os.close(held)
+        fcntl.flock(cleanup.enter_context(workspace.folder(f"{RUNS_FOLDER}/{name}", create=True)), fcntl.LOCK_EX)
+        if prune:
+            _prune(workspace.root / RUNS_FOLDER)
+    return workspace.root / RUNS_FOLDER / name
 
 
 def _prune(runs: Path) -> None:

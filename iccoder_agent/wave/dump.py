@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from fractions import Fraction
 from operator import itemgetter
+from time import time_ns
 
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
@@ -18,6 +19,7 @@ from iccoder_agent.workspace.paths import Workspace, signature
 from iccoder_agent.workspace.settings import format_size
 
 _CACHED_CHANGES = 4_000_000
+_CLOCK_STEP_NS = 20_000_000
 _OPEN_DUMPS: FileCache["Dump"] = FileCache(2)
 
 
@@ -28,6 +30,7 @@ class Dump:
         self.end_time = source.end_time
         self._source = source
         self._untried = [kind for kind in (WellenReader, VcdvcdReader) if reader in ("auto", kind.name)]
+        self._tried_both = reader == "auto"
         self._problems: list[str] = []
         self._raw: OrderedDict[str, Sequence[tuple[int, Value]]] = OrderedDict()
         self._settled: dict[str, Changes] = {}
@@ -96,7 +99,7 @@ class Dump:
             except ReaderFailed as error:
                 self._problems.append(f"{kind.name}: {error}")
         _OPEN_DUMPS.drop(self.path)
-        advice = "make the dump again" if len(self._problems) > 1 else "try --wave-reader auto"
+        advice = "make the dump again" if self._tried_both else "try --wave-reader auto"
         raise IccoderError(f"Cannot read {self.path} ({'; '.join(self._problems)}); {advice}.")
 
 
@@ -111,4 +114,6 @@ def open_dump(workspace: Workspace, given: str) -> Dump:
         def build() -> Dump:
             return Dump(path, tidy(os.fdopen(os.dup(file.fileno()), "rb"), path, limits), reader)
 
-        return _OPEN_DUMPS.get([path], (workspace.root, signature(status), reader), build)
+        # File times move in steps, so a file this new could change again and keep its signature.
+        unsettled = 0 <= time_ns() - status.st_ctime_ns < _CLOCK_STEP_NS
+        return _OPEN_DUMPS.get([path], (workspace.root, signature(status), reader, unsettled and object()), build)

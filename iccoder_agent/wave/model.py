@@ -60,7 +60,8 @@ def settle(variable: Variable, raw: Sequence[tuple[int, Value]], start: int = 0,
     is_last = [*map(operator.ne, times, islice(times, 1, None)), True]
     if not all(is_last):
         times, values = list(compress(times, is_last)), list(compress(values, is_last))
-    is_new = [True, *map(operator.ne, values, islice(values, 1, None))]
+    compared = list(map(repr, values)) if variable.kind == "real" else values  # NaN differs from itself.
+    is_new = [True, *map(operator.ne, compared, islice(compared, 1, None))]
     if variable.kind != "event" and not all(is_new):
         times, values = list(compress(times, is_new)), list(compress(values, is_new))
     return Changes(times, values, variable.unknown)

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import itertools
 import os
 import re
 import tempfile
@@ -59,6 +60,12 @@ def tidy(file: BinaryIO, name: str, limits: Limits) -> TidyFile:
     with file:
         copy = spool(cleaned(), name)
         return TidyFile(copy, read_header(copy, name), _last_time(file, header.body_offset, whole), whole < size)
+
+
+def with_header(source: TidyFile, header: bytes) -> BinaryIO:
+    """A copy of a VCD's changes under other declarations."""
+    assert source.header
+    return spool(itertools.chain([header], _pieces(source.file, source.header.body_offset)), "the dump")
 
 
 def spool(pieces: Iterable[bytes], name: str) -> BinaryIO:

@@ -12,7 +12,7 @@ from iccoder_agent.workspace.text import decode_loosely
 
 _END = re.compile(rb"\$enddefinitions\s+\$end")
 _FIRST_COMMAND = re.compile(rb"\$(?:date|version|timescale|comment|scope|var|attrbegin)\s")
-_COMMAND = re.compile(r"\$(\w+)\s(.*?)\$end(?!\S)", re.DOTALL)
+_COMMAND = re.compile(r"\$((var)|\w+)\s(.*?)(?(2)(?<!\S))\$end(?!\S)", re.DOTALL)  # A name may end in $end.
 _PIECE = 1 << 16
 
 
@@ -42,7 +42,7 @@ class Header:
 
     def declarations(self) -> Iterator[Declaration]:
         scope: list[str] = []
-        for command, content in _COMMAND.findall(self.text):
+        for command, _, content in _COMMAND.findall(self.text):
             words = content.split()
             if command == "scope":
                 scope.append("".join(words[1:]))

@@ -1,27 +1,23 @@
 """The adapter for vcdvcd.
 
-vcdvcd wants one change a line and knows only 0, 1, x and z, so it is given a copy in that shape, in which each
-variable is named by its code. Names and widths follow wellen's rules, so that the two readers agree.
+vcdvcd wants one change a line and knows only 0, 1, x and z, so it is given a copy in that shape.
 """
 
 import re
 import signal
 import threading
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
-from iccoder_agent.wave.model import Kind, ReaderFailed, Value, Variable
-from iccoder_agent.wave.names import plain_name
+from iccoder_agent.wave.layout import Layout, label
+from iccoder_agent.wave.model import ReaderFailed, Value
 from iccoder_agent.wave.tidy import TidyFile, spool
-from iccoder_agent.wave.vcd_header import Declaration
+from iccoder_agent.workspace.text import decode_loosely
 
-_RANGE = re.compile(r"(.+?)\s*\[\s*(-?\d+)\s*(?::\s*(-?\d+)\s*)?\]")
 _PLAIN_LINES = re.compile(rb"(?:(?:#\d+|[01xz][!-~]+|[br][!-~]+ [!-~]+)\n)*+")
-_KINDS: dict[str, Kind] = {
-    "real": "real", "realtime": "real", "shortreal": "real", "real_parameter": "real", "string": "string",
-    "event": "event",
-}  # fmt: skip
+_ESCAPE = re.compile(rb"""\\(?:[0-3][0-7]{2}|x[0-9a-fA-F]{2}|[abfnrtv'"\\])""")
+_STRING_MARK = "s"
 
 
 class VcdvcdReader:
@@ -30,55 +26,33 @@ class VcdvcdReader:
     def __init__(self, source: TidyFile) -> None:
         if source.header is None:
             raise ReaderFailed("vcdvcd cannot read FST")
-        self.variables: dict[str, Variable] = {}
-        self._parts: dict[str, dict[int, Declaration]] = defaultdict(dict)  # Some tools dump a vector bit by bit.
+        self._layout = Layout(source)
+        self.variables = self._layout.variables
         self._source, self._body_offset = source, source.header.body_offset
         self._plain: Any = None
-        declarations = list(source.header.declarations())
-        self._codes = {declaration.code: declaration.width for declaration in declarations}
-        for declaration in declarations:
-            self._declare(declaration)
 
     def read(self, names: Sequence[str]) -> list[Sequence[tuple[int, Value]]]:
         self._plain = self._plain or spool(self._plain_copy(), "the dump")
         self._plain.seek(0)
-        codes = sorted({part.code for name in names for part in self._parts[name].values()})
+        codes = sorted({code for name in names for code in self._layout.codes_of(name)})
         try:
-            parsed = _library().VCDVCD(f"/dev/fd/{self._plain.fileno()}", signals=[_label(code) for code in codes])
-            return [self._joined(self.variables[name], parsed.data) for name in names]
+            parsed = _library().VCDVCD(f"/dev/fd/{self._plain.fileno()}", signals=[label(code) for code in codes])
+            changes = {code: self._converted(code, parsed.data[code].tv) for code in codes}
         except (ValueError, LookupError) as error:
             raise ReaderFailed(str(error)[:200]) from None
+        return [self._layout.joined(name, changes.__getitem__) for name in names]
 
-    def _declare(self, declaration: Declaration) -> None:
-        reference, lowest = declaration.reference, 0
-        ranged = _RANGE.fullmatch(reference)
-        if ranged and (ranged[3] is not None or declaration.width == 1):  # Otherwise it is an array's index.
-            reference, lowest = ranged[1], min(int(ranged[2]), int(ranged[3] or ranged[2]))
-        name = plain_name(".".join((*declaration.scope, re.sub(r"\s+\[", "[", reference))))
-        parts = self._parts[name]
-        parts.setdefault(lowest, declaration)
-        kind = _KINDS.get(declaration.kind, "bits" if declaration.width else "event")
-        self.variables[name] = Variable(name, sum(part.width for part in parts.values()) if kind == "bits" else 1, kind)
-
-    def _joined(self, variable: Variable, data: Any) -> list[tuple[int, Value]]:
-        parts = [part for _, part in sorted(self._parts[variable.name].items(), reverse=True)]
-        if variable.kind != "bits":
-            convert: Any = {"real": float, "string": _unquote, "event": lambda _: ""}[variable.kind]
-            return [(time, convert(value)) for time, value in data[parts[0].code].tv]
-        current = ["x" * part.width for part in parts]
-        events = [(time, slot, value) for slot, part in enumerate(parts) for time, value in data[part.code].tv]
-        joined: list[tuple[int, Value]] = []
-        for time, slot, value in sorted(events, key=lambda event: event[0]):
-            width, value = parts[slot].width, value.lower()
-            current[slot] = value.rjust(width, "0" if value[0] == "1" else value[0])[-width:]
-            bits = "".join(current)
-            joined.append((time, bits if bits.strip("01") else int(bits, 2)))
-        return joined
+    def _converted(self, code: str, changes: list[tuple[int, str]]) -> list[tuple[int, Value]]:
+        kind, width = self._layout.codes[code]
+        # Where time runs backwards the changes are left out, as wellen does.
+        reached = accumulate((time for time, _ in changes), max)
+        changes = [change for change, latest in zip(changes, reached, strict=True) if change[0] == latest]
+        if kind == "bits":
+            return [(time, _bits(value.lower(), width)) for time, value in changes]
+        return [(time, "" if kind == "event" else _real_or_string(value)) for time, value in changes]
 
     def _plain_copy(self) -> Iterator[bytes]:
-        for code, width in self._codes.items():
-            yield f"$var wire {width} {code} {_label(code)} $end\n".encode()
-        yield b"$enddefinitions $end\n"
+        yield self._layout.plain_header()
         file = self._source.file
         file.seek(self._body_offset)
         in_comment, vector = False, b""
@@ -95,19 +69,23 @@ class VcdvcdReader:
                 elif word[:1] == b"#":
                     yield word.partition(b".")[0] + b"\n"
                 elif word[:1] in b"sS":
-                    vector = b"r-" + word[1:].hex().encode()
+                    vector = f"r{_STRING_MARK}{word[1:].hex()}".encode()
                 elif word[:1] in b"bBrR":
                     vector = word
                 elif len(word) > 1:
                     yield b"b%s %s\n" % (word[:1], word[1:])
 
 
-def _label(code: str) -> str:
-    return "v" + code.encode().hex()
+def _bits(value: str, width: int) -> Value:
+    bits = value.rjust(width, "0" if value[0] == "1" else value[0])[-width:]
+    return bits if bits.strip("01") else int(bits, 2)
 
 
-def _unquote(value: str) -> str:
-    return bytes.fromhex(value[1:]).decode(errors="replace")
+def _real_or_string(value: str) -> Value:
+    if not value.startswith(_STRING_MARK):
+        return "x" if value.lower() in ("x", "z") else float(value)
+    escaped = bytes.fromhex(value[1:])
+    return decode_loosely(_ESCAPE.sub(lambda match: match[0].decode("unicode_escape").encode("latin-1"), escaped))
 
 
 def _library() -> Any:

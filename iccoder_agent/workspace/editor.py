@@ -10,6 +10,9 @@ from iccoder_agent.workspace import history, state, text
 from iccoder_agent.workspace.diffs import readable_diff
 from iccoder_agent.workspace.paths import MissingFile, Workspace
 from iccoder_agent.workspace.placeholder import find_placeholder
+from iccoder_agent.workspace.protection import looks_like_private_key
+
+_ABSENT = ""  # A file that a person creates after the task found none is a newer edit too.
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Editor:
             raise IccoderError(f"{given} names a folder; give the path of a file.")
         if len(content.encode("utf-8", "replace")) > workspace.limits.max_file:
             raise IccoderError(f"The content for {path} is over {workspace.limits.cite('max_file')}.")
+        if looks_like_private_key(content[:200].encode("utf-8", "replace")):  # `undo` could not read it back.
+            raise IccoderError(f"{path} is refused: tools do not handle private keys; ask the user to create it.")
         old = workspace.read_if_present(path)
         self._require_unchanged(path, old)
         if old is not None:
@@ -77,13 +82,10 @@ class Editor:
         self._remember(change.path, change.new)
 
     def _remember(self, path: str, data: bytes | None) -> None:
-        if digest := history.digest(data):
-            self.seen[path] = digest
-        else:
-            self.seen.pop(path, None)
+        self.seen[path] = history.digest(data) or _ABSENT
 
     def _require_unchanged(self, path: str, current: bytes | None) -> None:
-        if path in self.seen and self.seen[path] != history.digest(current):
+        if path in self.seen and self.seen[path] != (history.digest(current) or _ABSENT):
             what = "was deleted" if current is None else "changed on disk"
             raise IccoderError(f"{path} {what} since this task last saw it; call file_read on it, then try again.")
 

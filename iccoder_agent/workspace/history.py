@@ -9,7 +9,7 @@ import msgspec
 
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace import atomic, state
-from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.paths import Workspace, explained
 from iccoder_agent.workspace.protection import STATE_FOLDER
 from iccoder_agent.workspace.settings import MIB
 
@@ -39,13 +39,14 @@ def apply(workspace: Workspace, path: str, old: bytes | None, new: bytes | None,
         return
     numbers = _numbers(workspace)
     number = max(numbers, default=0) + 1
-    mode = None if old is None else stat.S_IMODE(os.lstat(workspace.root / path).st_mode)
+    with explained(path, "write"):
+        mode = None if old is None else stat.S_IMODE(os.lstat(workspace.root / path).st_mode)
     try:
         if old is not None:
             with atomic.replacing(workspace, f"{_FOLDER}/{number}.before", mode=0o600 | (mode or 0) & 0o066) as copy:
                 copy.write(old)
         state.save(workspace, f"history/{number}.json", Change(path, digest(old), digest(new), mode, group))
-        _swap(workspace, path, digest(old), new, mode)
+        _swap(workspace, path, digest(old), new, None)
     except IccoderError:
         _forget(workspace, number)
         raise
@@ -60,24 +61,28 @@ def undo(workspace: Workspace) -> list[Change]:
             raise IccoderError("Nothing to undo: no change made by a tool is on record in this workspace.")
         restored = [(number, change, _old_content(workspace, number, change)) for number, change in latest]
         for number, change, content in restored:
-            _swap(workspace, change.path, change.after, content, change.mode)
+            # A file that is still there keeps the permissions that it has now.
+            mode = change.mode & 0o777 if change.mode is not None and change.after is None else None
+            _swap(workspace, change.path, change.after, content, mode)
             _forget(workspace, number)
     return [change for _, change in latest]
 
 
 def _latest(workspace: Workspace) -> list[tuple[int, Change]]:
     found: list[tuple[int, Change]] = []
+    once_undone: dict[str, str | None] = {}  # A group may change one file twice.
     for number in reversed(_numbers(workspace)):
         change = state.load(workspace, f"history/{number}.json", Change)
         if change is None or (found and (change.group is None or change.group != found[0][1].group)):
             break
         if change.path != KNOWLEDGE_FILE:  # A record may have come with a cloned repository.
             change.path = workspace.resolve(change.path, write=True)
-        current = digest(workspace.read_if_present(change.path, "max_memory"))
+        current = once_undone.get(change.path, digest(workspace.read_if_present(change.path, "max_memory")))
         if current == change.before:  # It never took effect, or the person has reverted it.
             _forget(workspace, number)
         elif current == change.after:
             found.append((number, change))
+            once_undone[change.path] = change.before
         else:
             kept = f" Its earlier content is in {_FOLDER}/{number}.before." if change.before else ""
             raise IccoderError(f"{change.path} has changed since the tool's edit, so nothing was undone.{kept}")

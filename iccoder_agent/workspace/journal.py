@@ -33,9 +33,10 @@ def append(workspace: Workspace, entry: Entry) -> None:
     with suppress(OSError, IccoderError):
         state.prepare(workspace)
         with workspace.folder(STATE_FOLDER) as folder:
-            flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+            flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
             with os.fdopen(os.open(_CURRENT, flags, 0o666, dir_fd=folder), "ab", buffering=0) as file:
-                file.write(state.to_json(entry) + b"\n")
+                cut = file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+                file.write(b"\n" * cut + state.to_json(entry) + b"\n")
                 full = file.tell() > ROTATE_AT
             if full:
                 with state.locked(workspace):

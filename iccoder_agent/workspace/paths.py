@@ -48,9 +48,13 @@ class Workspace:
             path = self._relative(os.path.realpath(spelled))
         except ValueError:
             raise IccoderError(f"{given!r} holds a character that no file name can; correct the path.") from None
-        if path is None or given[1:3] in (":\\", ":/"):
+        if path is None or given[1:3] in (":\\", ":/") or given.startswith(("~/", "~\\")):
             raise IccoderError(f"{given} is outside the workspace; use a path inside it, relative to its root.")
-        for candidate in (path, self._relative(os.path.normpath(spelled))):
+        is_project_file = write and path == self._relative(os.path.realpath(self.root / protection.PROJECT_FILE))
+        for candidate in (
+            protection.PROJECT_FILE if is_project_file else path,
+            self._relative(os.path.normpath(spelled)),
+        ):
             if reason := protection.refusal(candidate or path, write=write):
                 raise IccoderError(f"{given} is refused: {reason}.")
         return path

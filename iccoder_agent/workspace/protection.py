@@ -1,11 +1,15 @@
 """Which names in a workspace are closed to tools, and which folders hold nothing worth listing."""
 
+import re
+
 STATE_FOLDER = ".iccoder"
 RUNS_FOLDER = f"{STATE_FOLDER}/runs"
 PROJECT_FILE = "iccoder.toml"
+SCRATCH_NAME = re.compile(r"\.iccoder-[0-9a-f]{12}\.tmp")  # A write in progress.
 
-_CLOSED_NAMES = {".git", STATE_FOLDER, ".ssh", ".gnupg", ".netrc"}
-_CLOSED_PREFIXES = (".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_CLOSED_NAMES = {".git", "git~1", STATE_FOLDER, ".ssh", ".gnupg", ".netrc"}
+_CLOSED_PREFIXES = (".env", ".iccoder-")
+_SSH_KEY = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)(?!.*\.s?vh?$)")  # But id_rsa_core.v is a design.
 _CLOSED_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".ppk")
 TOOL_FOLDERS = frozenset({
     "node_modules", "__pycache__", ".venv", "venv", ".svn", ".hg", ".idea", ".vscode", ".Xil", "obj_dir",
@@ -15,8 +19,10 @@ TOOL_FOLDERS = frozenset({
 
 
 def is_closed_name(name: str) -> bool:
-    folded = name.lower()  # Some file systems ignore case.
-    return folded in _CLOSED_NAMES or folded.startswith(_CLOSED_PREFIXES) or folded.endswith(_CLOSED_SUFFIXES)
+    folded = name.lower().rstrip(". ")  # Windows drives ignore case and these endings, and call .git also git~1.
+    if folded in _CLOSED_NAMES or folded.startswith(_CLOSED_PREFIXES) or folded.endswith(_CLOSED_SUFFIXES):
+        return True
+    return bool(_SSH_KEY.match(folded))
 
 
 def refusal(path: str, *, write: bool) -> str | None:
@@ -30,5 +36,5 @@ def refusal(path: str, *, write: bool) -> str | None:
 
 
 def looks_like_private_key(data: bytes) -> bool:
-    first_line = data[:200].lstrip().partition(b"\n")[0]
+    first_line = data[:200].removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0]
     return first_line.startswith(b"-----BEGIN") and b"PRIVATE KEY" in first_line

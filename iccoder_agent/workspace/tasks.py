@@ -2,13 +2,17 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from iccoder_agent.workspace import state
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.workspace import atomic, state
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.protection import STATE_FOLDER
+
+KEPT_TASKS = 500
 
 
 class Task(msgspec.Struct):
@@ -16,7 +20,7 @@ class Task(msgspec.Struct):
     title: str = ""
     compacted: Any = None  # The backend's memory, kept opaque.
     new_messages: list[dict[str, str]] = []
-    seen: dict[str, str] = {}  # Path → digest of the file as this task last read or wrote it.
+    seen: dict[str, str] = {}  # Path → digest of the file as this task last read or wrote it; "" if absent.
 
 
 def open_task(workspace: Workspace, task_id: str | None) -> Task:
@@ -27,11 +31,25 @@ def open_task(workspace: Workspace, task_id: str | None) -> Task:
 
 def save_task(workspace: Workspace, task: Task) -> None:
     state.save(workspace, _record_name(task.id), task)
+    for name in _newest_first(workspace)[KEPT_TASKS:]:
+        with suppress(IccoderError):
+            atomic.remove(workspace, f"{STATE_FOLDER}/{name}")
 
 
 def recent_tasks(workspace: Workspace, count: int) -> list[Task]:
-    paths = sorted((workspace.root / STATE_FOLDER).glob("tasks/*.json"), key=os.path.getmtime, reverse=True)
-    return [task for path in paths[:count] if (task := state.load(workspace, f"tasks/{path.name}", Task))]
+    tasks = []
+    for name in _newest_first(workspace)[:count]:
+        with suppress(IccoderError):  # One damaged record must not hide the others.
+            tasks.append(state.load(workspace, name, Task))
+    return [task for task in tasks if task]
+
+
+def _newest_first(workspace: Workspace) -> list[str]:
+    saved_at = {}
+    for path in (workspace.root / STATE_FOLDER).glob("tasks/*.json"):
+        with suppress(OSError):  # Another daemon may just have removed it.
+            saved_at[f"tasks/{path.name}"] = path.lstat().st_mtime_ns
+    return sorted(saved_at, key=saved_at.__getitem__, reverse=True)
 
 
 def _record_name(task_id: str) -> str:

@@ -51,17 +51,25 @@ def encode_like(text: str, old: bytes | None, name: str) -> bytes:
         return _encode(text, "utf-8", name)
     form = _detect(old, name)
     lines = _lines(old[len(form.bom) :], form.encoding)
-    kept: dict[str, deque[bytes]] = defaultdict(deque)
+    kept: dict[str, deque[tuple[str, bytes]]] = defaultdict(deque)
     for line, _, raw in lines:
-        kept[to_lf(line)].append(raw)
+        kept[to_lf(line)].append((line, raw))
     endings = Counter(line[len(line.rstrip("\r\n")) :] for line, _, _ in lines if line[-1] in "\r\n")
     newline = endings.most_common(1)[0][0] if endings else "\n"
     encodings = Counter(encoding for line, encoding, _ in lines if not line.isascii())
     encoding = form.encoding or encodings.most_common(1)[0][0]
-    return form.bom + b"".join(
-        kept[line].popleft() if kept.get(line) else _encode(line.replace("\n", newline), encoding, name)
-        for line in _LINE.findall(to_lf(text.removeprefix("\ufeff")))
-    )
+    pieces, after_lone_cr = [form.bom], False
+    for line in _LINE.findall(to_lf(text.removeprefix("\ufeff"))):
+        if line == "\n" and after_lone_cr:  # Any other ending would join that CR, and the line would vanish.
+            spelled, raw = "\r", "\r".encode(encoding)
+        elif kept.get(line):
+            spelled, raw = kept[line].popleft()
+        else:
+            spelled = line.replace("\n", newline)
+            raw = _encode(spelled, encoding, name)
+        pieces.append(raw)
+        after_lone_cr = spelled.endswith("\r")
+    return b"".join(pieces)
 
 
 def _encode(text: str, encoding: str, name: str) -> bytes:
@@ -69,6 +77,8 @@ def _encode(text: str, encoding: str, name: str) -> bytes:
         return text.encode(encoding)
     except UnicodeEncodeError as error:
         character = error.object[error.start]
+        if "\ud800" <= character <= "\udfff":
+            raise IccoderError(f"The text for {name} holds {character!a}, half of a character; correct it.") from None
         raise IccoderError(
             f"{name} is saved as {encoding}, which cannot hold {character!a} (U+{ord(character):04X}). Nothing was "
             "written; replace that character, or ask the user to convert the file to UTF-8."

@@ -1,0 +1,109 @@
+"""Which signals a VCD declares, and which of its codes make up each. Both readers use it, so they agree."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from iccoder_agent.wave.model import Kind, Value, Variable
+from iccoder_agent.wave.names import plain_name
+from iccoder_agent.wave.tidy import TidyFile
+from iccoder_agent.wave.vcd_header import Declaration, Header
+
+_RANGE = re.compile(r"(.+?)\s*\[\s*(-?\d+)\s*(?::\s*(-?\d+)\s*)?\]")
+_KINDS: dict[str, Kind] = {
+    "real": "real", "realtime": "real", "shortreal": "real", "real_parameter": "real", "string": "string",
+    "event": "event",
+}  # fmt: skip
+_WIDEST_GAP = 1 << 16
+
+
+class _Part(NamedTuple):
+    code: str  # Empty for bits that were not dumped.
+    width: int
+
+
+class Layout:
+    def __init__(self, source: TidyFile) -> None:
+        assert source.header
+        strings = _codes_given_strings(source, source.header)
+        self.codes: dict[str, tuple[Kind, int]] = {}
+        self.variables: dict[str, Variable] = {}
+        self._parts: dict[str, list[_Part]] = {}  # Most significant first.
+        found: dict[str, dict[int, _Part]] = defaultdict(dict)  # Some tools dump a vector bit by bit.
+        ascending = set()
+        for declaration in source.header.declarations():
+            kind = _KINDS.get(declaration.kind, "bits" if declaration.width else "event")
+            if kind == "real" and declaration.code in strings:
+                kind = "string"
+            _, width = self.codes.setdefault(declaration.code, (kind, declaration.width if kind == "bits" else 1))
+            name, left, right = _name_and_range(declaration, kind)
+            found[name].setdefault(min(left, right), _Part(declaration.code, width))
+            if left < right:
+                ascending.add(name)
+        for name, by_index in found.items():
+            parts = _without_gaps(by_index)
+            self._parts[name] = parts if name in ascending else parts[::-1]
+            self.variables[name] = Variable(name, sum(part.width for part in parts), self.codes[parts[0].code][0])
+        self.has_split_vectors = any(len(by_index) > 1 for by_index in found.values())
+
+    def codes_of(self, name: str) -> list[str]:
+        return [part.code for part in self._parts[name] if part.code]
+
+    def plain_header(self) -> bytes:
+        """Declares each code once, under its `label`."""
+        lines = (
+            f"$var {'wire' if kind == 'bits' else kind} {width} {code} {label(code)} $end\n"
+            for code, (kind, width) in self.codes.items()
+        )
+        return "".join([*lines, "$enddefinitions $end\n"]).encode()
+
+    def joined(
+        self, name: str, changes_of: Callable[[str], Sequence[tuple[int, Value]]]
+    ) -> Sequence[tuple[int, Value]]:
+        parts = self._parts[name]
+        if len(parts) == 1:
+            return changes_of(parts[0].code)
+        events = [(*change, slot) for slot, part in enumerate(parts) if part.code for change in changes_of(part.code)]
+        current = ["x" * part.width for part in parts]
+        settled: dict[int, str] = {}
+        events.sort(key=itemgetter(0))
+        for position, (time, value, slot) in enumerate(events, 1):
+            current[slot] = f"{value:0{parts[slot].width}b}" if isinstance(value, int) else str(value)
+            if position == len(events) or events[position][0] != time:
+                settled[time] = "".join(current)
+        return [(time, bits if bits.strip("01") else int(bits, 2)) for time, bits in settled.items()]
+
+
+def label(code: str) -> str:
+    return "v" + code.encode().hex()
+
+
+def _codes_given_strings(source: TidyFile, header: Header) -> set[str]:
+    """MyHDL declares its strings as reals. Their first values give them away."""
+    start = os.pread(source.file.fileno(), 1 << 20, header.body_offset).decode("latin-1")
+    return set(re.findall(r"\ns\S*[ \t]+(\S+)", start))
+
+
+def _name_and_range(declaration: Declaration, kind: Kind) -> tuple[str, int, int]:
+    reference, left, right = declaration.reference, 0, 0
+    # An escaped name runs to the next space, brackets and all.
+    if ranged := (reference[0] != "\\" or " " in reference or ":" in reference) and _RANGE.fullmatch(reference):
+        is_bit = declaration.width == 1 and kind == "bits"  # Otherwise a single index is an array's.
+        if ranged[3] is not None or is_bit:
+            reference, left, right = ranged[1], int(ranged[2]), int(ranged[3] or ranged[2])
+    if " " in reference:
+        reference = re.sub(r"\s+\[", "[", reference)
+    return plain_name(".".join((*declaration.scope, reference))), left, right
+
+
+def _without_gaps(by_index: dict[int, _Part]) -> list[_Part]:
+    """From the lowest index up. A part that overlaps the one before repeats its bits, and is left out."""
+    parts, reached = [], min(by_index)
+    for index, part in sorted(by_index.items()):
+        if 0 <= index - reached <= _WIDEST_GAP:
+            parts += [_Part("", index - reached), part] if index > reached else [part]
+            reached = index + part.width
+    return parts
