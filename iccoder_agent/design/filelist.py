@@ -1,5 +1,6 @@
 """`.f` file lists, as the commercial simulators read them."""
 
+import fnmatch
 import os
 import posixpath
 import re
@@ -12,9 +13,13 @@ from iccoder_agent.workspace.paths import Workspace
 
 LIST_SUFFIXES = (".f", ".flist", ".lst", ".vf", ".list", ".files")
 
-_TOKEN = re.compile(r'/\*.*?\*/|(?://|\#)[^\n]*|((?:"[^"\n]*"|(?!(?<=\.v)//|(?<=\.sv)//)[^\s"])+)', re.DOTALL)
+_TOKEN = re.compile(r'/\*.*?(?:\*/|\Z)|(?://|\#)[^\n]*|((?:"[^"\n]*"|(?!(?<=\.[vf])//|(?<=\.sv)//)[^\s"])+)', re.DOTALL)
+_SOURCE = re.compile(r"\.s?vh?$")
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|\((\w+)\)|(\w+))")
-_SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSW|KEY|CREDENTIAL", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASS|PWD|KEY|CRED|AUTH|PIN|OTP|CODE", re.IGNORECASE)
+_OTHER_LANGUAGES = (".vhd", ".vhdl", ".c", ".cc", ".cpp")
+_DEEPEST = 50
+_MOST_WORDS_IN_A_PATH = 16
 _OPTIONS_WITH_A_VALUE = {"-f", "-F", "-c", "-file", "-y", "-v", "-I", "-incdir", "-D", "-define"}
 _IGNORED_WITH_A_VALUE = {"-top", "-s", "-l", "-o", "-work", "-timescale", "-access", "-P", "--top-module"}
 
@@ -41,6 +46,8 @@ def tokens(content: str) -> Iterator[tuple[int, str]]:
 def read_list(workspace: Workspace, path: str, listing: Listing, parents: tuple[str, ...] = ()) -> None:
     if path in parents:
         raise IccoderError(f"The file list {path} includes itself ({' → '.join((*parents, path))}); remove one -f.")
+    if len(parents) > _DEEPEST:
+        raise IccoderError(f"File lists are nested more than {_DEEPEST} deep; flatten them.")
     if path in listing.lists:
         return
     listing.lists.append(path)
@@ -76,7 +83,10 @@ class _Reader:
 
     def _option(self, option: str, value: str) -> None:
         if option in ("-D", "-define"):
-            name, assigned, content = self._expand(value).partition("=")
+            name, assigned, content = value.partition("=")
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise IccoderError(f"{name!r} is not a macro name; write +define+NAME or +define+NAME=VALUE.")
+            content = _VARIABLE.sub(self._printable_value, content)
             self.listing.defines[name] = content.replace('\\"', '"') if assigned else "1"
         elif option in ("-I", "-incdir"):
             self.listing.include_folders += filter(None, [self._find(value)])
@@ -86,19 +96,35 @@ class _Reader:
             read_list(self.workspace, self._find(value) or self._missing(value), self.listing, self.chain)
 
     def _source(self, line: int, word: str, rest: list[tuple[int, str]]) -> None:
-        spelled = word
-        # A path with spaces is often left without quotes.
-        while not self._is_file(spelled) and rest and rest[-1][0] == line and not re.search(r"\.s?vh?$", spelled):
-            spelled += " " + rest.pop()[1]
-        if "*" in spelled and (folder := self._find(posixpath.dirname(spelled.replace("\\", "/")) or ".")):
-            matches = sorted((self.workspace.root / folder).glob(re.split(r"[/\\]", spelled)[-1]))
-            self.listing.files += filter(None, (self.workspace.find_file(str(match)) for match in matches))
+        spelled = self._whole_path(line, word, rest)
+        if "*" in spelled:
+            self.listing.files += self._matches(spelled) or [self._missing(spelled)]
             return
         path = self._find(spelled) or self._missing(spelled)
+        if path.lower().endswith(_OTHER_LANGUAGES):
+            raise IccoderError(f"{spelled} is not Verilog, so Icarus cannot compile it; use a list without it.")
         if path.lower().endswith(LIST_SUFFIXES):
             read_list(self.workspace, path, self.listing, self.chain)
         else:
             (self.listing.libraries if self.workspace.is_folder(path) else self.listing.files).append(path)
+
+    def _whole_path(self, line: int, word: str, rest: list[tuple[int, str]]) -> str:
+        """A path with spaces is often left without quotes."""
+        words = [word]
+        for number, following in reversed(rest[-_MOST_WORDS_IN_A_PATH:]):
+            if number != line or following[0] == "+" or self._is_file(" ".join(words)) or _SOURCE.search(words[-1]):
+                break
+            words.append(following)
+        del rest[len(rest) - len(words) + 1 :]
+        return " ".join(words)
+
+    def _matches(self, spelled: str) -> list[str]:
+        parent, pattern = posixpath.split(spelled.replace('"', "").replace("\\", "/"))
+        folder = self._find(parent or ".")
+        if folder is None or not self.workspace.is_folder(folder):
+            return []
+        inside = (path for path in self.workspace.walk(folder) if (posixpath.dirname(path) or ".") == folder)
+        return [self.workspace.resolve(path) for path in inside if fnmatch.fnmatch(posixpath.basename(path), pattern)]
 
     def _is_file(self, spelled: str) -> bool:
         found = self._find(spelled)
@@ -106,7 +132,7 @@ class _Reader:
 
     def _find(self, spelled: str) -> str | None:
         """Tools differ on what a path is relative to, so try this list's folder, its parents', then the root."""
-        name = self._expand(spelled.replace('"', "")).replace("\\", "/")
+        name = _VARIABLE.sub(_value, spelled.replace('"', "")).replace("\\", "/")
         for base in (*(posixpath.dirname(path) for path in reversed(self.chain)), ""):
             try:
                 path = self.workspace.resolve(posixpath.join(base, name))
@@ -120,24 +146,17 @@ class _Reader:
         # As spelled, because the value of a variable is not for the model to see.
         raise IccoderError(f"{spelled} is not in the workspace, from the list's folder or the root; correct the path.")
 
-    def _expand(self, word: str) -> str:
-        def value(match: re.Match[str]) -> str:
-            name = match[1] or match[2] or match[3]
-            if _SECRET_VARIABLE.search(name):
-                raise IccoderError(f"${name} looks like a secret, so a file list may not use it.")
-            if name not in os.environ:
-                raise IccoderError(f"the variable ${name} is not set; export it before starting iccoder-agent.")
-            # A model can write a list and print a macro, so only values that cannot be secrets get through.
-            found = os.environ[name]
-            if not (re.fullmatch(r"\d{1,10}", found) or self._is_path_part(found, word)):
-                raise IccoderError(f"${name} is neither a number nor a path in the workspace; write its value out.")
-            return found
+    def _printable_value(self, variable: re.Match[str]) -> str:
+        """A model can write a list and print a macro, so only values that cannot be secrets get into one."""
+        if re.fullmatch(r"[0-9]{1,5}", value := _value(variable)) and not _SECRET_VARIABLE.search(variable[0]):
+            return value
+        if value and (path := self._find(variable[0])):
+            return path
+        raise IccoderError(f"{variable[0]} may not go into a macro, since it could be a secret; write its value out.")
 
-        return _VARIABLE.sub(value, word)
 
-    def _is_path_part(self, value: str, word: str) -> bool:
-        is_definition = "=" in word or not re.search(r"[/\\.]", _VARIABLE.sub("", word))
-        if not is_definition:
-            return True
-        bases = (posixpath.dirname(self.chain[-1]), "")
-        return any(os.path.exists(self.workspace.root / base / value) for base in bases)
+def _value(variable: re.Match[str]) -> str:
+    name = variable[1] or variable[2] or variable[3]
+    if name not in os.environ:
+        raise IccoderError(f"the variable ${name} is not set; export it before starting iccoder-agent.")
+    return os.environ[name]

@@ -14,7 +14,9 @@ _UNIT = re.compile(
 _INSTANCE = re.compile(rf"(?<![\w$`.'\\])({_NAME})(?=\s*#|\s+(?:`?{_NAME}|\\\S+)\s*(?:\[[^\]]*\]\s*)?\()")
 _INTERFACE_PORT = re.compile(rf"[(,]\s*({_NAME})(?:\.{_NAME})?\s+{_NAME}\s*(?=[,)])")
 _PORT_DIRECTION = re.compile(r"\b(?:input|output|inout)\b")
-_SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
+_SUBROUTINE = re.compile(r"\b(task|function)\b.*?(?:\bend\1\b|\Z)", re.DOTALL)
+_CONDITIONAL = re.compile(r'`(ifdef|ifndef|elsif)\s+(\w+)|`(else|endif)\b|`include\s*"( +)"')
+_BRACKETING = re.compile(r"(?<![\w$`])(?<!virtual )(?:end)?(module|package|interface)(?![\w$])|`(?:ifn?def|endif)\b")
 _TIME = r"(10{0,2})\s*([munpf]?s)"
 _TIMESCALE = re.compile(rf"`timescale\s+{_TIME}\s*/\s*{_TIME}")
 _TIME_DECLARATION = re.compile(rf"\btime(?:unit|precision)\s+{_TIME}(?:\s*/\s*{_TIME})?")
@@ -48,6 +50,7 @@ class Include:
     name: str
     start: int  # Of the name, inside its quotes.
     end: int
+    conditions: frozenset[str] = frozenset()  # Macros without which the `include is skipped.
 
 
 @dataclass(frozen=True)
@@ -97,15 +100,12 @@ def scan(text: str) -> FileFacts:
     aliases = re.findall(rf"`define[ \t]+\w+[ \t]+({_NAME})[ \t]*$", masked, re.MULTILINE)
     macro_strings = re.finditer(r'`define[ \t]+\w+[ \t]+"( +)"', masked)
     scales = [_exponents(match) for match in _TIMESCALE.finditer(masked)]
-    declared = [_exponents(match) for match in _TIME_DECLARATION.finditer(masked)] if "timeu" in masked else []
+    declared = [_exponents(match) for match in _TIME_DECLARATION.finditer(masked)] if "time" in masked else []
     return FileFacts(
         units=units,
         uses=frozenset(aliases).union(*(unit.uses for unit in units)) if units else _uses(masked).union(aliases),
         packages=frozenset(re.findall(rf"\b({_NAME})\s*::", masked) if "::" in masked else ()),
-        includes=tuple(
-            Include(text[match.start(1) : match.end(1)], *match.span(1))
-            for match in re.finditer(r'`include\s*"( +)"', masked)
-        ),
+        includes=tuple(_includes(text, masked)),
         macro_strings=tuple(text[match.start(1) : match.end(1)] for match in macro_strings),
         macros_defined=frozenset(re.findall(r"`define\s+(\w+)", masked)),
         macros_used=frozenset(re.findall(r"`(\w+)", masked)) - _DIRECTIVES,
@@ -119,6 +119,35 @@ def format_exponent(exponent: int) -> str:
     """-8 is `10ns`."""
     unit = next(name for name, value in _EXPONENTS.items() if value <= exponent)
     return f"{10 ** (exponent - _EXPONENTS[unit])}{unit}"
+
+
+def unclosed(text: str) -> tuple[int, str] | None:
+    """The line of a module, package, interface or `ifdef that nothing closes, and the word that should."""
+    masked = mask(text)
+    opened: dict[str, list[int]] = {}
+    for match in _BRACKETING.finditer(masked):
+        closer = "`endif" if match[0][0] == "`" else f"end{match[1]}"
+        if not match[0].startswith(("end", "`end")):
+            opened.setdefault(closer, []).append(match.start())
+        elif opened.get(closer):
+            opened[closer].pop()
+    left = [(starts[0], closer) for closer, starts in opened.items() if starts]
+    return (masked.count("\n", 0, max(left)[0]) + 1, max(left)[1]) if left else None
+
+
+def _includes(text: str, masked: str) -> Iterator[Include]:
+    branches: list[tuple[str, bool]] = []  # A macro, and whether this branch needs it to be defined.
+    for match in _CONDITIONAL.finditer(masked):
+        directive, macro = match[1] or match[3], match[2]
+        if match[4]:
+            conditions = frozenset(name for name, needed in branches if needed)
+            yield Include(text[match.start(4) : match.end(4)], *match.span(4), conditions)
+        elif directive in ("ifdef", "ifndef"):
+            branches.append((macro, directive == "ifdef"))
+        elif branches:
+            name, needed = branches.pop()
+            if directive != "endif":
+                branches.append((macro, True) if macro else (name, not needed))
 
 
 def _unit(match: re.Match[str]) -> Unit:

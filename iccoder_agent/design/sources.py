@@ -10,6 +10,7 @@ from iccoder_agent.design.index import HEADER_SUFFIXES, Index, SourceFile, defin
 from iccoder_agent.design.scan import Unit, scan
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace.project import Design, define_values
+from iccoder_agent.workspace.protection import PROJECT_FILE
 
 _DEFAULT_TIMESCALE = (-9, -9)
 
@@ -54,17 +55,11 @@ def gather(
 ) -> Sources:
     """`rtl` is files, folders or `.f` lists, with commas. A folder offers its files; only those needed are taken."""
     workspace = index.workspace
-    listing = Listing()
-    for design in designs:
-        listing.include_folders += [workspace.resolve(folder) for folder in design.includes]
-        listing.defines |= define_values(design.defines)
+    listing = _configured(index, designs)
+    configured, listing.libraries = listing.libraries, []
     for spelled in split_paths(index, rtl):
         _add_path(index, spelled, listing)
-    for design in designs:
-        offered = Listing(libraries=listing.libraries, include_folders=listing.include_folders, defines=listing.defines)
-        for spelled in design.sources:
-            _add_path(index, spelled, offered)
-        listing.libraries += offered.files
+    listing.libraries += configured
     bench = Listing(libraries=listing.libraries, include_folders=listing.include_folders, defines=listing.defines)
     for spelled in split_paths(index, testbench or ""):
         path = workspace.resolve(spelled)
@@ -74,15 +69,15 @@ def gather(
             _add_path(index, spelled, bench)
     if testbench is not None and not bench.files:
         raise IccoderError(f"No testbench in {testbench!r}; name the .v or .sv file that holds it.")
-    return _Gatherer(index, listing, bench.files).run(top)
+    sources = _Gatherer(index, listing, bench.files).run(top)
+    if len(bench.files) > len(split_paths(index, testbench or "")):
+        _require_one_testbench(sources, testbench or "")
+    return sources
 
 
 def from_text(index: Index, path: str, content: str, designs: Sequence[Design] = ()) -> Sources:
     """Code that is in no file. Its packages and includes are looked up; its submodules are not."""
-    listing = Listing(files=[path])
-    for design in designs:
-        listing.include_folders += [index.workspace.resolve(folder) for folder in design.includes]
-        listing.defines |= define_values(design.defines)
+    listing = replace(_configured(index, designs), files=[path])
     gatherer = _Gatherer(index, listing, [], find_modules=False)
     gatherer.files[path] = SourceFile(path, content, scan(content))
     return gatherer.run("")
@@ -92,6 +87,37 @@ def split_paths(index: Index, spelled: str) -> list[str]:
     if "," in spelled and index.workspace.find_file(spelled):
         return [spelled]
     return [part.strip() for part in re.split("[,，]", spelled) if part.strip()]
+
+
+def _configured(index: Index, designs: Sequence[Design]) -> Listing:
+    """What iccoder.toml gives. Its sources serve many testbenches, so each is taken only if it is needed."""
+    listing = Listing()
+    try:
+        for design in designs:
+            for folder in map(index.workspace.resolve, design.includes):
+                if not index.workspace.is_folder(folder):
+                    raise IccoderError(f"{folder}, in includes, is not a folder; correct the path.")
+                listing.include_folders.append(folder)
+            for spelled in design.sources:
+                _add_path(index, spelled, listing)
+            listing.defines = {name: value for name, value in listing.defines.items() if name not in design.defines}
+            listing.defines |= define_values(design.defines)
+        for path in listing.files:
+            index.source(path)
+    except IccoderError as error:
+        raise IccoderError(f"{PROJECT_FILE}: {error}") from None
+    return replace(listing, files=[], lists=[], libraries=[*listing.libraries, *listing.files])
+
+
+def _require_one_testbench(sources: Sources, spelled: str) -> None:
+    """Run together, the first to reach $finish would hide the failures of the others."""
+    units = [(path, unit) for path, source in sources.files.items() for unit in source.facts.units]
+    defined = {unit.name for _, unit in units}
+    benches = sorted({path for path, unit in units if unit.name in sources.tops and unit.uses & defined})
+    if len(benches) > 1:
+        raise IccoderError(
+            f"{spelled} holds {len(benches)} testbenches ({', '.join(benches[:8])}); name one, or run `regress`."
+        )
 
 
 def _add_path(index: Index, spelled: str, listing: Listing) -> None:
@@ -105,6 +131,10 @@ def _add_path(index: Index, spelled: str, listing: Listing) -> None:
         read_list(index.workspace, path, listing)
     else:
         listing.files.append(path)
+
+
+def _is_settings(source: SourceFile) -> bool:
+    return source.facts.only_directives and not source.facts.includes
 
 
 @dataclass
@@ -124,14 +154,13 @@ class _Gatherer:
         for library in self.listing.libraries:
             offered = self.index.readable_sources(library)
             # A file of bare `define lines is needed by no name, yet it steers every `ifdef.
-            named += [source.path for source in offered if source.facts.only_directives or not self.bench]
+            named += [source.path for source in offered if _is_settings(source) or not self.bench]
         for path in [*(path for path in named if path not in self.bench), *self.bench]:
             self._compile(path)
         if not self.compiled:
             raise IccoderError("No source was named; give a .v or .sv file, a folder or a .f list.")
         self._pull_in_missing()
-        included = set(self.includes.values())
-        compiled = [path for path in self.compiled if path not in included or self.files[path].facts.only_directives]
+        compiled = self._to_compile()
         tops = (top,) if top else self._tops(self.bench or named)
         testbench = next((self.defined[name] for name in tops if name in self.defined), None) if self.bench else None
         return Sources(
@@ -145,6 +174,26 @@ class _Gatherer:
             bench_files=self._bench_files(testbench),
             notes=tuple(self.notes),
         )
+
+    def _to_compile(self) -> list[str]:
+        """A file that another includes is not compiled as well, unless an `ifdef skips that `include."""
+        macros = {*self.listing.defines, "__ICARUS__", *(name[1:] for name in self.defined if name[0] == "`")}
+        skipped = {
+            (path, name)
+            for path, source in self.files.items()
+            for name in {item.name for item in source.facts.includes}
+            if not any(item.conditions <= macros for item in source.facts.includes if item.name == name)
+        }
+        included = {path for key, path in self.includes.items() if key not in skipped}
+        compiled = [path for path in self.compiled if path not in included or _is_settings(self.files[path])]
+        present = {unit.name for path in (*compiled, *included) for unit in self.files[path].facts.units}
+        used = set().union(*(source.facts.uses for source in self.files.values()))
+        for path in (path for key, path in self.includes.items() if key in skipped):
+            names = {unit.name for unit in self.files[path].facts.units}
+            if names & used and not names & present:
+                compiled.append(path)
+                present |= names
+        return compiled
 
     def _compile(self, path: str) -> None:
         if path not in self.compiled:
@@ -204,6 +253,8 @@ class _Gatherer:
         candidates = offered or self.index.definers(name)
         if name[0] == "`" and not offered:  # Another design's module must not come along for a macro's sake.
             candidates = [path for path in candidates if not self.index.source(path).facts.units]
+        # Another testbench may carry its own copy of a module; taking that file would define a name twice.
+        candidates = [path for path in candidates if not self._clashes(path)] or candidates
         origins = [*self.listing.files[:1], origin] if origin in self.bench else [origin]
         if tied := nearest(candidates, origins, name):
             self._compile(tied[0])
@@ -212,6 +263,9 @@ class _Gatherer:
                     f"{name} is defined in {tied[0]}, which was used, and in {', '.join(tied[1:4])}; "
                     "name the right file among the sources."
                 )
+
+    def _clashes(self, path: str) -> bool:
+        return any(unit.name in self.defined for unit in self.index.source(path).facts.units)
 
     def _ordered(self, compiled: list[str]) -> tuple[str, ...]:
         """The given order, except that packages and macros come before their users."""
@@ -257,7 +311,9 @@ class _Gatherer:
         if self.bench:
             roots = [unit for unit in roots if not unit.has_ports] or roots
             roots.sort(key=lambda unit: not unit.uses & self.defined.keys())
-        return tuple(dict.fromkeys(unit.name for unit in roots))
+        # Xilinx's models reach into this module by name, and nothing instantiates it.
+        extra = ["glbl"] if self.bench and roots and "glbl" in self.defined and "glbl" not in used else []
+        return tuple(dict.fromkeys([*(unit.name for unit in roots), *extra]))
 
     def _bench_files(self, testbench: str | None) -> frozenset[str]:
         """The testbench, its own headers, and helpers found beside it rather than among the design's files."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from iccoder_agent.design.scan import format_exponent
+from iccoder_agent.design.scan import format_exponent, unclosed
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import run_confined
@@ -20,6 +20,7 @@ from iccoder_agent.workspace.text import decode_loosely
 HARNESS_MODULE = "iccoder_harness"
 # A .v file may be SystemVerilog, or old Verilog that uses `bit` or `logic` as a name. Only trying tells.
 DIALECTS = (("-g2012",), ("-g2005", "-gno-xtypes"))
+_RAN_ON = re.compile(r"syntax error|timescale directive can ?not be inside|cannot nest")
 _MISSING_INCLUDE = re.compile(r"Include file (.*) not found")
 
 
@@ -97,6 +98,7 @@ def _attempt(
         return Compiled(None, [Diagnostic("error", "", 0, message)], dialect)
     output = decode_loosely(finished.output)
     diagnostics = [_placed(item, sources) for item in compile_diagnostics(output, sources.files)]
+    diagnostics = _left_open(diagnostics, sources) or diagnostics
     if missing := [item for item in diagnostics if _MISSING_INCLUDE.search(item.message)]:
         return Compiled(None, missing, dialect)
     if finished.status == 0 and program.is_file() and program.stat().st_size:
@@ -112,6 +114,24 @@ def _included_from_outside(folder: Path) -> bool:
     listing, copies = folder / "includes.txt", folder / "src"
     names = os.fsdecode(listing.read_bytes()).splitlines() if listing.exists() else []
     return any(not Path(os.path.normpath(copies / name)).is_relative_to(copies) for name in names)
+
+
+def _left_open(diagnostics: list[Diagnostic], sources: Sources) -> list[Diagnostic]:
+    """Icarus reads on past a missing `endmodule`, and blames whichever file comes next."""
+    first = next((item for item in diagnostics if item.severity == "error"), None)
+    if first is None or not _RAN_ON.search(first.message) or (first.file and first.file not in sources.order):
+        return []
+    for path in sources.order:
+        text = sources.files[path].text
+        last_line = text.rstrip().count("\n") + 1
+        if path == first.file and first.line < last_line:
+            break
+        if opening := unclosed(text):
+            message = f"syntax error at the end of the file; line {opening[0]} has no matching {opening[1]}"
+            return [Diagnostic("error", path, last_line, message)]
+        if path == first.file:
+            break
+    return []
 
 
 def _placed(item: Diagnostic, sources: Sources) -> Diagnostic:

@@ -15,8 +15,8 @@ from iccoder_agent.process.icarus import find_icarus
 from iccoder_agent.sim.diagnostics import Diagnostic, compile_diagnostics, run_diagnostics
 from iccoder_agent.sim.mirror import DUMP_NAME, build_mirror, stays_inside
 from iccoder_agent.sim.program import FileUse, file_use
-from iccoder_agent.sim.staging import real_name
-from iccoder_agent.sim.verdict import classify, judge
+from iccoder_agent.sim.staging import real_name, with_real_names
+from iccoder_agent.sim.verdict import apart_from_notices, classify, judge
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import Patterns
 from iccoder_agent.workspace.settings import Limits
@@ -75,13 +75,13 @@ def execute(
         written = mirror.written()
     seconds = time.monotonic() - started
     raw = to_lf(decode_loosely(finished.output))
-    output = re.sub(r"iccoder-file-[0-9a-f]+", lambda match: real_name(match[0]), _OUR_NOISE.sub("", raw))
-    if re.search(r"^.*program\.vvp: Program not runnable", output, re.MULTILINE):
+    output = with_real_names(_OUR_NOISE.sub("", raw))
+    if finished.status and f"{program.name}: Program not runnable" in output:
         problems = compile_diagnostics(output.rpartition("\n" + str(program))[0], sources.files)
         return Outcome("compile_error", str(problems[0]) if problems else output, diagnostics=problems)
     dump = mirror.cwd / DUMP_NAME
     return Outcome(
-        *_verdict(finished, output, options, workspace.limits),
+        *_verdict(finished, apart_from_notices(output, sources.files), options, workspace.limits),
         output=output,
         diagnostics=run_diagnostics(output, sources.files),
         dump=dump if dump in written else None,
@@ -92,15 +92,16 @@ def execute(
 
 
 def _verdict(finished: Finished, output: str, options: RunOptions, limits: Limits) -> tuple[Verdict, str]:
+    judgement = judge(output, options.patterns)
+    so_far = f"; by then it had printed: {judgement.line}" if judgement.line else ""
     if finished.stopped_by == "timeout":
         limit = f"its limit of {options.timeout:g} s" if options.timeout else limits.cite("timeout")
-        return "timeout", f"stopped at {limit}; add a $finish, give a duration, or look for a zero-delay loop"
+        return "timeout", f"stopped at {limit}; add a $finish, give a duration, or look for a zero-delay loop{so_far}"
     if finished.stopped_by in ("max_log", "max_dump"):
-        return "fail", f"stopped at {limits.cite(finished.stopped_by)}; add a $finish or give a duration"
-    judgement = judge(output, options.patterns)
+        return "fail", f"stopped at {limits.cite(finished.stopped_by)}; add a $finish or give a duration{so_far}"
     if judgement.verdict == "fail":
         return "fail", judgement.line
-    if "bad_alloc" in output or "out of memory" in output:
+    if finished.status and ("bad_alloc" in output or "out of memory" in output):
         return "fail", f"the simulation passed {limits.cite('max_memory')}"
     if finished.status or finished.stopped_by:
         return "fail", f"vvp ended abnormally, with status {finished.status}"

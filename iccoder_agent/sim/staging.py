@@ -14,7 +14,13 @@ _DUMP_TASKS = (
     r"dump(?:file|vars|off|on|limit|all|ports\w*)|fsdb\w+|vcdplus\w*|shm_\w+|wlfdump\w+|"
     r"record(?:file|vars|on|off|setup)"
 )
-_ALIAS_PREFIX = "iccoder-file-"
+_ALIAS = re.compile(r"iccoder-file-((?:[0-9a-f]{2})+)\.dat")
+_FILE_TASK_LITERAL = re.compile(r'\$(?:fopen\w?|readmem[hb]|writemem[hb])\s*\(\s*"( +)"')
+# A macro, a parameter or a string variable: each takes a value of any length.
+_NAMED_LITERAL = re.compile(
+    r'(?:`define[ \t]+\w+[ \t]+|\b(?:parameter|localparam|string)\s+\w+\s*=\s*|\.\w+\s*\(\s*)"( +)"'
+)
+_DATA_FILE_NAME = re.compile(r"[^%]+\.(?:hex|mem|txt|dat|data|bin|mif|coe|csv|log|vec|tv|rom)", re.IGNORECASE)
 
 
 def write_copies(sources: Sources, folder: Path) -> None:
@@ -27,34 +33,41 @@ def write_copies(sources: Sources, folder: Path) -> None:
 
 def real_name(literal: str) -> str:
     """The file name that a string in the compiled program stands for."""
-    if re.fullmatch(rf"{_ALIAS_PREFIX}(?:[0-9a-f]{{2}})+", literal):
-        return os.fsdecode(bytes.fromhex(literal.removeprefix(_ALIAS_PREFIX)))
-    return literal
+    alias = _ALIAS.fullmatch(literal)
+    return os.fsdecode(bytes.fromhex(alias[1])) if alias else literal
+
+
+def with_real_names(output: str) -> str:
+    return _ALIAS.sub(lambda alias: bytes.fromhex(alias[1]).decode("utf-8", "replace"), output)
 
 
 @functools.lru_cache(maxsize=32)
 def _rewritten(source: SourceFile, includes: tuple[tuple[str, str], ...]) -> str:
     text, found = source.text, dict(includes)
     edits = [(item.start, item.end, found[item.name]) for item in source.facts.includes if item.name in found]
-    if "$" in text or source.facts.macro_strings:
-        masked = mask(text)
-        for start, end in calls(masked, _DUMP_TASKS):
-            if not re.match(r"\$dumpvars.*\[", masked[start:end], re.DOTALL):  # Those add a memory's words to ours.
-                edits.append((start, end, "$dumpflush" + "".join(re.findall(r"\\?\n", masked[start:end]))))
-        for start, _ in calls(masked, r"fopen\w?|readmem[hb]|writemem[hb]"):
-            if literal := re.compile(r'\S+?\s*\(\s*"( +)"').match(masked, start):
-                edits += _aliased(text, *literal.span(1))
-        for literal in re.finditer(r'`define[ \t]+\w+[ \t]+"( +)"', masked):
-            if (name := text[literal.start(1) : literal.end(1)]) in found:
-                edits.append((*literal.span(1), found[name]))
-    for start, end, new in sorted(edits, reverse=True):
-        text = text[:start] + new + text[end:]
-    return text + "\n"
+    masked = mask(text)
+    for literal in _FILE_TASK_LITERAL.finditer(masked):
+        edits += _aliased(text, *literal.span(1))
+    for literal in _NAMED_LITERAL.finditer(masked):
+        name = text[literal.start(1) : literal.end(1)]
+        if name in found and literal[0][0] == "`":
+            edits.append((*literal.span(1), found[name]))
+        elif _DATA_FILE_NAME.fullmatch(name):
+            edits += _aliased(text, *literal.span(1))
+    for start, end in calls(masked, _DUMP_TASKS):
+        if not re.match(r"\$dumpvars.*\[", masked[start:end], re.DOTALL):  # Those add a memory's words to ours.
+            edits.append((start, end, "$dumpflush" + "".join(re.findall(r"\\?\n", masked[start:end]))))
+    pieces, position = [], 0
+    for start, end, new in sorted(edits):
+        if start >= position:
+            pieces += [text[position:start], new]
+            position = end
+    return "".join([*pieces, text[position:], "\n"])
 
 
 def _aliased(text: str, start: int, end: int) -> list[tuple[int, int, str]]:
     """vvp refuses names that are not ASCII, and would take absolute and Windows paths at face value."""
     name = re.sub(r"\\+", "/", text[start:end])
-    if (name.isascii() and name == text[start:end] and name[0] != "/") or len(name.encode()) > 120:
+    if (name.isascii() and name == text[start:end] and name[0] != "/") or len(name.encode()) > 118:
         return []
-    return [(start, end, _ALIAS_PREFIX + name.encode().hex())]
+    return [(start, end, f"iccoder-file-{name.encode().hex()}.dat")]

@@ -13,6 +13,7 @@ from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.protection import PROJECT_FILE
 
 Scalar = str | int | float | bool
+_NESTED_REPEAT = re.compile(r"[+*]\??\)+[+*]")
 _USER_ONLY = {"mode", "backend", "token", "sandbox", "command"}
 
 
@@ -65,16 +66,21 @@ def load_project(workspace: Workspace) -> Project:
     try:
         project = msgspec.convert(tomllib.loads(source), Project)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{PROJECT_FILE} is not valid TOML: {error}.") from None
+        advice = "; write a path or pattern that has backslashes in 'single quotes'" if "\\" in source else ""
+        raise UsageError(f"{PROJECT_FILE} is not valid TOML: {error}{advice}.") from None
+    except RecursionError:
+        raise UsageError(f"{PROJECT_FILE} is nested too deeply; use plain lists and tables.") from None
     except msgspec.ValidationError as error:
         raise UsageError(_explain(source, str(error))) from None
     for kind, patterns in msgspec.to_builtins(project.patterns).items():
         for pattern in patterns:
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                line = _line_of(source, "patterns", 0, kind)
-                raise UsageError(f"{PROJECT_FILE}:{line}: {pattern!r} is not a regular expression: {error}.") from None
+            if problem := _pattern_problem(pattern):
+                raise UsageError(f"{PROJECT_FILE}:{_line_of(source, 'patterns', 0, kind)}: {pattern!r} {problem}.")
+    for design in (project.design, *project.tests):
+        for name, value in design.defines.items():
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in str(value):
+                line = _line_of(source, "", 0, name)
+                raise UsageError(f"{PROJECT_FILE}:{line}: {name!r} is not a macro; write it as NAME = value.")
     for index, test in enumerate(project.tests):
         if not test.testbench:
             line = _line_of(source, "test", index, "")
@@ -85,6 +91,18 @@ def load_project(workspace: Workspace) -> Project:
 def define_values(defines: dict[str, Any]) -> dict[str, str]:
     """`true` defines a macro as 1 and `false` leaves it undefined."""
     return {name: "1" if value is True else str(value) for name, value in defines.items() if value is not False}
+
+
+def _pattern_problem(pattern: str) -> str | None:
+    try:
+        compiled = re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        return f"is not a regular expression: {error}"
+    if compiled.search("") and compiled.search("\0"):
+        return "matches every line; give some of the text to look for"
+    if _NESTED_REPEAT.search(re.sub(r"\\.|\[[^\]]*\]", "x", pattern)):
+        return "repeats a group that ends in a repeat, which can take for ever; drop one of the two"
+    return None
 
 
 def _explain(source: str, problem: str) -> str:

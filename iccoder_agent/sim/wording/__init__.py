@@ -1,0 +1,1 @@
+"""What testbenches print, in English and Chinese, and what it means."""
