@@ -49,7 +49,10 @@ _PROGRESS = phrases(
 )
 _FRACTIONS = [
     phrases(rf"(?<![\w.])(?P<n>\d+){_OUT_OF}(?P<of>\d+) ?(?:{ITEMS} )?(?:{GOOD}»|[个项]?(?:测试|用例)*{GOOD_ZH})"),
-    phrases(rf"(?:«{GOOD}|«score|得分|{GOOD_ZH}{_COUNT_ZH}率?)(?: {ITEMS})? ?[:=]? ?\(?(?P<n>\d+){_OUT_OF}(?P<of>\d+)"),
+    phrases(
+        rf"(?:«{GOOD}|«score|得分|{GOOD_ZH}{_COUNT_ZH}率?)(?: {ITEMS})? ?[:=\]]? ?\(?"
+        rf"(?P<n>\d+){_OUT_OF}(?P<of>\d+)"
+    ),
 ]
 _PASS_RATE = phrases(r"(?:«(?:pass(?:ing)?|success)[ _]rat(?:e|io)|通过率|正确率|成功率) ?[:=]? ?(\d+(?:\.\d+)?) ?%")
 _PASSES = phrases(
@@ -61,12 +64,14 @@ _PASSES = phrases(
 _TOTAL = phrases(
     rf"(?:«total(?:[ _]{ITEMS})?(?: run)?|«{ITEMS} (?:run|total|executed)|«tests)(?:{_IS}| )(\d+){_ENDS}"
     r"(?! (?:cyc|byte))",
+    rf"«(?:ran|executed|checked) (\d+) {ITEMS}»",
+    rf"(?<![\w/])(?<!of )(\d+) (?:total|{ITEMS} (?:run|ran|executed))»(?! ?[:=])",
     r"(?:总[数计共]|总(?:测试|用例)+数?|(?:测试|用例)+总数|共) ?[:=]? ?(\d+)"
     r"(?= ?$| ?[,;项]| ?个(?:测试|用例|,)| [通成])",
 )
 _SKIPPED = phrases(r"«(?:skip\w*|xfail\w*|ignored)\W{0,3}[1-9]|[1-9]\d* (?:skipped|xfailed)|跳过\W{0,3}[1-9]")
 _NOTHING_RAN = phrases(rf"(?:«in|«of|«all|«ran) 0 {ITEMS}»")
-_COMPARES_COUNTS = phrases(rf"\d{_OUT_OF}\d|%|total|«tests|«run»|executed|[总共]")
+_COMPARES_COUNTS = phrases(rf"\d{_OUT_OF}\d|%|total|«tests|«r[au]n»|executed|checked|[总共]")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ def phrases(*sources: str) -> re.Pattern[str]:
 
 BAD = (
     r"(?:errors?|errs?|fail(?:s|ed|ures?|ing)?|mis-?match(?:es|ed)?|miscompares?|fatals?|violations?|bad|wrong|"
-    r"incorrect|diff(?:s|erences?)|discrepanc(?:y|ies)|time-?outs?|problems?|issues?|faults?|bugs?|ng|lost|corrupted)"
+    r"incorrect|diff(?:s|er|erences?)|discrepanc(?:y|ies)|time-?outs?|problems?|issues?|faults?|bugs?|ng|lost|"
+    r"corrupted)"
 )
 BAD_ZH = r"(?:错误|失败|不匹配|不一致|不通过|未通过|出错|超时|异常|误码|差异|有误|不符|不正确|失配|违例|丢失|问题|报错)"
 GOOD = r"(?:pass(?:ed|es|ing)?|success(?:ful|es)?|succeeded|ok|correct|match(?:ed|es)|good)"
@@ -30,7 +31,7 @@ TELLING = phrases(
     "pass|fail|err|ok|ko»|«ng|match|succe|fatal|bad|wrong|correct|timeout|«out»(?![=:])|watchdog|diff|exp|want|viol",
     "abort|deadl|hang|hung|stuck|corrupt|consist|bug|broken|«but»|should|«no|n't|never|cannot|unable|good|verified",
     "clear|miscomp|discrep|problem|issue|fault|score|congrat|instead|los[st]|oops|max|exceed|gave|giving|ref|gold",
-    r"fine|held|well|valid|illegal|detected|found|seen|unknown|identical|equal|!=|missing|«too»|limit|finishing|\*e,|\[e\]|[^\x00-\x7f]",
+    r"fine|held|agree|well|valid|illegal|detected|found|seen|unknown|identical|equal|!=|missing|«too»|limit|finishing|\*e,|\[e\]|[^\x00-\x7f]",
 )
 
 # --- Words that only look like a verdict ---
@@ -75,7 +76,8 @@ SUBJECT = phrases(
     r"(?:错误|超时|异常)(?:注入|标志|处理|检测|信号|测试|恢复|中断|场景|保护|阈值|时间设|被?正确\w{2})",
 )
 NO_FAILURE = phrases(
-    rf"«(?:no|zero|without(?: any)?|free of|not (?:\w+ )?any) (?:[a-z]+ )?{BAD}»(?: (?:or|and) {BAD}»)?"
+    rf"«(?:no|zero|without(?: any)?|free of|not (?:\w+ )?(?:any|a single|one)) (?:[a-z]+ )?{BAD}»"
+    rf"(?: (?:or|and) {BAD}»)?"
     r"(?! (?:(?:is|was) )?(?:flag|signal|raised|response|interrupt|asserted)| \w+ (?:for|but|although|when)»)",
     rf"«{BAD}(?:-free| free| ?[:=] ?(?:none|no))»|«(?:none|nothing) (?:failed|wrong)|«(?:not|never) (?:fail|time out)»",
     rf"(?:没有?|无|未|零|不存在)(?:发现|检测到|出现|发生|见)?(?:任何)?(?:数据)?{BAD_ZH}(?!标志|信号|中断)|无误",
@@ -112,7 +114,7 @@ SHOUTED = re.compile(r"(?:[^\w\[]*+\[[^\]]*+\])?\W*+(?:ERROR|MISMATCH|TIMEOUT) +
 # Fails the line even beside a pass tag.
 FAIL_TAG = phrases(
     rf"«(?:fail(?:ed|ure|ures|ing)?|fatal|ng|nok|ko|unsuccessful(?:ly)?)»|«(?:uvm|{_CHECK})_?(?:error|fatal|fail(?:ed)?)»",
-    r"(?:«not|n't|«never|«cannot) (?:all (?:\w+ )?|been )?(?:pass(?:ed)?|ok|succe\w+)»",
+    r"(?:«not|n't|«never|«cannot) (?:all (?:\w+ )?|been )?(?:pass(?:ed|ing)?|ok|succe\w+)»",
     rf"«(?:no {ITEMS}|none(?: of(?: \w+){{1,3}})?|nothing) (?:passed|ran|were run|matched)»",
     rf"{_STAMP}(?:(?:error|err)»(?! [a-z]+ )|错误(?![\u4e00-\u9fff]))|\[(?:error|err|e|错误)\]|«error ?[:!]|\*e,",
     r"失败|[未不没]能?有?(?:全部|完全)?(?:通过|成功)|无法通过|不合格|[✗✘❌]",
@@ -122,6 +124,7 @@ COMPLAINT = phrases(
     r"«(?:errors?|err|fails|mis-?match(?:es|ed)?|miscompare[ds]?|wrong|incorrect(?:ly)?|unexpected(?:ly)?|oops)»",
     r"«(?:violat(?:ions?|ed)|corrupt(?:ed|ion)?|differ(?:s|ed)?|different from|inconsistent|discrepancy|bug|broken)»",
     r"«(?:time-?out|time[ds]? out|watchdog|deadlock(?:ed)?|hangs?|hung|stuck|abort(?:ed|ing)?|giving up|gave up)»",
+    r"«disagree\w*|(?:«not|n't) (?:agree|meet|met|satisf\w+)»|«exceed(?:ed|s) \d+ (?:clock )?(?:cycles|[munp]s)»",
     r"«bad»(?! ?[=:])|«(?:data|packets?|words?|bytes?|frames?) (?:(?:is|was|were) )?(?:lost|loss|missing)»",
     r"(?:«not|n't|«never|«cannot) (?:all (?:\w+ )?|been |be )?(?:match\w*|equal|correct(?:ly)?|right|identical|"
     r"as expected|the same|finish\w*|complete\w*|work\w*|"
@@ -135,7 +138,7 @@ COMPLAINT = phrases(
     r"«but (?:got|received|read|found|saw|none)»|«(?:expected|should)».{0,80}«but»|«(?:\d\w*|[a-f]\d\w*) instead of»",
     r"«(?:is|was) \w+,? should (?:be|have)»",
     r"错误|出错|报错|不匹配|失配|不一[致样]|不正确|不正常|不相[等同]|不等于|不符|有误|不对|超时|异常|死锁|卡死|违例|数据丢失",
-    r"(?:期望|预期|参考)\w{0,3}不同|看门狗(?:触发|到期|溢出)|无法(?:打开|读取|找到)|未(?:检测到|收到|响应)|无响应",
+    r"(?:期望|预期|参考|写入|读[出回]|结果)\w{0,3}不同(?![的\w])|看门狗(?:触发|到期|溢出)|无法(?:打开|读取|找到)|未(?:检测到|收到|响应)|无响应",
 )
 
 # --- Success ---
@@ -150,7 +153,7 @@ PRAISE = phrases(
     rf"«{_CHECK}_?(?:pass(?:ed)?|ok)»|«passed»(?! (?:the (?!test|check)|an? |to |through|by |as |into ))",
     r"«pass(?:es)?»(?! #?\d)|«(?:success(?:ful|fully)?|succeeded|ok|congratulations)»|«(?:okay|correct|match)\W*$",
     r"«(?:all|everything) (?:[\w-]+ ){0,3}(?:good|fine|correct(?:ly)?|match(?:ed|es)?|verified|clear|held)»",
-    r"«(?:good job|well done)»",
+    r"«(?:good job|well done)»|«agrees? with»",
     rf"«(?:{ITEMS}|data) (?:are |is )?(?:match(?:ed|es)?|correct|identical|verified)»",
     r"«match(?:es|ed)? (?:the )?(?:expect|golden|ref)|«(?:works?|working|behave[sd]?) (?:correctly|as expected)»",
     r"通过(?![\u4e00-\u9fff]| ?[a-z])|(?:测试|验证|仿真|全部|检查|校验|比对|用例|均|都|已)通过",
