@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from iccoder_agent.handlers.tool import Arguments, Context, DumpPath, RtlPath, Tool, ToolResult
+from iccoder_agent.handlers.verilog import sandbox_notes
 from iccoder_agent.trace.story import tell, trace_json
 
 TRACE_MODULES = ("iccoder_agent.trace.tracer", "iccoder_agent.design.slang_frontend")
@@ -34,6 +35,8 @@ def _summarise(context: Context, arguments: SummaryArguments) -> ToolResult:
 def _trace(context: Context, arguments: TraceArguments) -> ToolResult:
     given = arguments.verilog_path, arguments.vcd_path, arguments.sim_output, arguments.trace_level
     trace = context.worker.call("trace.tracer:trace_dump", context.workspace, *given, cancel=context.cancel)
+    if trace.frontend == "pyverilog":  # It runs Icarus's preprocessor.
+        trace.notes += sandbox_notes(context.workspace)
     return ToolResult(tell(trace), structured=trace_json(trace), findings=trace)
 
 

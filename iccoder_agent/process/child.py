@@ -122,7 +122,7 @@ def _spawn(
 ) -> "subprocess.Popen[bytes]":
     sandbox = choose_sandbox(settings.sandbox)
     if sandbox == "bubblewrap":
-        command = [*bubblewrap_prefix(grants, str(cwd)), *command]
+        command = [*bubblewrap_prefix(grants, str(cwd), command[0]), *command]
     limits = [str(settings.limits.max_memory // 1024), str(max(1, settings.limits.max_dump // 512))]
     lifeline = reaper.lifeline()
     # Relative, because iverilog pastes this path into a shell command.

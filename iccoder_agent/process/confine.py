@@ -84,7 +84,7 @@ def under_landlock(grants: Grants, work: Callable[[], Result]) -> Result:
     return outcome.result()
 
 
-def bubblewrap_prefix(grants: Grants, cwd: str) -> list[str]:
+def bubblewrap_prefix(grants: Grants, cwd: str, program: str = "") -> list[str]:
     # No PID namespace: the child must stay in the process group that we signal.
     command = [shutil.which("bwrap") or "bwrap", "--unshare-user-try", "--unshare-net", "--unshare-ipc"]
     command += ["--cap-drop", "ALL", "--dev", "/dev", "--remount-ro", "/dev"]
@@ -92,7 +92,8 @@ def bubblewrap_prefix(grants: Grants, cwd: str) -> list[str]:
         command += ["--ro-bind-try", path, path]
     for path in grants.write:
         command += ["--bind", path, path]
-    # The loader resolves $ORIGIN, by which conda's programs find their libraries, through /proc/self/exe.
+    # A relocated Icarus finds its modules, and the loader finds conda's libraries, through /proc/self/exe.
+    command += ["--symlink", program, "/proc/self/exe"] if program else []
     libraries = {os.path.dirname(path) for path in grants.programs if ".so" in os.path.basename(path)} - {"/etc"}
     command += ["--setenv", "LD_LIBRARY_PATH", ":".join(sorted(libraries)) or "/lib"]
     return [*command, "--remount-ro", "/", "--chdir", cwd, "--"]

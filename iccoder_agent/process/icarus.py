@@ -54,7 +54,8 @@ def _locate(search_path: str) -> Icarus:
         )
     prefix = glob.escape(str(iverilog.parent.parent))
     # Never the prefix itself, nor its whole lib folder: under ~/.local that holds much more than Icarus.
-    own = [path for part in ("lib*/ivl*", "lib*/*/ivl*", "lib*/*.so*") for path in glob.glob(f"{prefix}/{part}")]
+    parts = ("lib*/ivl*", "lib*/*/ivl*", "*-linux-*/ivl", "lib*/*.so*")
+    own = [path for part in parts for path in glob.glob(f"{prefix}/{part}")]
     own = [path for path in own if not path.startswith(tuple(folder + "/" for folder in _SYSTEM_FILES))]
     needed = re.compile(r"ivl|lib(?:stdc\+\+|gcc_s|z|bz2|readline|history|tinfow?|ncursesw?)\.so")
     own = [path for path in own if needed.match(os.path.basename(path))]

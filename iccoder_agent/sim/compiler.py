@@ -21,6 +21,7 @@ HARNESS_MODULE = "iccoder_harness"
 # A .v file may be SystemVerilog, or old Verilog that uses `bit` or `logic` as a name. Only trying tells.
 DIALECTS = (("-g2012",), ("-g2005", "-gno-xtypes"))
 _RAN_ON = re.compile(r"syntax error|timescale directive can ?not be inside|cannot nest")
+_BAD_INCLUDE = re.compile(r"Include file .* not found|malformed `include")  # Icarus 11 and 12 carry on, and exit 0.
 _MISSING_INCLUDE = re.compile(r"Include file (.*) not found")
 
 
@@ -99,7 +100,7 @@ def _attempt(
     output = decode_loosely(finished.output)
     diagnostics = [_placed(item, sources) for item in compile_diagnostics(output, sources.files)]
     diagnostics = _left_open(diagnostics, sources) or diagnostics
-    if missing := [item for item in diagnostics if _MISSING_INCLUDE.search(item.message)]:
+    if missing := [item for item in diagnostics if _BAD_INCLUDE.search(item.message)]:
         return Compiled(None, missing, dialect)
     if finished.status == 0 and program.is_file() and program.stat().st_size:
         return Compiled(program, [replace(item, severity="warning") for item in diagnostics], dialect)

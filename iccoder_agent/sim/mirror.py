@@ -94,8 +94,9 @@ def _copy(workspace: Workspace, source: str, place: Path, mirror: Mirror) -> Non
             return
         place.parent.mkdir(parents=True, exist_ok=True)
         with place.open("wb") as copy:
-            # $readmemh stops at a BOM. Binary data may start the same way, so the name must say that it is text.
-            if start.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")) and not source.endswith((".bin", ".raw")):
+            # $readmemh stops at a BOM, and its comments end only at LF. Binary data may look the same, hence the name.
+            has_bom = start.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"))
+            if (has_bom or (b"\r" in start and b"\n" not in start)) and not source.endswith((".bin", ".raw")):
                 start += original.read()
                 with suppress(IccoderError):
                     start = text.decode(start, source).encode()

@@ -62,12 +62,14 @@ class Explanation:
         if differing := [(signal, step) for signal, step in replay.disagreements().items() if signal in in_slice]:
             names = ", ".join(f"{signal.name} at {time(replay.times[step])}" for signal, step in differing[:3])
             notes.append(
-                f"The replay differs from the dump for {names}; the dump's values were used. A race, a delay or stale sources can cause this."
+                f"The replay differs from the dump for {names}; the dump's values were used. "
+                "A race, a delay or stale sources can cause this."
             )
         for process in dict.fromkeys(site.process for site in found.static):
             place, names = f"{process.span.file}:{process.span.line}", ", ".join(it.leaf for it in process.writes[:3])
             notes.append(
-                f"{place} cannot be replayed because {replay.machine.skipped[process]}; {names} has only its static cone."
+                f"{place} cannot be replayed because {replay.machine.skipped[process]}; "
+                f"{names} has only its static cone."
             )
         if recording.misfits:
             notes.append(
@@ -94,7 +96,8 @@ class Explanation:
             drivers = replay.machine.model.drivers.get(origin.signal, [])
             if origin.is_unknown and drivers and all(site.process.in_bench for site in drivers):
                 notes.append(
-                    f"{blame} it leaves the input {origin.signal.leaf} unknown at {self._recording.dump.time(replay.times[origin.step])}."
+                    f"{blame} it leaves the input {origin.signal.leaf} unknown "
+                    f"at {self._recording.dump.time(replay.times[origin.step])}."
                 )
                 break
         signal = replay.machine.model.by_name[mismatch.signal]
@@ -111,7 +114,8 @@ class Explanation:
             )
             if edge:
                 notes.append(
-                    f"{signal.leaf} takes the expected value at that very edge: the design is a cycle late, or the testbench samples too early."
+                    f"{signal.leaf} takes the expected value at that very edge: "
+                    "the design is a cycle late, or the testbench samples too early."
                 )
         return notes
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Signal, Span, is_op
 from iccoder_agent.design.model import Model, Site
+from iccoder_agent.trace.codegen import assigned_source, function
 from iccoder_agent.trace.influence import value_of
 from iccoder_agent.trace.logic import known_ones, show, unknown_mask
 from iccoder_agent.trace.replay import Replay
@@ -42,6 +43,14 @@ def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
             yield Finding(site.span, 0.35, text, cause)
             if signal.declared and isinstance(target, Ref):
                 yield Finding(signal.declared, 0.45, text, cause, signal)
+        elif signal.declared and (cause := next((it for it in causes[:40] if _overflows(site, it)), None)):
+            yield Finding(
+                signal.declared,
+                0.25,
+                f"overflow: the result on line {site.span.line} does not fit {signal.leaf}",
+                cause,
+                signal,
+            )
         elif site.kind == "port" and isinstance(value, Ref) and value.width < target.width and value.signal.declared:
             text = f"{value.signal.leaf} has {value.width} bits, but the port that it connects to has {target.width}"
             yield Finding(value.signal.declared, 0.4, text, causes[0], value.signal)
@@ -66,6 +75,20 @@ def _loses_bits(value: Expr, width: int, cause: Cause) -> bool:
     bits = known_ones(value_of(value, cause.event.state))
     sign_copies = (1 << (value.width - width + 1)) - 1
     return bool(bits >> width) and not (value.signed and bits >> (width - 1) == sign_copies)
+
+
+def _overflows(site: Site, cause: Cause) -> bool:
+    """Counters, which add a constant, are meant to wrap."""
+    target, value = site.target, site.value
+    if cause.missed or not (
+        isinstance(target, Ref) and value and is_op(value, "+", "-", "*") and all(it.reads() for it in value.operands)
+    ):
+        return False
+    exact = function(assigned_source(value, 2 * target.width + 2))(cause.event.state)
+    return isinstance(exact, int) and exact >> (target.width - value.signed) not in (
+        0,
+        (1 << (target.width + 2 + value.signed)) - 1,
+    )
 
 
 def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
@@ -134,7 +157,7 @@ def _drivers(model: Model, found: Slice) -> Iterator[Finding]:
 def _timing(model: Model, found: Slice) -> Iterator[Finding]:
     for site, reader in racing_assignments(model).items():
         if site in found.causes:
-            text = f"a blocking assignment in a clocked block: line {reader.span.line} can see the new value at the same edge"
+            text = f"a race: this is a blocking assignment, so line {reader.span.line} can see it at the same edge"
             yield Finding(site.span, 0.5, text, found.causes[site][0])
     for signal, effect in found.latched.items():
         text = f"a latch: no branch assigns {signal.leaf} in this case, so it kept its old value"

@@ -95,7 +95,7 @@ class FromBench:
             if isinstance(printed.argument, Opaque) and printed.argument.what.endswith("time"):
                 with suppress(IccoderError):
                     count, size = parse_time(printed.text)
-                    if printed.specifier == "t" and not size and "." not in printed.text:
+                    if printed.specifier == "t" and not size:
                         size = self._evidence.percent_t_unit or tick
                     return round(count * (size or unit) / tick)
         return None

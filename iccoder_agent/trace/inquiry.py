@@ -1,5 +1,7 @@
 """Stage 4's experiments: which edits are put to the what-if replay, in what order, within a fixed amount of work."""
 
+import heapq
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -17,8 +19,11 @@ from iccoder_agent.trace.oracle import Oracle, Verdict
 from iccoder_agent.trace.slicing import Cause, Slice
 from iccoder_agent.trace.what_if import EditedSites, WhatIf
 
-_TOLERANCE = 5.0  # An edit that breaks this much is set aside, and taken up again only if nothing else works.
+_TOLERANCE = 5.0  # An edit that breaks this much is abandoned, and taken up again only if there is time.
 _CONVINCING = 0.9
+_UNREACHED = 0.35
+_SHORT_RUN = 50  # Steps.
+_REHEARSED = 0.6  # What a cure counts for until the whole run has been replayed.
 _GENERATE = 25
 _MOST_CAUSES_PROBED = 150
 
@@ -31,6 +36,15 @@ class Trial:
     verdict: Verdict | None = None  # None if it was not tried.
     quality: float = 0.0
     cause: Cause | None = None  # Where in the slice it first makes a difference.
+    hope: float = 0.0  # Its promise, adjusted by what has been seen of it so far.
+
+
+@dataclass
+class _Attempt:
+    trial: Trial
+    edited: EditedSites | None = None
+    window: int = 0  # How many steps before the failure the next run starts.
+    tolerance: float = _TOLERANCE
 
 
 class Inquiry:
@@ -41,7 +55,9 @@ class Inquiry:
         self._site_edits, self._declarations = SiteEdits(around), DeclarationEdits(around)
         self._what_if = WhatIf(events, oracle, sources)
         self._known: set[object] = set()
-        self._set_aside: list[tuple[Trial, EditedSites]] = []
+        self._queue: list[tuple[float, int, _Attempt]] = []
+        self._order = itertools.count()
+        self._causes_of: dict[Site, list[Cause]] = {}
         self.trials: list[Trial] = []
         self.nearness: dict[Site, float] = {}  # For one copy of each statement in the slice, nearest first.
         for site, nearness in sorted(self._nearness(), key=lambda pair: -pair[1]):
@@ -49,20 +65,15 @@ class Inquiry:
                 self.nearness[site] = nearness
 
     def run(self, budget: float) -> None:
-        """Each pass may use the work up to its share of `budget`."""
         replayed = [site for site in self.nearness if site.process in self._events.replay.machine]
-        self._try_all(self._generated(replayed, self._simple, 0.1 * budget), 0.45 * budget)
-        self._try_all(
-            self._generated(replayed, self._site_edits.wide, 0.15 * budget),
-            (0.65 if self._is_convinced() else 0.85) * budget,
-        )
-        self._try_all(self._new(self._indicated_declarations()), self._what_if.work + 0.25 * budget)
+        self._enqueue(self._generated(replayed, self._simple, 0.1 * budget))
+        self._enqueue(self._generated(replayed, self._site_edits.wide, 0.15 * budget))
+        self._work_through_queue(0.7 * budget)
+        self._elaborate(self._new(self._indicated_declarations()), 0.25 * budget)
         if not self._is_convinced():
-            for trial, edited in self._set_aside:
-                if self._what_if.work < 1.3 * budget:
-                    self._record(trial, self._what_if.run(edited, math.inf))
+            self._elaborate(self._new(self._other_declarations()), 0.3 * budget)
         if not self._is_convinced():
-            self._try_all(self._new(self._other_declarations()), self._what_if.work + 0.4 * budget)
+            self._work_through_queue(self._what_if.work + 0.6 * budget)
 
     def list_untried(self, most: int) -> None:
         """Adds the edits that the replay had no time or means for: in the slice, and then outside it."""
@@ -82,15 +93,33 @@ class Inquiry:
                     for event in self._events.of(site)
                 )
                 yield site, (0.6 + 0.4 / math.log2(2 + runs)) / (1 + 0.03 * min(cause.distance for cause in causes))
-        yield from (
-            (site, 0.6 / (1 + 0.03 * distance)) for site, distance in self._slice.static.items() if is_editable(site)
-        )
+        for site, distance in self._slice.static.items():
+            if is_editable(site):
+                yield site, 0.6 / (1 + 0.03 * distance)
+        if not self._slice.is_complete:  # What the walk did not reach may still have mattered.
+            yield from ((site, _UNREACHED) for site in self._static_cone() if is_editable(site))
+
+    def _static_cone(self) -> list[Site]:
+        signals = {self._model.by_name[self._oracle.mismatches[number].signal]: None for number in self._oracle.first}
+        pending = list(signals)
+        sites: dict[Site, None] = {}
+        for signal in pending:
+            for site in self._model.drivers.get(signal, ()):
+                for part in (
+                    (site, *(test for test, _ in site.guards))
+                    if not site.process.in_bench or site.kind == "port"
+                    else ()
+                ):
+                    sites[part] = None
+                    pending += [source for source in part.reads if source not in signals]
+                    signals.update(dict.fromkeys(part.reads))
+        return list(sites)
 
     def _causes(self, site: Site) -> list[Cause]:
-        copies = self._site_edits.copies(site)
-        return sorted(
-            (cause for copy in copies for cause in self._slice.causes.get(copy, ())), key=lambda it: it.distance
-        )
+        if site not in self._causes_of:
+            found = (cause for copy in self._site_edits.copies(site) for cause in self._slice.causes.get(copy, ()))
+            self._causes_of[site] = sorted(found, key=lambda cause: cause.distance)
+        return self._causes_of[site]
 
     def _simple(self, site: Site) -> Iterator[Edit]:
         if site.kind != "gap":
@@ -111,37 +140,70 @@ class Inquiry:
         for edit, site, nearness in edits:
             if (edit.file, edit.splices) not in self._known:
                 self._known.add((edit.file, edit.splices))
-                added.append(Trial(edit, site, edit.prior * nearness))
+                added.append(Trial(edit, site, edit.prior * nearness, hope=edit.prior * nearness))
         self.trials += added
         return added
 
-    def _try_all(self, trials: list[Trial], until: float) -> None:
-        causes: dict[Site, list[Cause]] = {}
+    def _elaborate(self, trials: list[Trial], work: float) -> None:
+        until = self._what_if.work + work
         for trial in sorted(trials, key=lambda trial: -trial.promise):
-            if self._what_if.work > until:
-                return
-            site = trial.site
-            if trial.edit.variants is None or site is None or site.process.kind == "initial":
+            if self._what_if.work < until:
                 self._record(trial, self._what_if.run_elaborated(trial.edit))
-            elif edited := self._what_if.prepare(trial.edit):
-                if site not in causes:
-                    causes[site] = self._causes(site)
-                self._try(trial, edited, causes[site])
 
-    def _try(self, trial: Trial, edited: EditedSites, causes: list[Cause]) -> None:
-        probed = causes[:_MOST_CAUSES_PROBED]
-        if trial.site and trial.site.kind == "gap":
+    def _enqueue(self, trials: list[Trial]) -> None:
+        for trial in trials:
+            self._push(_Attempt(trial), trial.promise)
+
+    def _push(self, attempt: _Attempt, hope: float) -> None:
+        attempt.trial.hope = hope
+        length = min(attempt.window, self._oracle.first_step)
+        heapq.heappush(self._queue, (-hope / max(1, length / _SHORT_RUN) ** 0.15, next(self._order), attempt))
+
+    def _work_through_queue(self, until: float) -> None:
+        """Best first. Far into a run, an edit is rehearsed near the failure before it earns a replay from the start."""
+        while self._queue and self._what_if.work < until:
+            attempt = heapq.heappop(self._queue)[2]
+            trial = attempt.trial
+            if attempt.edited is None:
+                self._prepare(attempt)
+            elif (start := self._oracle.first_step - attempt.window) > _SHORT_RUN:
+                rehearsal = self._what_if.run(attempt.edited, attempt.tolerance, start)
+                cures = self._oracle.cures_first(rehearsal)
+                trial.quality = max(trial.quality, _REHEARSED * self._oracle.quality(rehearsal))
+                trial.verdict = rehearsal if cures else trial.verdict
+                attempt.window = self._oracle.first_step if cures else 6 * attempt.window
+                setback = 0.2 if rehearsal.abandoned else 0.7 if rehearsal.moved else 0.45
+                self._push(attempt, trial.hope * (1 + 4 * trial.quality if cures else setback))
+            else:
+                self._record(trial, verdict := self._what_if.run(attempt.edited, attempt.tolerance))
+                if verdict.abandoned:
+                    attempt.tolerance = math.inf
+                    self._push(attempt, trial.hope * 0.4)
+
+    def _prepare(self, attempt: _Attempt) -> None:
+        trial, site = attempt.trial, attempt.trial.site
+        assert site
+        if site.process.kind == "initial":
+            return self._record(trial, self._what_if.run_elaborated(trial.edit))
+        if (edited := self._what_if.prepare(trial.edit)) is None:
+            return None
+        causes = self._causes(site)
+        if site.kind == "gap":
             written = {signal for signals in edited.reads.values() for signal in signals[:1]}
-            probed = [cause for cause in causes if cause.signal in written][:_MOST_CAUSES_PROBED]
+            causes = [cause for cause in causes if cause.signal in written]
+        probed = causes[:_MOST_CAUSES_PROBED]
         event = self._what_if.first_difference(edited, [cause.event for cause in probed])
         trial.cause = next((cause for cause in probed if cause.event is event), None)
-        # An edit that changes nothing on the way to the failure cannot cure it.
-        if event is None and len(edited.functions) == 1 and len(causes) <= _MOST_CAUSES_PROBED:
-            trial.verdict = Verdict() if self._slice.is_complete else None
-            return
-        self._record(trial, self._what_if.run(edited, _TOLERANCE))
-        if trial.verdict and trial.verdict.abandoned:
-            self._set_aside.append((trial, edited))
+        is_inert = event is None and bool(causes) and len(edited.functions) == len(self._site_edits.copies(site))
+        if is_inert and self._slice.is_complete and probed == causes:  # It changes nothing on the way to the failure.
+            return self._record(trial, Verdict())
+        # A value that is built up over many cycles, as in a shift register, needs the edit in all of them.
+        flowing = sorted((cause.event for cause in probed if cause.is_direct), key=lambda it: it.step)
+        flowing = [it for it in flowing if self._oracle.first_step - it.step < 12 * _SHORT_RUN]
+        event = self._what_if.first_difference(edited, flowing) or event
+        attempt.edited = edited
+        attempt.window = _SHORT_RUN + self._oracle.first_step - event.step if event else 8 * _SHORT_RUN
+        return self._push(attempt, trial.hope * (0.3 if is_inert else 1.2))
 
     def _record(self, trial: Trial, verdict: Verdict) -> None:
         trial.verdict, trial.quality = verdict, self._oracle.quality(verdict)
@@ -153,7 +215,7 @@ class Inquiry:
         """Those that a structural fault points at, and parameters whose use could be edited to good effect."""
         for finding in self._findings:
             if finding.signal:
-                yield from ((edit, None, 1.0) for edit in self._of_signal(finding.signal) if edit.prior >= 0.45)
+                yield from ((edit, None, 1.0) for edit in self._of_signal(finding.signal) if edit.prior >= 0.4)
         for site in self.nearness:
             timing = [*self._declarations.of_assignment(site), *self._declarations.of_timing(site.process)]
             yield from ((edit, None, 1.0) for edit in timing if edit.prior >= 0.9)

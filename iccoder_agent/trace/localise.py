@@ -14,7 +14,7 @@ from iccoder_agent.trace.recording import Recording
 from iccoder_agent.trace.replay import replay
 from iccoder_agent.trace.slicing import Slicer
 
-_SLICE_SIZE = 5000
+_SLICE_SIZE = 2500
 _WORK = 1_200_000  # For a small design; see `what_if` for the unit.
 _SMALL_DESIGN = 400  # Sites.
 

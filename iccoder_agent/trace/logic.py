@@ -123,6 +123,8 @@ def put(slot: int, offset: Bits, value: Bits, width: int, total: int) -> tuple[t
     """A write as (slot, bits to keep, new bits). Nothing is written outside the vector."""
     if type(offset) is Unknown or not -width < offset < total:
         return ()
+    if 0 <= offset <= total - width:
+        return ((slot, ~(((1 << width) - 1) << offset), value << offset),)
     mask = (((1 << width) - 1) << (offset + width) >> width) & ((1 << total) - 1)
     return ((slot, ~mask, (value << (offset + width) >> width) & mask),)
 

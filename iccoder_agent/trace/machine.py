@@ -20,12 +20,14 @@ Firing = tuple[Process, State]  # A clocked process, and what it saw.
 SiteFunction = Callable[[State], Any]
 
 _MOST_ROUNDS = 40
+_MOST_TURNS = 70_000
 
 
 class Machine:
     def __init__(self, model: Model, only: Collection[Process] | None = None) -> None:
         self.model = model
         self.wakes = [0] * len(model.signals)  # For each signal, a mask of the combinational processes that read it.
+        self.most_turns = [_MOST_TURNS]
         self.skipped: dict[Process, str] = {}
         self._plain: dict[Process, Run] = {}
         self._hooked: dict[Process, Run] = {}
@@ -117,7 +119,7 @@ class Machine:
 
     def hooked(self, process: Process) -> Run:
         if process not in self._hooked:
-            self._hooked[process] = compile_process(process, self.wakes, hooked=True)
+            self._hooked[process] = compile_process(process, self.wakes, self.most_turns, hooked=True)
             for site in process.sites:
                 self._sites[site.number] = function(site_source(site, site.target, site.value))
         return self._hooked[process]
@@ -176,7 +178,7 @@ class Machine:
     def _admit(self, process: Process, problem: str) -> None:
         try:
             if not (problem := problem or process.problem):
-                self._plain[process] = compile_process(process, self.wakes, hooked=False)
+                self._plain[process] = compile_process(process, self.wakes, self.most_turns, hooked=False)
                 return
         except (NotCompilable, SyntaxError, RecursionError, MemoryError):
             problem = "it is too intricate"
@@ -197,10 +199,10 @@ class Machine:
         self._position = {
             process: index for group in (self.settling, self.clocked) for index, process in enumerate(group)
         }
-        self._most_runs = 200 + 40 * len(self._settling)
+        self._most_runs = 100 + 20 * len(self._settling)
         for process in self.settling:
             heard = set(process.reads if process.sensitivity is None else process.sensitivity)
-            for signal in heard if process.kind == "continuous" else heard - set(process.writes):
+            for signal in heard - {it for it in process.writes if it.temporary or process.kind != "continuous"}:
                 self.wakes[signal.slot] |= self.bit[process]
         edges: dict[int, list[int]] = defaultdict(lambda: [0, 0])
         for index, process in enumerate(self.clocked):

@@ -10,7 +10,7 @@ from iccoder_agent.trace.log_clues import Clue
 _SPECIFIER = re.compile(r"%-?\d*(?:\.\d+)?([a-zA-Z%])")
 _CAPTURES = {
     "d": r"(-?\d+|[xz])", "h": "([0-9a-fxz]+)", "x": "([0-9a-fxz]+)", "b": "([01xz]+)", "o": "([0-7xz]+)",
-    "t": r"(\d+(?:\.\d+)?(?:[munpf]?s)?)", "f": r"(-?[\d.]+)", "g": r"([-+\d.e]+)", "e": r"([-+\d.e]+)",
+    "t": r"(\d+(?:\.\d+)?(?:\s*[munpf]?s)??)", "f": r"(-?[\d.]+)", "g": r"([-+\d.e]+)", "e": r"([-+\d.e]+)",
 }  # fmt: skip
 BASES = {"d": 10, "h": 16, "x": 16, "b": 2, "o": 8}
 

@@ -15,8 +15,6 @@ from iccoder_agent.trace.codegen import RUNTIME, assigned_source, truth_source, 
 
 Run = Callable[[list[Any], list[Any], Any], int]
 
-_MOST_TURNS = 70_000
-
 
 class Unsettled(Exception):
     """A loop, in a process or among them, that does not end."""
@@ -33,12 +31,13 @@ def site_source(site: Site, target: Expr | None, value: Expr | None) -> str:
     return truth_source(value) if site.kind == "test" else writes_source(target, value) if target else "()"
 
 
-def compile_process(process: Process, wakes: list[int], *, hooked: bool) -> Run:
+def compile_process(process: Process, wakes: list[int], turns: list[int], *, hooked: bool) -> Run:
+    """`wakes` and `turns[0]`, the most that a loop may take, are read when the process runs."""
     changed = {} if hooked else dict.fromkeys(it.slot for site in process.sites if site.blocking for it in site.writes)
     lines = ["def run(S,Q,F):", " woken=0", *(f" old{slot}=S[{slot}]" for slot in changed)]
     lines += _body(process.body, " ", hooked)
     lines += (f" if S[{slot}]!=old{slot}: woken|=W[{slot}]" for slot in changed)
-    namespace = {**RUNTIME, "W": wakes, "Leave": _Leave, "Unsettled": Unsettled}
+    namespace = {**RUNTIME, "W": wakes, "T": turns, "Leave": _Leave, "Unsettled": Unsettled}
     exec(_compiled("\n".join([*lines, " return woken"])), namespace)
     run: Run = namespace["run"]
     return run
@@ -64,7 +63,7 @@ def _body(body: Body, indent: str, hooked: bool) -> Iterator[str]:
                 yield f"{indent}{'else' if arms else 'if 1'}:"
                 yield from _body(otherwise, deeper, hooked)
             case Loop(turn):
-                yield f"{indent}for _ in range({_MOST_TURNS}):"
+                yield f"{indent}for _ in range(T[0]):"
                 yield from _body(turn, deeper, hooked)
                 yield f"{indent}else: raise Unsettled"
             case Block(label, inner) if _leaves(inner, label):

@@ -78,10 +78,12 @@ def _what_if(trial: Trial, oracle: Oracle) -> str:
 
 def _role(site: Site, cause: Cause | None) -> str:
     if cause is None:
-        return "is in the static cone of the failure, and could not be replayed"
+        return "is in the static cone of the failure"
     name = cause.signal.leaf
     if site.kind == "test":
-        return f"this condition {'kept ' + name + ' from being assigned' if cause.missed else 'chose the value of ' + name}"
+        return "this condition " + (
+            f"kept {name} from being assigned" if cause.missed else f"chose the value of {name}"
+        )
     return (
         f"this branch ran and left {name} as it was" if cause.missed else f"gave {name} a value that led to the failure"
     )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from operator import itemgetter
 
 from iccoder_agent.design.expressions import Signal
@@ -48,10 +49,31 @@ class Replay:
     def advance(self, state: State, step: int, dirty: int = 0) -> int:
         """One step of a what-if run. Where it repeats a mistake of the replay, it gets the same correction."""
         machine = self.machine
+        if not dirty and (changes := self._idle_steps.get(step)):
+            for slot, value in changes:
+                state[slot] = value
+            return 0
         ran = machine.step(state, *self.inputs[step], dirty if step else machine.everything)
         for group in self.corrections.get(step, ()):
             ran += machine.step(state, [(slot, right) for slot, wrong, right in group if state[slot] == wrong], ())
         return ran
+
+    @cached_property
+    def _idle_steps(self) -> dict[int, Inputs]:
+        """Steps at which a clock only took the edge that nothing waits for, with all that changed."""
+        model = self.machine.model
+        clocks = {alias.slot for signal in clock_inputs(self.machine) for alias in model.aliases[signal]}
+        slots = [*clocks, *range(len(model.signals), len(self.start))]
+        found: dict[int, Inputs] = {}
+        for step in range(1, len(self.states)):
+            if not self.fired[step] and not self.inputs[step][1] and step not in self.corrections:
+                old, new = self.states[step - 1][:], self.states[step]
+                changes = [(slot, new[slot]) for slot in slots if old[slot] != new[slot]]
+                for slot, value in changes:
+                    old[slot] = value
+                if old == new:
+                    found[step] = changes
+        return found
 
     def disagreements(self) -> dict[Signal, int]:
         """Each signal that the replay got wrong, and the first such step. Start-up order is nobody's fault."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
+from iccoder_agent.design.sources import Sources
 from iccoder_agent.trace.mismatch import Mismatch
 
 
@@ -52,4 +53,32 @@ class Trace:
     levels: list[list[LevelEntry]]
     suspects: list[Suspect] = field(default_factory=list)
     chain: list[Link] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Edits with which the unchanged testbench passes. `file` and `line` are those of the main one."""
+
+    file: str
+    line: int
+    summary: str
+    diff: str  # For people.
+    patch: str  # For `git apply`, byte for byte.
+    texts: dict[str, str]  # Each changed file's whole new text.
+    also_passes: tuple[str, ...] = ()  # Other tests that cover the changed files.
+
+
+@dataclass
+class Debugged:
+    """Everything that `debug` found."""
+
+    verdict: str
+    reason: str
+    sources: Sources
+    dump: str | None  # In the run folder.
+    trace: Trace | None = None
+    fixes: list[Fix] = field(default_factory=list)
+    simulations: int = 0  # Of edits; 0 if no fix was sought.
+    simulations_to_first_fix: int | None = None
     notes: list[str] = field(default_factory=list)

@@ -13,7 +13,10 @@ from iccoder_agent.trace.influence import influences
 from iccoder_agent.trace.logic import unknown_mask
 
 # What each kind of step back adds to a cause's distance from the symptom.
-_DATA, _PORT, _GUARD, _MISSED, _HELD, _NOT_THE_X = 1.0, 0.1, 0.5, 1.0, 0.2, 3.0
+_DATA, _PORT, _GUARD, _MISSED, _HELD, _NOT_THE_X = 1.0, 0.1, 1.0, 1.5, 0.02, 3.0
+# Each further visit to a statement costs more, or a free-running counter's history would crowd out all else.
+_REPEATED, _MOST_MISSES_FOLLOWED = 0.3, 12
+_IDLE_STEPS_PER_CAUSE = 8
 
 
 @dataclass(eq=False)
@@ -23,6 +26,7 @@ class Cause:
     distance: float
     effect: "Cause | None"  # The next step towards the symptom.
     missed: bool = False  # A test or a gap that left `signal` unassigned.
+    is_direct: bool = False  # Its value flows into the symptom, through no condition.
 
 
 @dataclass(eq=False)
@@ -55,14 +59,16 @@ class Slicer:
         self._queue: list[tuple[float, int, Signal, int, int, Cause | None]] = []
         self._asked: dict[tuple[Signal, int], int] = defaultdict(int)
         self._taken: dict[tuple[int, Signal | None], int] = defaultdict(int)
+        self._misses: dict[tuple[Site, Signal], int] = defaultdict(int)
         for signal, bits, step in starts:
             self._ask(signal, bits, step, 0, None)
-        while self._queue and len(self._asked) < most:
+        self._followed = 0
+        while self._queue and self._followed < most and len(self._asked) < _IDLE_STEPS_PER_CAUSE * most:
             distance, _, signal, bits, step, effect = heapq.heappop(self._queue)
             if bits := bits & ~self._asked[signal, step]:
                 self._asked[signal, step] |= bits
                 self._explain(signal, bits, step, distance, effect)
-        self._slice.is_complete = not self._queue
+        self._slice.is_complete &= not self._queue
         return self._slice
 
     def _ask(self, signal: Signal, bits: int, step: int, distance: float, effect: Cause | None) -> None:
@@ -84,7 +90,11 @@ class Slicer:
         ran = any(self._events.run(process, step) for process in writers)
         # A memory word is idle for most of its life, and that says little.
         return self._ask(
-            signal, bits, step - 1, distance + _HELD * ran * (0.2 if signal.word < signal.width else 1), effect
+            signal,
+            bits,
+            step - 1,
+            distance + _HELD * ran * (0.2 if signal.word < signal.width or not effect or effect.is_direct else 1),
+            effect,
         )
 
     def _stop_at(self, signal: Signal, bits: int, step: int, distance: float, effect: Cause | None) -> None:
@@ -153,10 +163,22 @@ class Slicer:
         if key in self._taken and not bits & ~self._taken[key]:
             return
         self._taken[key] |= bits
-        cause = Cause(event, signal, distance, effect, missed)
+        cause = Cause(
+            event,
+            signal,
+            distance,
+            effect,
+            missed,
+            site.kind != "test" and not missed and (not effect or effect.is_direct),
+        )
         self._slice.causes[site].append(cause)
-        if site.value is None:
+        visits = len(self._slice.causes[site])
+        self._misses[site, signal] += missed
+        if site.value is None or (missed and self._misses[site, signal] > _MOST_MISSES_FOLLOWED):
+            self._slice.is_complete &= site.value is None
             return
+        self._followed += 1
+        distance += _REPEATED * visits * (0.02 if cause.is_direct or signal.temporary else 1)
         is_unknown = site.kind != "test" and any(unknown_mask(value) & bits for _, _, value in event.result)
         operands = [
             found
@@ -165,7 +187,9 @@ class Slicer:
         ]
         operands += influences(site.value, self._value_bits(event, signal, bits), event.state)
         for source, source_bits in operands:
-            further = distance + (_PORT if site.kind in ("port", "argument") else _DATA)
+            further = distance + (_PORT if site.kind in ("port", "argument") else _DATA) * (
+                0.5 if cause.is_direct else 1
+            )
             further += _NOT_THE_X * (is_unknown and not unknown_mask(event.state[source.slot]) & source_bits)
             self._read(run, index, source, source_bits, further, cause)
         if bits and site.kind != "test":
@@ -177,9 +201,9 @@ class Slicer:
 
     def _read(self, run: list[Event], index: int, source: Signal, bits: int, distance: float, cause: Cause) -> None:
         step, process = cause.event.step, cause.event.site.process
-        if is_own := source in process.writes and len(process.sites) > 1:
-            if any(site.blocking and site.process is process for site in self._machine.model.drivers[source]):
-                bits = self._find_writes(run, index, source, bits, distance, cause, blocking_only=True)
+        is_own = source in process.writes and len(process.sites) > 1
+        if is_own and any(site.blocking and site.process is process for site in self._machine.model.drivers[source]):
+            bits = self._find_writes(run, index, source, bits, distance, cause, blocking_only=True)
         if bits and not source.temporary:
             was_there = (
                 process.kind == "clocked" and cause.event.state[source.slot] == self._replay.before(step)[source.slot]
@@ -191,7 +215,7 @@ class Slicer:
         if event.site.kind == "test" or len(event.result) != 1:
             return -bool(bits)
         written = ~event.result[0][1]
-        return bits >> (written & -written).bit_length() - 1
+        return int(bits >> (written & -written).bit_length() - 1)
 
     def _guards_of(self, process: Process, signal: Signal) -> set[tuple[Site, bool]]:
         if (process, signal) not in self._guards:

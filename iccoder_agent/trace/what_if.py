@@ -17,7 +17,9 @@ from iccoder_agent.trace.oracle import Oracle, Verdict
 from iccoder_agent.trace.process_code import Unsettled, site_source
 
 # Work is counted rather than timed, so that a trace gives the same answer on any machine. A unit is about 1 µs here.
-_COMPILE, _PROBE, _STEP, _RUN, _ELABORATE_SITE = 70, 0.4, 4, 0.8, 150
+_COMPILE, _PROBE, _STEP, _RUN, _SITE, _ELABORATE_SITE = 70, 0.5, 5, 0.5, 0.55, 200
+_IDLE_STEP, _ENDLESS = 1.5, 1000
+_MOST_MISSED = 3
 # An edit can be nonsense: a name that one instance lacks, a negative width, an endless loop.
 _NONSENSE = (
     NotCompilable,
@@ -48,7 +50,13 @@ class EditedSites:
 class WhatIf:
     def __init__(self, events: Events, oracle: Oracle, sources: Sources) -> None:
         self._events, self._oracle, self._sources, self._replay = events, oracle, sources, events.replay
-        self._run_cost = _RUN * (1 + max((len(it.sites) for it in self._replay.machine.clocked), default=0) / 400)
+        machine, firings = self._replay.machine, events.firings
+        lengths = [len(events.run(process, oracle.first_step)) for process in machine.settling]
+        lengths += (len(events.run(process, step)) for process in firings for step in list(firings[process])[:2])
+        self._run_cost = _RUN + _SITE * sum(lengths) / max(1, len(lengths))
+        # An edit can make a loop endless, and must not cost much more than the longest honest run.
+        memories = (signal.width // signal.word for signal in machine.model.signals)
+        self._most_turns = 2 * max(64, *lengths, *memories)
         self.work = 0.0
 
     def prepare(self, edit: Edit) -> EditedSites | None:
@@ -66,13 +74,20 @@ class WhatIf:
                     return event
         return None
 
-    def run(self, edited: EditedSites, tolerance: float) -> Verdict:
-        """Steps only while the state differs from the baseline, and skips ahead to the edit's next effect."""
+    def run(self, edited: EditedSites, tolerance: float, rehearse_from: int = 0) -> Verdict:
+        """Steps only while the state differs from the baseline, and skips ahead to the edit's next effect.
+
+        A rehearsal makes the edit only from that step, and stops as far after the first failure.
+        """
         replay, oracle, verdict = self._replay, self._oracle, Verdict()
         sites = [site for site in edited.functions if site.process in replay.machine]
         timelines = [self._events.of(site) for site in sites]
         upcoming = [-1] * len(sites)
-        step = 0
+        step, last = (
+            rehearse_from,
+            min(oracle.last_step, 2 * oracle.first_step - rehearse_from) if rehearse_from else oracle.last_step,
+        )
+        replay.machine.most_turns[0] = self._most_turns
         with (
             suppress(*_NONSENSE),
             replay.machine.edited({site: edited.functions[site] for site in sites}, edited.reads) as dirty,
@@ -80,24 +95,30 @@ class WhatIf:
             while True:
                 for index, timeline in enumerate(timelines):
                     if upcoming[index] < step:
-                        upcoming[index] = self._next_effect(edited, timeline, step)
+                        upcoming[index] = self._next_effect(edited, timeline, step, last)
                 step = min(upcoming)
-                if self._is_decided(verdict, step):
+                if step > last or self._is_decided(verdict, step):
                     return verdict
                 state = replay.before(step)[:]
                 if not step and any(site.process.kind == "initial" for site in sites):
                     return verdict
                 woken = dirty
                 while True:
-                    self.work += _STEP + self._run_cost * replay.advance(state, step, woken)
+                    ran = replay.advance(state, step, woken)
+                    self.work += _STEP + self._run_cost * ran if ran else _IDLE_STEP
                     if (outputs := oracle.outputs(state)) != oracle.baseline[step]:
                         oracle.observe(verdict, step, outputs)
                     woken, step = 0, step + 1
                     verdict.abandoned = verdict.broken > tolerance and step <= oracle.first_step
-                    if verdict.abandoned or self._is_decided(verdict, step):
+                    if (
+                        verdict.abandoned
+                        or step > last
+                        or (step > oracle.first_step and self._is_decided(verdict, step))
+                    ):
                         return verdict
                     if state == replay.states[step - 1]:
                         break
+        self.work += _ENDLESS
         return Verdict()
 
     def run_elaborated(self, edit: Edit) -> Verdict:
@@ -116,6 +137,7 @@ class WhatIf:
                 return [(slots[slot], value) for slot, value in inputs]
 
             state = machine.blank_state()
+            machine.most_turns[0] = self._most_turns
             machine.initialise(state)
             if replay.times[0]:
                 for slot, new_slot in slots.items():
@@ -139,10 +161,13 @@ class WhatIf:
 
     def _is_decided(self, verdict: Verdict, step: int) -> bool:
         oracle = self._oracle
-        return step > oracle.last_step or (step > oracle.first_step and not oracle.cures_first(verdict))
+        if step <= oracle.first_step:
+            return False
+        missed = bisect_left(oracle.steps, step) - len(verdict.cured)
+        return step > oracle.last_step or missed >= len(oracle.first) + _MOST_MISSED or not oracle.cures_first(verdict)
 
-    def _next_effect(self, edited: EditedSites, timeline: list[Event], step: int) -> int:
-        last, states = self._oracle.last_step, self._replay.states
+    def _next_effect(self, edited: EditedSites, timeline: list[Event], step: int, last: int) -> int:
+        states = self._replay.states
         for position in range(bisect_left(timeline, step, key=itemgetter(0)), len(timeline)):
             event = timeline[position]
             self.work += _PROBE

@@ -1,1 +1,1 @@
-"""Small edits of general kinds, made from the syntax tree. The replay asks "what if?" of them; the fix search tries them."""
+"""Small edits of general kinds, made from the syntax tree. The replay and the fix search both try them."""

@@ -1,11 +1,11 @@
-"""Edits to one statement. A line of text may be many sites, in instances, loops and inlined calls; each gets the edit."""
+"""Edits to one statement. Its text may be many sites, in instances and inlined calls; each gets the edit."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from iccoder_agent.design.expressions import Expr, Ref, Select, Span, is_op, number, with_operands
+from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Span, is_op, number, with_operands
 from iccoder_agent.design.model import Site
 from iccoder_agent.trace.edits import builders as make
 from iccoder_agent.trace.edits.builders import Build
@@ -100,7 +100,25 @@ class SiteEdits:
                         continue
                     new = _fitted(rewrite, old, parent, path)
                     if new != old:
-                        yield self._edit(rewrite, span, new, copies, in_target, path)
+                        # Logic is seldom written into a port connection.
+                        unusual = site.kind == "port" and rewrite.kind in ("missing term", "inversion")
+                        edit = self._edit(
+                            rewrite._replace(prior=rewrite.prior * (1 - 0.3 * unusual)),
+                            span,
+                            new,
+                            copies,
+                            in_target,
+                            path,
+                        )
+                        yield self._in_context(edit, parent) if isinstance(node, Const) and not node.name else edit
+
+    def _in_context(self, edit: Edit, parent: Expr | None) -> Edit:
+        """`1` for `0` says little; `vld[1]` for `vld[0]` says more."""
+        if not (parent and parent.span):
+            return edit
+        (start, end, text), old = edit.splices[0], self._text(parent.span)
+        new = old[: start - parent.span.start] + text + old[end - parent.span.start :]
+        return replace(edit, summary=f"`{brief(new)}` for `{brief(old)}`")
 
     def _edit(self, rewrite: Rewrite, span: Span, new: str, copies: list[Site], in_target: bool, path: Path) -> Edit:
         def variants() -> list[Variant]:
@@ -209,7 +227,7 @@ def _replaced(node: Expr, path: Path, build: Build, site: Site) -> Expr:
 
 
 def _fitted(rewrite: Rewrite, old: str, parent: Expr | None, path: Path) -> str:
-    if is_bracketed(old):
+    if is_bracketed(old) and not (parent is None and old in rewrite.text):
         return bracketed_if(rewrite.text, rewrite.binding, UNARY)
     is_enclosed = parent is None or isinstance(parent, Select) or binding(parent) > UNARY
     return (

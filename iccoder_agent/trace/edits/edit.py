@@ -1,8 +1,9 @@
 """An edit: a change to the text, and the same change to the model where that is possible."""
 
-import os
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 from iccoder_agent.design.expressions import Expr
@@ -47,7 +48,8 @@ def replacement(
     """The edit's line is that of the first character that really changes."""
     start, end, new = splices[0]
     old = source[start:end]
-    line = source.count("\n", 0, start + len(os.path.commonprefix([old, new]))) + 1
+    same = sum(1 for _ in takewhile(bool, map(operator.eq, old, new)))
+    line = source.count("\n", 0, start + same) + 1
     summary = f"`{brief(new)}` for `{brief(old)}`" if new else f"removing `{brief(old)}`"
     return Edit(kind, prior, file, tuple(splices), line, summary, variants)
 

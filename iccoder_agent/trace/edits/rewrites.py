@@ -35,8 +35,10 @@ from iccoder_agent.trace.edits.surroundings import Surroundings
 _ATOM = UNARY + 1
 _SWAPS = {
     "+": {"-": 0.9, "|": 0.4, "^": 0.4, "*": 0.3}, "-": {"+": 0.9}, "*": {"+": 0.5, "/": 0.4, "<<": 0.3},
-    "/": {"*": 0.5, "%": 0.5}, "%": {"/": 0.5}, "&": {"|": 0.9, "^": 0.6, "&&": 0.5}, "|": {"&": 0.9, "^": 0.8, "||": 0.4},
-    "^": {"|": 0.7, "&": 0.7, "~^": 0.6, "+": 0.4}, "~^": {"^": 0.8}, "&&": {"||": 0.9, "&": 0.3}, "||": {"&&": 0.9, "|": 0.3},
+    "/": {"*": 0.5, "%": 0.5}, "%": {"/": 0.5}, "&": {"|": 0.9, "^": 0.6, "&&": 0.5},
+    "|": {"&": 0.9, "^": 0.8, "||": 0.4},
+    "^": {"|": 0.7, "&": 0.7, "~^": 0.6, "+": 0.4}, "~^": {"^": 0.8}, "&&": {"||": 0.9, "&": 0.3},
+    "||": {"&&": 0.9, "|": 0.3},
     "==": {"!=": 0.85, ">=": 0.5, "<=": 0.4, "<": 0.35, ">": 0.35}, "!=": {"==": 0.85, "<": 0.4, ">": 0.4},
     "===": {"!==": 0.8}, "!==": {"===": 0.8}, "<": {"<=": 1, ">": 0.7, ">=": 0.6, "==": 0.5, "!=": 0.4},
     "<=": {"<": 1, ">=": 0.7, ">": 0.6, "==": 0.5}, ">": {">=": 1, "<": 0.7, "<=": 0.6, "==": 0.5, "!=": 0.4},
@@ -94,7 +96,8 @@ def simple_rewrites(spot: Spot) -> Iterator[Rewrite]:
     elif isinstance(node, Select):
         yield from _moved_range(spot, node)
     elif isinstance(node, Operation) and all(
-        (operand.span and not operand.span.in_macro) or (not operand.operands and operand.span) for operand in node.operands
+        (operand.span and not operand.span.in_macro) or (not operand.operands and operand.span)
+        for operand in node.operands
     ):
         yield from _operators(spot, node)
     yield from _wrapped(spot)
@@ -127,7 +130,8 @@ def _constants(spot: Spot, node: Const) -> Iterator[Rewrite]:
         yield Rewrite("constant", 0.7, f"'{1 - node.bits}", _ATOM, make.fixed(replace(node, bits=1 - node.bits)))
     elif node.name:
         for name, fellow in spot.around.constants_like(spot.site, node):
-            yield Rewrite("constant", 0.8, name, _ATOM, make.constant(fellow))
+            alike = fellow.width < 32 or name[:2] == node.name[:2]  # States and opcodes, or T_RED beside T_GREEN.
+            yield Rewrite("constant", 0.85 if alike else 0.5, name, _ATOM, make.constant(fellow))
     elif not node.unknown:
         values = {node.bits * 2: 0.45, node.bits // 2: 0.45, node.bits + 2: 0.45, node.bits - 2: 0.45, 1: 0.55, 0: 0.65}
         if node.width <= 16:
@@ -135,7 +139,8 @@ def _constants(spot: Spot, node: Const) -> Iterator[Rewrite]:
         if node.width <= 4:
             values = dict.fromkeys(range(top + 1), 0.4) | values
         for value, prior in (values | {node.bits + 1: 0.85, node.bits - 1: 0.85}).items():
-            if 0 <= value <= top and value != node.bits and (text := literal_like(old, node, value)):
+            is_idle = value == 0 and spot.parent and is_op(spot.parent, "+", "-")  # Dropping the term reads better.
+            if 0 <= value <= top and value != node.bits and not is_idle and (text := literal_like(old, node, value)):
                 yield Rewrite("constant", prior, text, _ATOM, make.fixed(replace(node, bits=value)))
         for name, fellow in list(spot.site.scope.constants.items())[:6] if node.width > 1 else ():
             if fellow.bits > 2 and fellow.width == 32:
@@ -217,7 +222,7 @@ def _binary(spot: Spot, node: Operation) -> Iterator[Rewrite]:
             if not isinstance(kept, Const) or drops_a_constant:
                 yield Rewrite(
                     "term",
-                    0.85 if drops_a_constant and op in "+-" else 0.5,
+                    0.9 if drops_a_constant and op in "+-" and not _is_a_step(spot, kept) else 0.45,
                     spot.text(kept),
                     binding(kept),
                     make.operand(side),
@@ -235,16 +240,20 @@ def _binary(spot: Spot, node: Operation) -> Iterator[Rewrite]:
             )
             text = f"{a} {inner.op} ({b} {op} {c})" if side == 0 else f"({a} {op} {b}) {inner.op} {c}"
             yield Rewrite("grouping", 0.6, text, precedence(inner.op), make.regrouped(side))
-    if op in COMPARISONS or op == "*":
-        if not (left.signed and right.signed) and min(left.width, right.width) > 1:
-            both = f"$signed({spot.text(left)}) {op} $signed({spot.text(right)})"
-            yield Rewrite(
-                "sign",
-                0.55,
-                both,
-                precedence(op),
-                lambda it, _: with_operands(it, tuple(operation("$signed", part) for part in it.operands)),
-            )
+    if (op in COMPARISONS or op == "*") and not (left.signed and right.signed) and min(left.width, right.width) > 1:
+        both = f"$signed({spot.text(left)}) {op} $signed({spot.text(right)})"
+        yield Rewrite(
+            "sign",
+            0.55,
+            both,
+            precedence(op),
+            lambda it, _: with_operands(it, tuple(operation("$signed", part) for part in it.operands)),
+        )
+
+
+def _is_a_step(spot: Spot, kept: Expr) -> bool:
+    """`count <= count + 1` is seldom meant to be `count <= count`."""
+    return bool(set(kept.reads()) & set(spot.site.writes))
 
 
 def _other_concatenations(spot: Spot, node: Operation) -> Iterator[Rewrite]:
@@ -290,7 +299,7 @@ def _wrapped(spot: Spot) -> Iterator[Rewrite]:
             yield Rewrite("inversion", 0.5, "~" + spot.text(needed=_ATOM), UNARY, lambda it, _: operation("~", it))
     counts = parent is None or is_index or is_op(parent, "?:", "<<", ">>", *COMPARISONS)
     if node.width > 1 and counts and spot.site.kind != "port" and not (isinstance(node, Const) and node.width < 32):
-        prior = 0.75 if isinstance(node, Const) else 0.45
+        prior = 0.85 if isinstance(node, Const) else 0.45
         for op in "+-":
             yield Rewrite(
                 "off by one",

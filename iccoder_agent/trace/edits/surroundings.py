@@ -87,7 +87,7 @@ class Surroundings:
 
     def values_given(self, site: Site, target: str) -> Iterator[Borrowed]:
         """What the module assigns to the same target elsewhere."""
-        seen = set()
+        seen: set[str] = set()
         for other in self._neighbours(site):
             if other.kind == "assign" and other.target and other.value and self.text(other.target.span) == target:
                 borrowed = self.borrow(other.value)
