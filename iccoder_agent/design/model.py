@@ -37,6 +37,7 @@ class Site:
     epoch: int = 0  # How many waits come before it in its process.
     number: int = 0
     insert_at: Span | None = None  # For a gap: the branch's statement.
+    guards_a_check: bool = False  # A test whose branch only reports: editing it could silence the design's own check.
 
     @cached_property
     def writes(self) -> list[Signal]:

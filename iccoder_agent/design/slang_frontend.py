@@ -180,6 +180,7 @@ class _Walker:
             if timing.kind.name != "ImplicitEvent":
                 _read_events(process, lowering, list(timing.events) if timing.kind.name == "EventList" else [timing])
         lowering.branch(body)
+        lowering.mark_checks()
 
 
 def _read_events(process: Process, lowering: ProcessLowering, events: list[Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from pyslang import ast
 
-from iccoder_agent.design.expressions import Expr, Opaque, Ref, Signal, Span, number, operation, ref, targets
+from iccoder_agent.design.expressions import Expr, Opaque, Ref, Signal, Span, is_op, number, operation, ref, targets
 from iccoder_agent.design.model import Block, Body, Branch, Exit, Loop, Model, Process, Scope, Site, SiteKind
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.slang_expressions import ExpressionLowering
@@ -16,6 +16,7 @@ from iccoder_agent.design.slang_parse import Parsed
 
 _CASES = {"Normal": "case", "WildcardJustZ": "casez", "WildcardXOrZ": "casex", "Inside": "casex"}
 _REPORTS = re.compile(r"\$(?:display[bho]?|write[bho]?|strobe|fdisplay|fwrite|error|fatal|warning|info|stop)")
+_CHECKS = re.compile(rf"{_REPORTS.pattern}|\$finish")
 _MOST_SITES = 20_000
 _DEEPEST_CALL = 8
 
@@ -36,6 +37,7 @@ class ProcessLowering:
         self._result: Signal | None = None
         self._labels = itertools.count()
         self._epoch = 0
+        self._checks: list[tuple[Site, bool]] = []  # The innermost guard of each report in the design.
 
     def add(self, kind: SiteKind, span: Span | None, value: Expr | None, target: Expr | None = None) -> Site:
         site = self._site(kind, span, value, target)
@@ -55,6 +57,15 @@ class ProcessLowering:
         if not self._process.in_bench and (span := self.expression.span(node)) and not span.in_macro:
             self.add("gap", owner or span, None).insert_at = span
         self.statement(node)
+
+    def mark_checks(self) -> None:
+        """Call it once the whole process is lowered."""
+        for guard in dict.fromkeys(self._checks):
+            test, outcome = guard
+            is_default = not outcome and test.value and is_op(test.value, *_CASES.values())  # No label can silence it.
+            inside = (site for site in self._process.sites if site.kind == "assign" and guard in site.guards)
+            if not is_default and all(map(_only_counts, inside)):
+                test.guards_a_check = True
 
     def give_up(self, reason: str) -> None:
         self._process.problem = self._process.problem or reason
@@ -129,6 +140,8 @@ class ProcessLowering:
         elif kind == "Call" and self._process.in_bench and _REPORTS.fullmatch(node.subroutineName):
             arguments = tuple(self.expression(argument) for argument in node.arguments)
             self.add("report", span, Opaque(node.subroutineName, operands=arguments))
+        elif kind == "Call" and not self._process.in_bench and _CHECKS.fullmatch(node.subroutineName):
+            self._checks += self._guards[-1:]
 
     def _Conditional(self, node: Any) -> None:
         branch = Branch([], [])
@@ -156,6 +169,8 @@ class ProcessLowering:
             with self._nested((test, False)):
                 self.add("report", self.expression.span(node), Opaque("$error"))
                 self.branch(node.ifFalse)
+        else:
+            self._checks += self._guards[-1:]
 
     def _Case(self, node: Any) -> None:
         subject, branch = self.expression(node.expr), Branch([], [])
@@ -292,3 +307,8 @@ class ProcessLowering:
         for target, formal_value in outputs:
             self.add("argument", span, formal_value, target)
         return ref(result) if result else Opaque(routine.name)
+
+
+def _only_counts(site: Site) -> bool:
+    is_increment = site.value is not None and is_op(site.value, "+") and site.reads == site.writes
+    return is_increment or all(signal.temporary for signal in site.writes)
