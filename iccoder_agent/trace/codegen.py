@@ -15,7 +15,7 @@ Writes = tuple[tuple[int, int, Bits], ...]  # Each: slot, mask of the bits to ke
 RUNTIME: dict[str, Any] = {
     name: getattr(logic, name)
     for name in ("Unknown", "pick", "put", "shift_left", "divide", "parity", "blend", "known_ones", "ALL_X")
-}
+} | {"sign_extend": logic.sign_extend, "repeat": logic.repeat}
 _LONGEST_REPEATED = 300
 
 
@@ -81,7 +81,7 @@ def offset_source(node: Select) -> int | str:
     index = node.operands[1]
     if (fixed := constant_value(index)) is not None:
         return fixed * node.scale + node.bias
-    source = _signed(value_source(index), index.width) if index.signed else value_source(index)
+    source = _integer(index)
     return source if (node.scale, node.bias) == (1, 0) else f"({source}*{node.scale}+{node.bias})"
 
 
@@ -110,6 +110,15 @@ def _signed(source: str, width: int) -> str:
     return f"(({source}^{sign})-{sign})"
 
 
+def _integer(node: Expr) -> str:
+    return _signed(value_source(node), node.width) if node.signed else value_source(node)
+
+
+def _extended(source: str, width: int) -> str:
+    """Unlike `_signed`, it keeps the known bits of a partly unknown value."""
+    return f"sign_extend({source},{hex(1 << (width - 1))})"
+
+
 def _as_integer(bits: int, node: Expr) -> int:
     return bits - (1 << node.width) if node.signed and bits >> (node.width - 1) else int(bits)
 
@@ -121,7 +130,7 @@ def _sized(node: Expr, width: int, signed: bool) -> str:
     if isinstance(node, Operation) and (source := _context_sized(node, width, signed)):
         return source
     source = _self_sized(node)
-    return f"({_signed(source, node.width)}&{_mask(width)})" if signed and width > node.width else source
+    return f"({_extended(source, node.width)}&{_mask(width)})" if signed and width > node.width else source
 
 
 def _constant(node: Const, width: int, signed: bool) -> str:
@@ -152,12 +161,13 @@ def _context_sized(node: Operation, width: int, signed: bool) -> str | None:
     if op in ("+", "-", "*"):
         return f"({sized(0)}{op}{sized(1)}&{mask})"
     if op in ("/", "%", "**"):
-        return f"(divide({op!r},{numeric(0)},{value_source(operands[1]) if op == '**' else numeric(1)},{width})&{mask})"
+        return f"(divide({op!r},{numeric(0)},{_integer(operands[1]) if op == '**' else numeric(1)},{width})&{mask})"
     if op in ("<<", "<<<"):
         count = value_source(operands[1])
         return f"({sized(0)}<<{count}&{mask})" if operands[1].width <= 8 else f"shift_left({sized(0)},{count},{width})"
     if op in (">>", ">>>"):
-        return f"({numeric(0) if op == '>>>' else sized(0)}>>{value_source(operands[1])}&{mask})"
+        shifted = _extended(sized(0), width) if op == ">>>" and signed else sized(0)
+        return f"({shifted}>>{value_source(operands[1])}&{mask})"
     if op == "?:":
         condition, yes, no = truth_source(operands[0]), sized(1), sized(2)
         # Exact merging repeats both sides, which would grow without bound in a chain.
@@ -190,7 +200,7 @@ def _self_sized(node: Expr) -> str:
         )
     if op == "{{}}":
         copies = ((1 << node.width) - 1) // ((1 << operands[1].width) - 1)
-        return f"({value_source(operands[1])}*{hex(copies)}&{_mask(node.width)})"
+        return f"repeat({value_source(operands[1])},{hex(copies)})"
     if op == "cast":
         return assigned_source(operands[0], node.width)
     return _reduction(op, value_source(operands[0]), operands[0].width)
@@ -219,7 +229,11 @@ def _comparison(op: str, left: Expr, right: Expr) -> str:
 def _case_label(op: str, subject: Expr, label: Expr) -> str:
     width, signed = max(subject.width, label.width), subject.signed and label.signed
     source = _sized(subject, width, signed)
-    ignored = {"casez": label.floating, "casex": label.unknown}.get(op, 0) if isinstance(label, Const) else 0
+    ignored = label.floating if op == "casez" and isinstance(label, Const) else 0
+    if op == "casex":  # An X on either side matches anything.
+        return f"not known_ones({source}^{_sized(label, width, signed)})"
     if ignored and isinstance(label, Const):
+        if label.fills:  # `'bz` and `'z` spread over the subject's width.
+            ignored |= -1 << label.width
         return f"{source}&{hex(((1 << width) - 1) & ~ignored)}=={hex(label.bits)}"
     return f"{source}=={_sized(label, width, signed)}"

@@ -133,11 +133,25 @@ def shift_left(value: Bits, count: Bits, width: int) -> Bits:
     return (value << count if type(count) is Unknown or count < width else 0) & ((1 << width) - 1)
 
 
+def sign_extend(value: Bits, sign: int) -> Bits:
+    """Copies the bit that `sign` marks upwards without end, even if it is X."""
+    if type(value) is Unknown:
+        return Unknown((value.ones ^ sign) - sign, (value.mask ^ sign) - sign)
+    return (value ^ sign) - sign
+
+
+def repeat(value: Bits, copies: int) -> Bits:
+    """`copies` has a 1 where each copy starts."""
+    return Unknown(value.ones * copies, value.mask * copies) if type(value) is Unknown else value * copies
+
+
 def divide(op: str, left: Bits, right: Bits, width: int) -> Bits:
     if type(left) is Unknown or type(right) is Unknown or (right == 0 and op != "**"):
         return ALL_X
     if op == "**":
-        return pow(left, right, 1 << width) if right >= 0 else int(left == 1)
+        if right >= 0 or abs(left) == 1:
+            return pow(left, abs(right), 1 << width)
+        return 0 if left else ALL_X
     quotient = abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)  # Verilog rounds towards zero.
     return quotient if op == "/" else left - quotient * right
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.errors import IccoderError
+from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.trace.failures import find_mismatches
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
 from iccoder_agent.trace.log_clues import read_clues
@@ -44,25 +44,35 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: 
     trace.notes += [*dump.notes, *sources.notes]
     if not clues:
         trace.notes.append("No line of simOutput reads as a failure; pass the whole output of the failing run.")
-    found = None
-    if recording:
-        from iccoder_agent.trace.localise import localise  # It needs pyslang, which some platforms lack.
-
-        found = localise(recording, sources, mismatches, 1)
-    if found:
-        trace.suspects = [found.explanation.suspect(line) for line in found.lines[:_MOST_SUSPECTS]]
-        trace.chain = found.explanation.chain(next((line.cause for line in found.lines if line.cause), None))
-        trace.notes += found.notes
-    else:
-        why = (
-            "The design does not settle in replay" if recording else "The pyverilog front end cannot replay the design"
-        )
+    why = (
+        _rank_by_replay(trace, recording, sources) if recording else "The pyverilog front end cannot replay the design"
+    )
+    if why:
         trace.notes.append(f"{why}, so the lines are ordered by static distance and not by activity.")
     ranked = {suspect.place for suspect in trace.suspects}
     trace.suspects += (suspect for suspect in nearest_lines(subject, mismatches) if suspect.place not in ranked)
     del trace.suspects[_MOST_SUSPECTS:]
     trace.mismatches = [replace(mismatch, signal=subject.names.shown(mismatch.signal)) for mismatch in mismatches]
     return trace
+
+
+def _rank_by_replay(trace: Trace, recording: Recording, sources: Sources) -> str | None:
+    """Stages 3 and 4. Gives the reason if they could not be done."""
+    from iccoder_agent.trace.localise import localise  # It needs pyslang, which some platforms lack.
+
+    try:
+        found = localise(recording, sources, trace.mismatches, 1)
+        if found is None:
+            return "The design does not settle in replay"
+        suspects = [found.explanation.suspect(line) for line in found.lines[:_MOST_SUSPECTS]]
+        trace.chain = found.explanation.chain(next((line.cause for line in found.lines if line.cause), None))
+    except Cancelled:
+        raise
+    except Exception as error:  # No construct that trips the replay is worth losing the static trace for.
+        return f"The replay failed ({type(error).__name__}: {str(error)[:120]})"
+    trace.suspects = suspects
+    trace.notes += found.notes
+    return None
 
 
 def _staleness(workspace: Workspace, sources: Sources, dump: Dump) -> list[str]:
