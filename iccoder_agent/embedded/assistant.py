@@ -3,6 +3,7 @@
 import re
 
 from iccoder_agent.embedded.dialog import Dialog, Reply, Stuck
+from iccoder_agent.embedded.patching import apply_hunks, first_fix
 from iccoder_agent.embedded.request import Request, read_request
 
 HELP = """This is the embedded backend. It has no language model, and understands these requests:
@@ -10,6 +11,7 @@ HELP = """This is the embedded backend. It has no language model, and understand
 - `check [PATH…]` compiles sources
 - `sim [RTL] [TESTBENCH]` runs a testbench
 - `debug [RTL] [TESTBENCH]` traces its failure to the likely lines
+- `fix [RTL] [TESTBENCH]` searches for an edit that passes, writes it, and runs the test again
 - `wave [DUMP] [SIGNALS] [TIMES]` summarises signals
 
 It finds the files that you leave out. For a model, start with `--backend URL`."""
@@ -20,7 +22,7 @@ async def respond(dialog: Dialog, message: str) -> str | None:
     """Returns why the work failed, if it did."""
     try:
         if request := await read_request(dialog, message):
-            await {"check": _check, "sim": _sim, "debug": _debug, "wave": _wave}[request.verb](dialog, request)
+            await _REQUESTS[request.verb](dialog, request)
         else:
             await dialog.say(HELP)
     except Stuck as problem:
@@ -60,8 +62,7 @@ async def _sim(dialog: Dialog, request: Request) -> None:
         raise Stuck(f"The verdict is {verdict}.")
 
 
-async def _debug(dialog: Dialog, request: Request) -> bool:
-    """Whether there was a failure to trace."""
+async def _debug(dialog: Dialog, request: Request) -> None:
     design, bench = request.design_and_bench()
     verdict, run = await _simulate(dialog, request)
     dump = run.field("Dump")
@@ -69,14 +70,33 @@ async def _debug(dialog: Dialog, request: Request) -> bool:
         await dialog.quote(run.text)
         if run.is_error:
             raise Stuck(f"The verdict is {verdict}, so there is nothing to trace yet.")
-        return False
+        return
     trace = await dialog.call("waveform_trace", verilogPath=design or bench, vcdPath=dump, simOutput=run.text)
     if failure := re.match(r"Failure at (\S+): (\S+) was", trace.text):
         await dialog.attempt("waveform_summary", vcdPath=dump, signals=failure[2], checkpoints=failure[1])
     await dialog.quote(trace.text.partition("\nLevel 0:")[0])
     if best := re.search(r"^(.+?:\d+): #1 ", trace.text, re.MULTILINE):
         await dialog.say(f"The most likely faulty line is `{best[1]}`.")
-    return True
+
+
+async def _fix(dialog: Dialog, request: Request) -> None:
+    design, bench = request.design_and_bench()
+    search = await dialog.attempt("fix_search", rtlPath=design, tbPath=bench)
+    if not search.field("Verdict"):
+        raise Stuck(search.text)
+    await dialog.quote(search.text.partition("\nFix 1: ")[0])
+    if not (files := first_fix(search.text)):
+        if search.is_error:
+            raise Stuck("No fix was found, and nothing was changed.")
+        return await dialog.say("The test does not fail, so there is nothing to fix.")
+    await dialog.say(f"The most plausible fix is at {search.field('Fix 1')}.")
+    for path, hunks in files.items():
+        content = (await dialog.call("file_read", path=path)).text
+        await dialog.call("file_write", path=path, content=apply_hunks(path, content, hunks))
+    verdict, run = await _simulate(dialog, request)
+    if verdict != "pass":
+        raise Stuck(f"With the fix written, the verdict is {verdict}: {run.field('Decided by')}")
+    return await dialog.say("The test now passes, which is not proof that the fix is right. `undo` takes it back.")
 
 
 async def _wave(dialog: Dialog, request: Request) -> None:
@@ -86,3 +106,6 @@ async def _wave(dialog: Dialog, request: Request) -> None:
         "waveform_summary", vcdPath=request.dump(), signals=",".join(signals), checkpoints=",".join(times)
     )
     await dialog.quote(reply.text)
+
+
+_REQUESTS = {"check": _check, "sim": _sim, "debug": _debug, "fix": _fix, "wave": _wave}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from iccoder_agent.handlers import files, verilog, waveforms
+from iccoder_agent.handlers import debugging, files, verilog, waveforms
 from iccoder_agent.handlers.tool import Tool
 
 _ALL: tuple[Tool[Any], ...] = (
@@ -16,6 +16,7 @@ _ALL: tuple[Tool[Any], ...] = (
     waveforms.WAVEFORM_TRACE,
     files.KNOWLEDGE_SAVE,
     files.KNOWLEDGE_LOAD,
+    debugging.FIX_SEARCH,
 )
 TOOLS = {tool.name: tool for tool in _ALL}
 

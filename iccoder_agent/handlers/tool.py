@@ -51,6 +51,7 @@ class Context:
     editor: Editor
     worker: Worker
     cancel: Cancel = field(default_factory=Cancel)
+    wrap_up: Cancel = field(default_factory=Cancel)  # Asks a search to return what it has.
     progress: Progress = lambda fraction, text: None
     change: PendingChange | None = None  # What `Tool.plan` returned, and what was approved.
     group: str | None = None  # Changes of one group are undone together.

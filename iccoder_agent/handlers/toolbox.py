@@ -10,7 +10,7 @@ from iccoder_agent.handlers.catalogue import TOOLS, describe_call
 from iccoder_agent.handlers.gate import Decision, Gate
 from iccoder_agent.handlers.person import Confirmation, Person
 from iccoder_agent.handlers.tool import Context, Progress, Tool, ToolResult, shorten
-from iccoder_agent.process.cancel import in_thread
+from iccoder_agent.process.cancel import Cancel, in_thread
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.workspace import history, journal
 from iccoder_agent.workspace.editor import Editor
@@ -24,13 +24,19 @@ class Toolbox:
         self.workspace, self.task = workspace, task
         self.gate = Gate(mode)
         self.worker = Worker(workspace.limits)
+        self._wrap_up = Cancel()
         self._left_as: dict[str, Signature | None] = {}  # The files that we changed.
 
     def close(self) -> None:
         self.worker.close()
 
+    def wrap_up(self) -> None:
+        """Makes a search that is under way return early, with what it has."""
+        asked, self._wrap_up = self._wrap_up, Cancel()
+        asked.request()
+
     def context(self) -> Context:
-        return Context(self.workspace, Editor(self.workspace, self.task.seen), self.worker)
+        return Context(self.workspace, Editor(self.workspace, self.task.seen), self.worker, wrap_up=self._wrap_up)
 
     async def call(
         self, tool: Tool[Any], given: Any, person: Person, progress: Progress | None = None, group: str | None = None

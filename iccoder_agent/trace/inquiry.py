@@ -21,7 +21,7 @@ from iccoder_agent.trace.what_if import EditedSites, WhatIf
 
 _TOLERANCE = 5.0  # An edit that breaks this much is abandoned, and taken up again only if there is time.
 _CONVINCING = 0.9
-_UNREACHED = 0.35
+_UNREACHED, _OUTSIDE = 0.35, 0.1  # The nearness of a site beyond the end of the walk, and off its way.
 _SHORT_RUN = 50  # Steps.
 _REHEARSED = 0.6  # What a cure counts for until the whole run has been replayed.
 _GENERATE = 25
@@ -48,12 +48,16 @@ class _Attempt:
 
 
 class Inquiry:
-    def __init__(self, events: Events, oracle: Oracle, sources: Sources, found: Slice, findings: list[Finding]) -> None:
+    def __init__(
+        self, events: Events, oracle: Oracle, sources: Sources, found: Slice, findings: list[Finding], budget: float
+    ) -> None:
         self._events, self._oracle, self._slice, self._findings = events, oracle, found, findings
         self._model = events.replay.machine.model
         around = Surroundings(self._model, sources)
         self._site_edits, self._declarations = SiteEdits(around), DeclarationEdits(around)
         self._what_if = WhatIf(events, oracle, sources)
+        self._budget = budget
+        self._exhausted: set[Site] = set()
         self._known: set[object] = set()
         self._queue: list[tuple[float, int, _Attempt]] = []
         self._order = itertools.count()
@@ -64,7 +68,8 @@ class Inquiry:
             if not any(copy in self.nearness for copy in self._site_edits.copies(site)):
                 self.nearness[site] = nearness
 
-    def run(self, budget: float) -> None:
+    def run(self) -> None:
+        budget = self._budget
         replayed = [site for site in self.nearness if site.process in self._events.replay.machine]
         self._enqueue(self._generated(replayed, self._simple, 0.1 * budget))
         self._enqueue(self._generated(replayed, self._site_edits.wide, 0.15 * budget))
@@ -75,14 +80,20 @@ class Inquiry:
         if not self._is_convinced():
             self._work_through_queue(self._what_if.work + 0.6 * budget)
 
-    def list_untried(self, most: int) -> None:
-        """Adds the edits that the replay had no time or means for: in the slice, and then outside it."""
-        outside = [site for site in self._model.sites if is_editable(site) and site not in self.nearness]
-        for site in (*self.nearness, *outside):
-            if len(self.trials) < most and (site in self.nearness or site is self._site_edits.copies(site)[0]):
-                edits = (*self._simple(site), *self._site_edits.wide(site))
-                self._new((edit, site, self.nearness.get(site, 0.1)) for edit in edits)
+    def go_on(self, effort: float) -> None:
+        """Widens the inquiry to edits that it had no time for: in the slice, and then outside it."""
         self._new(self._other_declarations())
+        if not effort:
+            return
+        most = len(self.trials) + 0.15 * effort * self._budget / _GENERATE
+        outside = [site for site in self._model.sites if is_editable(site) and site is self._site_edits.copies(site)[0]]
+        for site in dict.fromkeys((*self.nearness, *outside)):
+            if len(self.trials) < most and site not in self._exhausted:
+                self._exhausted.add(site)
+                edits = (*self._simple(site), *self._site_edits.wide(site))
+                trials = self._new((edit, site, self.nearness.get(site, _OUTSIDE)) for edit in edits)
+                self._enqueue(trials if site.process in self._events.replay.machine else [])
+        self._work_through_queue(self._what_if.work + 0.85 * effort * self._budget)
 
     def _nearness(self) -> Iterator[tuple[Site, float]]:
         for site, causes in self._slice.causes.items():

@@ -1,8 +1,11 @@
 """Stages 3 and 4 in order: replay, slice, look for structural faults, ask "what if?", rank."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from iccoder_agent.design.expressions import Signal
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.process.caches import FileCache
 from iccoder_agent.trace.events import Events
 from iccoder_agent.trace.explanation import Explanation
 from iccoder_agent.trace.findings import find_faults
@@ -11,7 +14,7 @@ from iccoder_agent.trace.mismatch import Mismatch
 from iccoder_agent.trace.oracle import Oracle
 from iccoder_agent.trace.ranking import Ranked, rank_lines
 from iccoder_agent.trace.recording import Recording
-from iccoder_agent.trace.replay import replay
+from iccoder_agent.trace.replay import Replay, replay
 from iccoder_agent.trace.slicing import Slicer
 
 _SLICE_SIZE = 2500
@@ -21,29 +24,47 @@ _SMALL_DESIGN = 400  # Sites.
 
 @dataclass
 class Localisation:
-    lines: list[Ranked]
-    notes: list[str]
     inquiry: Inquiry
     explanation: Explanation
+    notes: list[str]
+    ranked: Callable[[], list[Ranked]]  # By all that the inquiry has found so far.
+    lines: list[Ranked]  # By the work of one trace.
 
 
-def localise(recording: Recording, sources: Sources, mismatches: list[Mismatch], effort: float) -> Localisation | None:
-    """None if the design cannot be replayed at all."""
+_RECENT: FileCache[Localisation | None] = FileCache(2)
+
+
+def localise(
+    recording: Recording, sources: Sources, mismatches: list[Mismatch], effort: float = 1
+) -> Localisation | None:
+    """None if the design cannot be replayed at all. The fix search goes on from the trace's work, so it is kept."""
+    stamp = recording.dump, recording.model, tuple(mismatches), effort
+    return _RECENT.get([recording.dump.path], stamp, lambda: _localise(recording, sources, mismatches, effort))
+
+
+def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch], effort: float) -> Localisation | None:
     run = replay(recording, sources, mismatches)
     if run is None:
         return None
     events, oracle = Events(run), Oracle(run, mismatches)
+    size = min(3.0, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
+    found = Slicer(events).slice(_starts(run, oracle), int(_SLICE_SIZE * size))
+    findings = find_faults(run, found)
+    inquiry = Inquiry(events, oracle, sources, found, findings, _WORK * size * effort)
+    inquiry.run()
+    explanation = Explanation(run, recording, sources)
+
+    def ranked() -> list[Ranked]:
+        return [line for line in rank_lines(inquiry, oracle, found, findings) if line.place[0] in sources.files]
+
+    return Localisation(inquiry, explanation, explanation.notes(found, mismatches[0]), ranked, ranked())
+
+
+def _starts(run: Replay, oracle: Oracle) -> list[tuple[Signal, int, int]]:
     starts = []
     for mismatch in (oracle.mismatches[number] for number in oracle.first):
         last = run.step_at(mismatch.sampled_at)
         first = last if mismatch.since is None else run.step_at(mismatch.since)
         steps = range(last, first - 1, -max(1, (last - first) // 16))
-        starts += [(recording.model.by_name[mismatch.signal], mismatch.wrong_bits, step) for step in steps]
-    size = min(3.0, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
-    found = Slicer(events).slice(starts, int(_SLICE_SIZE * size))
-    findings = find_faults(run, found)
-    inquiry = Inquiry(events, oracle, sources, found, findings)
-    inquiry.run(_WORK * size * effort)
-    explanation = Explanation(run, recording, sources)
-    lines = [line for line in rank_lines(inquiry, oracle, found, findings) if line.place[0] in sources.files]
-    return Localisation(lines, explanation.notes(found, mismatches[0]), inquiry, explanation)
+        starts += [(run.machine.model.by_name[mismatch.signal], mismatch.wrong_bits, step) for step in steps]
+    return starts

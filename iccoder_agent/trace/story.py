@@ -3,7 +3,7 @@
 from typing import Any
 
 from iccoder_agent.trace.logic import digits
-from iccoder_agent.trace.result import LevelEntry, Suspect, Trace
+from iccoder_agent.trace.result import Debugged, LevelEntry, Suspect, Trace
 from iccoder_agent.wave.times import format_time
 
 MOST_CHARACTERS = 5200  # About 2,000 tokens of text this dense in numbers and names.
@@ -39,6 +39,44 @@ def tell(trace: Trace, *, with_levels: bool = True) -> str:
         if len(text.encode()) <= MOST_CHARACTERS:
             break
     return text
+
+
+def debugged_json(found: Debugged) -> dict[str, Any]:
+    fixes = [
+        {"file": fix.file, "line": fix.line, "summary": fix.summary, "diff": fix.patch, "alsoPasses": fix.also_passes}
+        for fix in found.fixes
+    ]
+    traced = trace_json(found.trace) if found.trace else {"suspects": []}
+    return traced | {
+        "verdict": found.verdict,
+        "reason": found.reason,
+        "vcdPaths": [found.dump] if found.dump else [],
+        "fixes": fixes,
+        "simulations": found.simulations,
+        "simulationsToFirstFix": found.simulations_to_first_fix,
+        "notes": [*traced.get("notes", []), *found.notes],
+    }
+
+
+def tell_debugged(found: Debugged, *, with_levels: bool) -> str:
+    assert found.trace
+    lines = [f"Verdict: {found.verdict} ({found.sources.testbench})", f"Decided by: {found.reason[:300]}"]
+    lines += [
+        f"Dump: {found.dump}",
+        tell(found.trace, with_levels=with_levels),
+        *(f"Note: {note}" for note in found.notes),
+    ]
+    for number, fix in enumerate(found.fixes, 1):
+        also = f"; it also passes {', '.join(fix.also_passes)}" * bool(fix.also_passes)
+        lines.append(f"Fix {number}: {fix.file}:{fix.line}: {fix.summary}{also}")
+        lines += [fix.diff.removesuffix("\n")] * (number == 1)
+    if found.fixes:
+        lines.append(
+            f"Found in {found.simulations} simulations. Each passes these tests, which is not proof that it is right."
+        )
+    elif found.simulations:
+        lines.append(f"No edit passed in {found.simulations} simulations; the suspects are ranked by what they showed.")
+    return "\n".join(lines)
 
 
 def _failure(trace: Trace) -> list[str]:

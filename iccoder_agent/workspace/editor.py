@@ -40,10 +40,10 @@ class Editor:
         try:
             data = self.workspace.read_bytes(path)
         except MissingFile:
-            self._remember(path, None)
+            self.remember(path, None)
             raise
         content = text.decode(data, path)
-        self._remember(path, data)
+        self.remember(path, data)
         return content
 
     def plan_write(self, given: str, content: str) -> PendingChange:
@@ -79,9 +79,9 @@ class Editor:
     def commit(self, change: PendingChange, group: str | None = None) -> None:
         with state.locked(self.workspace):
             history.apply(self.workspace, change.path, change.old, change.new, group)
-        self._remember(change.path, change.new)
+        self.remember(change.path, change.new)
 
-    def _remember(self, path: str, data: bytes | None) -> None:
+    def remember(self, path: str, data: bytes | None) -> None:
         self.seen[path] = history.digest(data) or _ABSENT
 
     def _require_unchanged(self, path: str, current: bytes | None) -> None:

@@ -204,7 +204,8 @@ class SiteEdits:
 
 
 def is_editable(site: Site) -> bool:
-    return not site.process.in_bench and site.kind in ("assign", "port", "test", "gap") and bool(site.span.file)
+    is_design = not site.process.in_bench and not site.guards_a_check and bool(site.span.file)
+    return is_design and site.kind in ("assign", "port", "test", "gap")
 
 
 def _nodes(node: Expr, path: Path, parent: Expr | None) -> Iterator[tuple[Path, Expr, Expr | None]]:

@@ -1,0 +1,1 @@
+"""Stage 5: edits at the suspects, proved or refuted by simulation."""

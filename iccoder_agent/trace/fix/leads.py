@@ -1,0 +1,50 @@
+"""The edits worth simulating, best first, as the what-if replay sees them. Runs in the worker."""
+
+from dataclasses import replace
+
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.trace.failures import find_mismatches
+from iccoder_agent.trace.fix.model import Lead, Leads
+from iccoder_agent.trace.inquiry import Trial
+from iccoder_agent.trace.localise import localise
+from iccoder_agent.trace.log_clues import read_clues
+from iccoder_agent.trace.ranking import trial_score
+from iccoder_agent.trace.recording import Recording
+from iccoder_agent.trace.subject import load_subject
+from iccoder_agent.wave.dump import open_dump
+from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.project import load_project
+
+_MOST_LEADS = 6000
+_MOST_SUSPECTS = 80
+
+
+def find_leads(workspace: Workspace, sources: Sources, dump_path: str, log: str, effort: float) -> Leads | None:
+    """Each call for the same run goes on from the last, with `effort` times the work of a trace."""
+    dump = open_dump(workspace, dump_path)
+    subject = load_subject(workspace, sources, dump)
+    if subject.model is None:
+        return None
+    recording = Recording(subject.model, dump, subject.names)
+    mismatches = find_mismatches(subject, dump, recording, read_clues(log, load_project(workspace).patterns))
+    found = localise(recording, sources, mismatches) if mismatches else None
+    if found is None:
+        return None
+    found.inquiry.go_on(effort)
+    lines = found.ranked()[:_MOST_SUSPECTS]
+    trials = [trial for trial in found.inquiry.trials if trial.edit.file not in sources.bench_files]
+    trials.sort(key=_worth, reverse=True)
+    return Leads(
+        [Lead(replace(it.edit, variants=None), it.quality, it.promise / it.edit.prior) for it in trials[:_MOST_LEADS]],
+        [found.explanation.suspect(line) for line in lines],
+        {line.place: found.explanation.chain(line.cause) for line in lines},
+    )
+
+
+def _worth(trial: Trial) -> float:
+    if trial.quality:
+        return 1 + trial_score(trial)
+    if trial.verdict is None or trial.verdict.abandoned:
+        return trial.hope
+    # The replay cannot see a testbench react to the design, so even a refuted edit keeps a place at the back.
+    return trial.promise * (0.3 if trial.verdict.moved else 0.02)

@@ -1,0 +1,42 @@
+"""Ranks the suspects again with what the simulations showed."""
+
+from dataclasses import replace
+
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.trace.fix.model import Place
+from iccoder_agent.trace.fix.proof import Proved
+from iccoder_agent.trace.fix.search import Attempt
+from iccoder_agent.trace.result import Suspect
+
+_REFUTED = 0.5
+
+
+def rerank(suspects: list[Suspect], attempts: list[Attempt], fixes: list[Proved], sources: Sources) -> list[Suspect]:
+    lines = {(suspect.file, suspect.line): suspect for suspect in suspects}
+
+    def set_to(place: Place, score: float, reason: str) -> None:
+        known = lines.get(place) or Suspect(*place, "", sources.line(*place).strip())
+        lines[place] = replace(known, score=score, reason=reason)
+
+    best: dict[Place, Attempt] = {}
+    for attempt in attempts:
+        place = attempt.candidate.places()[0]
+        if place not in best or _help(attempt) > _help(best[place]):
+            best[place] = attempt
+    for place, attempt in best.items():
+        score = lines[place].score if place in lines else 0
+        if attempt.gain > 1:
+            reason = (
+                f"in simulation, {attempt.candidate.summary} puts off or thins the failures, but the test still fails"
+            )
+            set_to(place, _REFUTED * score + _help(attempt), reason)
+        elif attempt.candidate.leads[0].quality and place in lines:
+            set_to(place, _REFUTED * score, lines[place].reason + ", though not in simulation")
+    for rank, fix in reversed(list(enumerate(fixes))):
+        for order, place in enumerate(fix.candidate.places()):
+            set_to(place, 100 - rank - 0.1 * order, f"with {fix.candidate.summary}, the unchanged testbench passes")
+    return sorted(lines.values(), key=lambda suspect: -suspect.score)
+
+
+def _help(attempt: Attempt) -> float:
+    return (1 - 1 / attempt.gain) ** 0.5 * attempt.candidate.leads[0].edit.prior if attempt.gain > 1 else 0.0

@@ -1,0 +1,193 @@
+"""The search: rounds of what-if replay and real simulation, going on from an edit that clearly helps."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from iccoder_agent.sim.execute import Outcome
+from iccoder_agent.trace.fix.bench import Bench
+from iccoder_agent.trace.fix.model import Candidate, Lead, Leads
+from iccoder_agent.trace.fix.proof import Proved, Prover
+
+# Each round: more replay work, as a multiple of a trace's; then at most this many edits that cured something in the
+# replay, and this many of the rest. The replay is some fifty times cheaper than a simulation, so it goes first.
+_ROUNDS = ((0, 24, 0), (2, 40, 30), (5, 60, 150), (10, 100, 500), (0, 0, 10**6))
+_ROUNDS_AFTER_A_HELP = ((0, 24, 0), (2, 30, 30))
+_MOST_EDITS = 3
+_HELPS_FOLLOWED = 2
+_PLAUSIBLE_ENOUGH = 0.53  # Finding such a fix ends the search after its round; a lesser one gets one round more.
+_MOST_FIXES = 8
+_CLEARLY_LATER = 1.5
+
+
+@dataclass
+class Attempt:
+    candidate: Candidate
+    verdict: str
+    gain: float  # Its progress as a multiple of its parent's.
+    followed: bool = False
+
+
+@dataclass
+class _Node:
+    candidate: Candidate
+    outcome: Outcome  # With a dump.
+    tried: set[object] = field(default_factory=set)
+    attempts: list[Attempt] = field(default_factory=list)
+
+
+class Search:
+    """Cancellation arrives as `Cancelled`; all that was found until then stays in the attributes."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        prover: Prover,
+        in_worker: Callable[..., Any],
+        progress: Callable[[str], None],
+        deadline: float,
+    ) -> None:
+        self._bench, self._prover, self._in_worker, self._progress = bench, prover, in_worker, progress
+        self._deadline = deadline
+        self._jobs = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.leads: Leads | None = None
+        self.attempts: list[Attempt] = []  # Of single edits to the original.
+        self.proved: list[Proved] = []
+        self.seeds_failed: dict[int, int] = {}  # By position in `proved`.
+        self.simulations = 0
+        self.simulations_to_first_fix: int | None = None
+
+    def run(self, original: Candidate) -> None:
+        root = _Node(original, self._bench.baseline, attempts=self.attempts)
+        with ThreadPoolExecutor(self._jobs, "fix-search") as self._pool:
+            self._explore(root, _ROUNDS)
+            if len(self.proved) > 1:
+                self._progress("comparing the fixes on other seeds")
+                counts = self._pool.map(self._prover.other_seeds_failed, [proved.candidate for proved in self.proved])
+                self.seeds_failed = dict(enumerate(counts))
+
+    def fixes(self) -> list[Proved]:
+        """The most plausible first."""
+        order = sorted(
+            enumerate(self.proved), key=lambda it: (self.seeds_failed.get(it[0], 0), -it[1].candidate.plausibility)
+        )
+        return [proved for _, proved in order]
+
+    def _explore(self, node: _Node, rounds: tuple[tuple[int, int, int], ...]) -> None:
+        is_root = not node.candidate.leads
+        for effort, curing, others in rounds:
+            had_a_fix = bool(self.proved)
+            leads = self._leads(node, min(effort, max(0.0, self._deadline - time.monotonic()) / 6))
+            if leads is None:
+                return
+            fresh = [lead for lead in leads.edits if (lead.edit.file, lead.edit.splices) not in node.tried]
+            self._simulate(node, _spread([lead for lead in fresh if lead.quality], curing))
+            if not self.proved:
+                self._simulate(node, [lead for lead in fresh if not lead.quality][:others], until_a_fix=True)
+            if not self.proved and (effort or not is_root) and len(node.candidate.leads) + 1 < _MOST_EDITS:
+                self._follow_helps(node)
+            best = max((proved.candidate.plausibility for proved in self.proved), default=0)
+            if best >= _PLAUSIBLE_ENOUGH or had_a_fix or (self.proved and not is_root):
+                return
+
+    def _leads(self, node: _Node, effort: float) -> Leads | None:
+        assert node.outcome.dump
+        self._progress("replaying edits")
+        dump = node.outcome.dump.relative_to(self._bench.workspace.root).as_posix()
+        leads: Leads | None = self._in_worker(
+            "trace.fix.leads:find_leads", node.candidate.sources, dump, node.outcome.output, effort
+        )
+        if not node.candidate.leads:
+            self.leads = leads
+        return leads
+
+    def _simulate(self, node: _Node, leads: list[Lead], until_a_fix: bool = False) -> None:
+        before = self._bench.progress(node.outcome)
+        for candidate, outcome in self._outcomes(
+            node, leads, lambda: len(self.proved) >= (1 if until_a_fix else _MOST_FIXES)
+        ):
+            self.simulations += 1
+            # The first failure can come long before the end, so a promising edit that outlasts it may be passing.
+            if outcome.verdict == "timeout" and candidate.leads[-1].quality > 0.8 and self._bench.ended_early:
+                outcome = self._bench.patient(candidate.sources)
+            node.attempts.append(
+                Attempt(candidate, outcome.verdict, self._bench.progress(outcome) / before if before else 0)
+            )
+            is_new = all(candidate.texts != proved.candidate.texts for proved in self.proved)
+            if outcome.verdict == "pass" and is_new and self._needs_every_edit(candidate):
+                if proved := self._prover.prove(candidate):
+                    self.proved.append(proved)
+                    self.simulations_to_first_fix = self.simulations_to_first_fix or self.simulations
+                else:
+                    node.attempts[-1].verdict = "rejected"
+            self._progress(f"{self.simulations} simulations, {len(self.proved)} passing")
+
+    def _outcomes(
+        self, node: _Node, leads: list[Lead], enough: Callable[[], bool]
+    ) -> Iterator[tuple[Candidate, Outcome]]:
+        """In order, a few ahead on other cores."""
+        running: list[tuple[Candidate, Future[Outcome]]] = []
+        pending = leads[::-1]
+        while True:
+            while pending and len(running) < 2 * self._jobs and not enough():
+                lead = pending.pop()
+                node.tried.add((lead.edit.file, lead.edit.splices))
+                candidate = node.candidate.plus(lead)
+                running.append((candidate, self._pool.submit(self._bench.quick, candidate.sources)))
+            if not running:
+                return
+            candidate, future = running.pop(0)
+            yield candidate, future.result()
+
+    def _needs_every_edit(self, candidate: Candidate) -> bool:
+        """A last edit that is enough by itself makes those before it noise. It is then tried alone."""
+        last = candidate.leads[-1]
+        if len(candidate.leads) < 2 or self.leads is None:
+            return True
+        line = candidate.places()[-1]
+        alone = next(
+            (
+                it
+                for it in self.leads.edits
+                if ((it.edit.file, it.edit.line), it.edit.summary) == (line, last.edit.summary)
+            ),
+            None,
+        )
+        if alone is None:
+            return True
+        known = len(self.proved)
+        self._simulate(_Node(Candidate(self._prover.original), self._bench.baseline, attempts=self.attempts), [alone])
+        return self.attempts[-1].verdict != "pass" and len(self.proved) == known
+
+    def _follow_helps(self, node: _Node) -> None:
+        def hope(attempt: Attempt) -> float:
+            lead = attempt.candidate.leads[-1]
+            return lead.edit.prior * (0.5 + lead.quality) * math.sqrt(min(attempt.gain, 20))
+
+        helping = [
+            attempt
+            for attempt in node.attempts
+            if attempt.gain >= _CLEARLY_LATER or (attempt.gain >= 1 and attempt.candidate.leads[-1].quality >= 0.3)
+        ]
+        for attempt in [attempt for attempt in sorted(helping, key=hope, reverse=True) if not attempt.followed][
+            : _HELPS_FOLLOWED - bool(node.candidate.leads)
+        ]:
+            attempt.followed = True
+            if not self.proved and (outcome := self._bench.dumped(attempt.candidate.sources)).dump:
+                self.simulations += 1
+                self._explore(_Node(attempt.candidate, outcome), _ROUNDS_AFTER_A_HELP)
+                self._bench.discard(outcome)
+
+
+def _spread(leads: list[Lead], most: int) -> list[Lead]:
+    """The best few of each line before more of any one."""
+    seen: dict[tuple[str, int], int] = {}
+    ranked = []
+    for position, lead in enumerate(leads):
+        count = seen[lead.edit.file, lead.edit.line] = seen.get((lead.edit.file, lead.edit.line), 0) + 1
+        ranked.append((count > 4, position, lead))
+    return [lead for _, _, lead in sorted(ranked)[:most]]

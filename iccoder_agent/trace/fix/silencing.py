@@ -1,0 +1,44 @@
+"""Tells a fix from an edit that only keeps the testbench from noticing. Runs in the worker."""
+
+import re
+from collections.abc import Collection
+
+from iccoder_agent.wave.dump import Dump, open_dump
+from iccoder_agent.wave.model import Changes
+from iccoder_agent.workspace.paths import Workspace
+
+_HANDSHAKE = re.compile(r"valid|vld|done|ready|rdy|ack|strobe|grant|gnt", re.IGNORECASE)
+_BUSY = 6  # Changes that make a signal's falling silent remarkable.
+
+
+def how_it_silences(
+    workspace: Workspace, failing_dump: str, passing_dump: str, failing: Collection[str], gave_up: bool
+) -> str | None:
+    """Compares the testbench's own signals in the two runs."""
+    before, after = open_dump(workspace, failing_dump), open_dump(workspace, passing_dump)
+    end_before, end_after = before.end_time or 0, after.end_time or 0
+    if not gave_up and end_after < 0.4 * end_before:
+        return f"it ends the run at {after.time(end_after)} instead of {before.time(end_before)}"
+    inner = {name.rpartition(".")[2] for name in before.variables if name.count(".") == 2}
+    names = [name for name in before.variables if name.count(".") == 1 and name in after.variables]
+    names = [name for name in names if before.variables[name].kind == "bits"]
+    before.load(names)
+    after.load(names)
+    for name in names:
+        old, new = before.changes(name), after.changes(name)
+        if _unknown_share(new, after) > 0.5 + _unknown_share(old, before):
+            return f"it leaves {name} unknown, which a check with != lets through"
+        # An error counter or flag is meant to fall silent; a handshake or the design's data is not.
+        leaf = name.rpartition(".")[2]
+        is_traffic = _HANDSHAKE.search(leaf) or (
+            leaf in inner and name not in failing and before.variables[name].width > 1
+        )
+        if is_traffic and len(old.times) > _BUSY and sum(isinstance(value, int) for value in new.values[:3]) <= 1:
+            return f"it stops {name} from ever changing, so the checks behind it never run"
+    return None
+
+
+def _unknown_share(changes: Changes, dump: Dump) -> float:
+    ends = [*changes.times[1:], dump.end_time or 0]
+    spans = zip(changes.times, ends, changes.values, strict=False)
+    return sum(end - start for start, end, value in spans if isinstance(value, str)) / max(1, dump.end_time or 0)
