@@ -83,7 +83,7 @@ class Select(Expr):
 
 @dataclass(eq=False, slots=True)
 class Operation(Expr):
-    """`op` is a Verilog operator, `?:`, `{}`, `{{}}` (count, value), `$signed`, `$unsigned` or `cast`.
+    """`op` is a Verilog operator, `?:`, `{}`, `{{}}` (count, value), `$signed`, `$unsigned`, `$countones` or `cast`.
 
     A case item is `case`, `casez` or `casex`, with the subject and then the labels.
     """
@@ -122,7 +122,7 @@ def operation(op: str, *operands: Expr, span: Span | None = None) -> Operation:
 def with_operands(node: Expr, operands: tuple[Expr, ...]) -> Expr:
     if isinstance(node, Select):
         return Select(node.scale, node.bias, span=node.span, width=node.width, signed=node.signed, operands=operands)
-    if isinstance(node, Operation) and node.op not in ("cast", "{{}}"):
+    if isinstance(node, Operation) and node.op not in ("cast", "{{}}", "$countones"):
         return operation(node.op, *operands, span=node.span)
     if isinstance(node, Operation):
         return Operation(node.op, span=node.span, width=node.width, signed=node.signed, operands=operands)

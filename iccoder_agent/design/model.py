@@ -100,12 +100,28 @@ class Process:
         return list(dict.fromkeys(signal for site in self.sites for signal in site.reads))
 
 
+@dataclass(frozen=True)
+class MemoryLoad:
+    """A `$readmemh` or `$readmemb`."""
+
+    memory: Signal
+    span: Span
+    file: str  # Empty if the name is computed.
+    digit_bits: int
+    first: int
+    last: int
+    lowest_word: int  # The address of the word at bit 0.
+
+
 @dataclass(eq=False)
 class Model:
     signals: list[Signal] = field(default_factory=list)
     processes: list[Process] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
     parameters: list[tuple[Const, Expr]] = field(default_factory=list)  # Each with the expression that gave it.
+    unconnected: dict[Signal, Span] = field(default_factory=dict)  # A port → where its instance leaves it open.
+    loads: list[MemoryLoad] = field(default_factory=list)
+    contents: dict[str, dict[int, str]] = field(default_factory=dict)  # Once loaded: memory → word from bit 0 → bits.
     notes: list[str] = field(default_factory=list)
 
     @cached_property

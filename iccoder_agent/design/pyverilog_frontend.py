@@ -7,6 +7,7 @@ conditions and keeps one of two driving blocks, so lines and the missing edges a
 import functools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,8 @@ from iccoder_agent.design.graph import Dataflow, EdgeKind, Place
 from iccoder_agent.errors import IccoderError
 
 LINE_MARK = re.compile(r"/\*@(\d+):(\d+)\*/")
+_MADE_UP = re.compile(r"(?:[a-z]{2}_)*block\d+")
+_UNNAMED_BLOCK = "genblk1"
 
 
 def build_dataflow(
@@ -87,40 +90,70 @@ def _parser() -> Any:
 class _Builder:
     def __init__(self, flow: Dataflow, analyser: Any, modules: dict[str, Any], places: list[Place], scope: str) -> None:
         self._flow, self._analyser, self._modules, self._places, self._scope = flow, analyser, modules, places, scope
+        self._blocks: dict[str, dict[str, None]] = defaultdict(dict)  # A block's name → its generated copies.
 
     def run(self) -> None:
         flow, terms = self._flow, self._analyser.getTerms()
         for chain, term in terms.items():
             if not term.termtype & {"Parameter", "Localparam", "Genvar"}:
-                flow.add_signal(self._name(chain), hidden=bool(term.termtype & {"Rename", "Function", "Integer"}))
+                is_local = any(label.scopetype.startswith(("function", "task")) for label in chain.scopechain)
+                hidden = is_local or bool(term.termtype & {"Rename", "Function", "Integer"})
+                flow.add_signal(self._name(chain), hidden=hidden)
         for chain, binds in self._analyser.getBinddict().items():
             for bind in binds:
                 for source, kind in _sources(bind.tree, "data"):
                     crosses = _module_path(source) != _module_path(chain)
                     flow.add_edge(self._name(source), self._name(chain), "port" if crosses else kind, None)
-        for chain, module in self._analyser.getInstances():
-            self._read_statements(self._modules[module], self._name(chain), {})
+        instances = [(self._name(chain), module) for chain, module in self._analyser.getInstances()]
+        for name in [*flow.graph, *(name for name, _ in instances)]:
+            while "." in (name := name.rpartition(".")[0]):
+                self._blocks[re.sub(r"\[-?\d+\]$", "", name)][name] = None
+        for name, module in instances:
+            self._read_statements(self._modules[module], [name], {})
 
     def _name(self, chain: Any) -> str:
-        labels = [label for label in chain.scopechain[1:] if label.scopetype in ("module", "signal", "any")]
-        return ".".join([self._scope, *(label.scopename for label in labels)])
+        """As a simulator names it. pyverilog gives each `if`, `for` and `begin` a scope of its own."""
+        parts, turn = [self._scope], ""
+        for label in chain.scopechain[1:]:
+            if label.scopetype == "for":
+                turn = f"[{label.scopeloop}]"
+            elif label.scopetype == "block" and not _MADE_UP.fullmatch(label.scopename):
+                parts.append(label.scopename + turn)
+                turn = ""
+            elif label.scopetype in ("module", "signal", "any", "function", "task"):
+                parts += [_UNNAMED_BLOCK + turn] * bool(turn) + [label.scopename]
+                turn = ""
+        return ".".join(parts)
 
-    def _read_statements(self, node: Any, scope: str, guards: dict[str, EdgeKind]) -> None:
+    def _find(self, name: str, scopes: list[str]) -> str:
+        """The innermost signal of that name, or "" if there is none."""
+        return next((found for scope in reversed(scopes) if (found := f"{scope}.{name}") in self._flow.graph), "")
+
+    def _read_statements(self, node: Any, scopes: list[str], guards: dict[str, EdgeKind]) -> None:
+        nested = [scopes]
         if isinstance(node, ast.Assign | ast.Substitution):
             place = self._places[min(node.left.lineno or node.lineno, len(self._places) - 1)]
-            for target in (f"{scope}.{name}" for name in _written(node.left.var)):
-                if target in self._flow.graph:
-                    self._flow.add_driver(target, place)
-                    operands: dict[str, EdgeKind] = dict.fromkeys(_identifiers(node.right), "data")
-                    for name, kind in (guards | operands).items():
-                        self._flow.add_edge(f"{scope}.{name}", target, kind, place)
+            written = _written(node.left.var)
+            read = [*_identifiers(node.right), *(name for name in _identifiers(node.left) if name not in written)]
+            operands: dict[str, EdgeKind] = dict.fromkeys(read, "data")
+            for target in filter(None, (self._find(name, scopes) for name in written)):
+                self._flow.add_driver(target, place)
+                for name, kind in (guards | operands).items():
+                    self._flow.add_edge(self._find(name, scopes), target, kind, place)
         elif isinstance(node, ast.Always):
             clocks = (event for event in node.sens_list.list if event.type.endswith("edge"))
             guards = {name: "clock" for event in clocks for name in _identifiers(event)}
         elif isinstance(node, ast.IfStatement | ast.CaseStatement):
             guards = guards | dict.fromkeys(_identifiers(getattr(node, "cond", None) or node.comp), "control")
+        elif isinstance(node, ast.Case):  # As in `case (1'b1)`.
+            guards = guards | {name: "control" for label in node.cond or () for name in _identifiers(label)}
+        elif isinstance(node, ast.Block) and (
+            copies := self._blocks.get(f"{scopes[-1]}.{node.scope or _UNNAMED_BLOCK}")
+        ):
+            nested = [[*scopes, copy] for copy in copies]
         for child in node.children():
-            self._read_statements(child, scope, guards)
+            for inner in nested:
+                self._read_statements(child, inner, guards)
 
 
 def _module_path(chain: Any) -> list[str]:

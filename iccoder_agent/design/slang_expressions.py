@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import pyslang
@@ -46,6 +47,14 @@ def width_of(kind: Any) -> int:
 
 
 def constant(value: Any, span: Span | None = None) -> Const | None:
+    if isinstance(value, list):  # An unpacked array, leftmost element first.
+        whole = Const(0, span=span, width=0)
+        for element in value:
+            if (part := constant(element.value)) is None:
+                return None
+            whole.bits, whole.unknown = whole.bits << part.width | part.bits, whole.unknown << part.width | part.unknown
+            whole.width += part.width
+        return whole if whole.width else None
     if not isinstance(value, pyslang.SVInt):
         return None
     width, signed = value.bitWidth, value.isSigned
@@ -79,7 +88,7 @@ class ExpressionLowering:
         span = self.span(node)
         method = getattr(self, "_" + node.kind.name, None)
         lowered: Expr | None = method(node, span) if method else None
-        lowered = lowered or self._folded(node, span) or self._opaque(node, span, node.kind.name)
+        lowered = lowered or self.folded(node, span) or self._opaque(node, span, node.kind.name)
         if (
             span
             and span.in_macro
@@ -92,10 +101,28 @@ class ExpressionLowering:
             )
         return lowered
 
-    def _folded(self, node: Any, span: Span | None) -> Const | None:
+    def folded(self, node: Any, span: Span | None) -> Const | None:
         if node.bad or not node.type.isIntegral:
             return None
         return constant(node.eval(ast.EvalContext(self._parsed.compilation.getRoot())).value, span)
+
+    def text(self, node: Any) -> str | None:
+        """A constant string."""
+        value = node.eval(ast.EvalContext(self._parsed.compilation.getRoot())).value
+        if found := constant(value):
+            return found.bits.to_bytes((found.width + 7) // 8, "big").lstrip(b"\0").decode("latin-1")
+        return value if isinstance(value, str) else None
+
+    def membership(self, subject: Expr, members: list[Any], span: Span | None) -> Expr:
+        """`inside`: values, which may have wildcards, and `[low:high]` ranges."""
+        ranges = [member for member in members if member.kind == ast.ExpressionKind.ValueRange]
+        values = [self(member) for member in members if member.kind != ast.ExpressionKind.ValueRange]
+        tests = [operation("casex", subject, *values, span=None if ranges else span)] if values else []
+        tests += (
+            operation("&&", operation(">=", subject, self(it.left)), operation("<=", subject, self(it.right)))
+            for it in ranges
+        )
+        return replace(reduce(lambda left, right: operation("||", left, right), tests), span=span)
 
     def _opaque(self, node: Any, span: Span | None, what: str) -> Opaque:
         symbols: list[Any] = []
@@ -144,6 +171,9 @@ class ExpressionLowering:
         return operation(_UNARY[node.op.name], self(node.operand), span=span) if node.op.name in _UNARY else None
 
     def _BinaryOp(self, node: Any, span: Span | None) -> Expr | None:
+        if node.op.name in ("WildcardEquality", "WildcardInequality"):
+            matches = operation("casex", self(node.left), self(node.right))
+            return replace(matches if node.op.name == "WildcardEquality" else operation("!", matches), span=span)
         op = _BINARY.get(node.op.name)
         return operation(op, self(node.left), self(node.right), span=span) if op else None
 
@@ -151,11 +181,19 @@ class ExpressionLowering:
         return operation("?:", self(node.conditions[0].expr), self(node.left), self(node.right), span=span)
 
     def _Inside(self, node: Any, span: Span | None) -> Expr:
-        return operation("casex", self(node.left), *map(self, node.rangeList), span=span)
+        return self.membership(self(node.left), list(node.rangeList), span)
 
     def _Concatenation(self, node: Any, span: Span | None) -> Expr | None:
         parts = [self(part) for part in node.operands if not part.type.isVoid]
         return operation("{}", *parts, span=span) if node.type.isIntegral else None
+
+    def _SimpleAssignmentPattern(self, node: Any, span: Span | None) -> Expr | None:
+        if not width_of(node.type):
+            return None
+        return operation("{}", *(_cast(self(part), width_of(part.type)) for part in node.elements), span=span)
+
+    def _StructuredAssignmentPattern(self, node: Any, span: Span | None) -> Expr | None:
+        return None if node.indexSetters else self._SimpleAssignmentPattern(node, span)
 
     def _Replication(self, node: Any, span: Span | None) -> Expr | None:
         if not node.type.isIntegral:
@@ -168,7 +206,7 @@ class ExpressionLowering:
     def _RangeSelect(self, node: Any, span: Span | None) -> Expr | None:
         if node.selectionKind == ast.RangeSelectionKind.Simple:
             return self._select(node, span, 0, self(node.right), self(node.left))
-        count = self._folded(node.right, None)
+        count = self.folded(node.right, None)
         if not count or not node.value.type.hasFixedRange:
             return None
         bounds = node.value.type.fixedRange
@@ -202,4 +240,18 @@ class ExpressionLowering:
         name = node.subroutineName
         if name in ("$signed", "$unsigned"):
             return operation(name, self(node.arguments[0]), span=span)
-        return self._folded(node, span) or self._opaque(node, span, name)
+        if name in ("$countones", "$onehot", "$onehot0", "$isunknown"):
+            return replace(_bit_query(name, self(node.arguments[0])), span=span)
+        return self.folded(node, span) or self._opaque(node, span, name)
+
+
+def _cast(value: Expr, width: int) -> Expr:
+    fits = value.width == width or not width
+    return value if fits else Operation("cast", width=width, operands=(value,))
+
+
+def _bit_query(name: str, value: Expr) -> Expr:
+    if name == "$isunknown":
+        return operation("===", operation("^", value), Const(0, 1))
+    count = Operation("$countones", width=32, signed=True, operands=(value,))
+    return count if name == "$countones" else operation("==" if name == "$onehot" else "<=", count, number(1))

@@ -157,9 +157,13 @@ class _Walker:
     def _Instance(self, symbol: Any) -> None:
         for connection in symbol.portConnections:
             port, node = connection.port, connection.expression
-            if port.kind != ast.SymbolKind.Port or node is None or node.bad or not port.internalSymbol:
+            if port.kind != ast.SymbolKind.Port or not port.internalSymbol or (node is not None and node.bad):
                 continue
             if not (inner := self._signal_of(port.internalSymbol)):
+                continue
+            if node is None:
+                if span := self._open_port(symbol, port.name):
+                    self._model.unconnected[inner] = span
                 continue
             process, lowering = self._begin("continuous", symbol)
             outer = lowering.expression(node.left if node.kind == ast.ExpressionKind.Assignment else node)
@@ -171,6 +175,13 @@ class _Walker:
             if inner.direction == "inout":
                 lowering.give_up("it is a bidirectional port")
 
+    def _open_port(self, instance: Any, name: str) -> Span | None:
+        """The empty `.name()`, or else the instance."""
+        for written in getattr(instance.syntax, "connections", ()):
+            if getattr(getattr(written, "name", None), "valueText", None) == name:
+                return self._parsed.span(written.sourceRange.start, written.sourceRange.end)
+        return self._parsed.span(instance.location, instance.location)
+
     def _ProceduralBlock(self, symbol: Any) -> None:
         kind, body = symbol.procedureKind.name, symbol.body
         process, lowering = self._begin("initial" if kind in ("Initial", "Final") else "combinational", symbol)
@@ -178,29 +189,39 @@ class _Walker:
             timing, body = body.timing, body.stmt
             process.timing = lowering.expression.span(timing)
             if timing.kind.name != "ImplicitEvent":
-                _read_events(process, lowering, list(timing.events) if timing.kind.name == "EventList" else [timing])
+                events = list(timing.events) if timing.kind.name == "EventList" else [timing]
+                self._read_events(process, lowering, events)
         lowering.branch(body)
         lowering.mark_checks()
 
+    def _read_events(self, process: Process, lowering: ProcessLowering, events: list[Any]) -> None:
+        levels: list[Signal] = []
+        for event in events:
+            awaited, edge = lowering.expression(event.expr), event.edge.name
+            if edge == "None_":
+                levels += awaited.reads()
+                continue
+            process.kind = "clocked"
+            if event.iffCondition:
+                lowering.give_up("its clock has an iff")
+            is_plain = process.in_bench or (isinstance(awaited, Ref) and awaited.width == 1)
+            for signal in awaited.reads() if is_plain else [self._clock_wire(awaited, process)]:
+                process.edges += [
+                    (signal, rising) for rising in (True, False) if edge != ("NegEdge" if rising else "PosEdge")
+                ]
+        if process.kind == "clocked":
+            process.edges += [(signal, rising) for signal in levels for rising in (True, False)]
+        else:
+            process.sensitivity = levels
 
-def _read_events(process: Process, lowering: ProcessLowering, events: list[Any]) -> None:
-    levels: list[Signal] = []
-    for event in events:
-        awaited, edge = lowering.expression(event.expr), event.edge.name
-        if edge == "None_":
-            levels += awaited.reads()
-            continue
-        process.kind = "clocked"
-        if not isinstance(awaited, Ref) or event.iffCondition:
-            lowering.give_up("it is clocked by an expression")
-        for signal in awaited.reads():
-            process.edges += [
-                (signal, rising) for rising in (True, False) if edge != ("NegEdge" if rising else "PosEdge")
-            ]
-    if process.kind == "clocked":
-        process.edges += [(signal, rising) for signal in levels for rising in (True, False)]
-    else:
-        process.sensitivity = levels
+    def _clock_wire(self, awaited: Expr, clocked: Process) -> Signal:
+        """A hidden wire for an edge of an expression, as in `@(posedge count[3])`."""
+        signals, span = self._model.signals, awaited.span or clocked.span
+        name = f"{self._scope.path}.edge@{len(signals)}"
+        signals.append(wire := Signal(len(signals), name, 1, False, 1, span, False, is_net=True, temporary=True))
+        self._model.processes.append(process := Process("continuous", span, False))
+        self._lowering(process).add("argument", span, awaited, ref(wire))
+        return wire
 
 
 def _calls_a_function(node: Any) -> bool:

@@ -9,12 +9,24 @@ from typing import Any, Protocol
 from pyslang import ast
 
 from iccoder_agent.design.expressions import Expr, Opaque, Ref, Signal, Span, is_op, number, operation, ref, targets
-from iccoder_agent.design.model import Block, Body, Branch, Exit, Loop, Model, Process, Scope, Site, SiteKind
+from iccoder_agent.design.model import (
+    Block,
+    Body,
+    Branch,
+    Exit,
+    Loop,
+    MemoryLoad,
+    Model,
+    Process,
+    Scope,
+    Site,
+    SiteKind,
+)
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.slang_expressions import ExpressionLowering
 from iccoder_agent.design.slang_parse import Parsed
 
-_CASES = {"Normal": "case", "WildcardJustZ": "casez", "WildcardXOrZ": "casex", "Inside": "casex"}
+_CASES = {"Normal": "case", "WildcardJustZ": "casez", "WildcardXOrZ": "casex"}
 _REPORTS = re.compile(r"\$(?:display[bho]?|write[bho]?|strobe|fdisplay|fwrite|error|fatal|warning|info|stop)")
 _CHECKS = re.compile(rf"{_REPORTS.pattern}|\$finish")
 _MOST_SITES = 20_000
@@ -137,11 +149,34 @@ class ProcessLowering:
             self.add("assign", span, operation("+" if "incr" in node.op.name else "-", target, number(1)), target)
         elif kind == "Call" and not node.isSystemCall:
             self._inline(node)
+        elif kind == "Call" and node.subroutineName in ("$readmemh", "$readmemb"):
+            self._load(node, span)
+        elif kind == "Conversion":  # void'(…)
+            self._effect(node.operand, span)
         elif kind == "Call" and self._process.in_bench and _REPORTS.fullmatch(node.subroutineName):
             arguments = tuple(self.expression(argument) for argument in node.arguments)
             self.add("report", span, Opaque(node.subroutineName, operands=arguments))
         elif kind == "Call" and not self._process.in_bench and _CHECKS.fullmatch(node.subroutineName):
             self._checks += self._guards[-1:]
+
+    def _load(self, call: Any, span: Span | None) -> None:
+        name, array, *bounds = call.arguments
+        array = array.left if array.kind == ast.ExpressionKind.Assignment else array
+        memory = self.expression(array)
+        if not isinstance(memory, Ref) or self._process.kind != "initial" or memory.signal.in_bench:
+            return
+        declared, file = array.type.fixedRange, self.expression.text(name)
+        if file == "" and self._guards:  # `if (FILE != "") $readmemh(FILE, …)`
+            return
+        given = [found.bits for bound in bounds if (found := self.expression.folded(bound, None))]
+        first, last = given + [declared.lower, declared.upper][len(given) :]
+        if len(given) < len(bounds) or declared.width * memory.signal.word != memory.width:
+            file = None
+        first, last = (min(max(bound, declared.lower), declared.upper) for bound in (first, last))
+        digit_bits = 4 if call.subroutineName == "$readmemh" else 1
+        self._model.loads.append(
+            MemoryLoad(memory.signal, span or self._process.span, file or "", digit_bits, first, last, declared.right)
+        )
 
     def _Conditional(self, node: Any) -> None:
         branch = Branch([], [])
@@ -176,9 +211,12 @@ class ProcessLowering:
         subject, branch = self.expression(node.expr), Branch([], [])
         passed: list[tuple[Site, bool]] = []
         for item in node.items:
-            labels = [self.expression(label) for label in item.expressions]
+            if node.condition.name == "Inside":
+                matches = self.expression.membership(subject, list(item.expressions), None)
+            else:
+                matches = operation(_CASES[node.condition.name], subject, *map(self.expression, item.expressions))
             with self._nested(*passed):
-                test = self._site("test", labels[0].span, operation(_CASES[node.condition.name], subject, *labels))
+                test = self._site("test", self.expression.span(item.expressions[0]), matches)
             with self._nested(*passed, (test, True)) as body:
                 self.branch(item.stmt)
             branch.arms.append((test, body))
@@ -187,7 +225,9 @@ class ProcessLowering:
             self.branch(node.defaultCase)
         self._body.append(branch)
 
-    def _loop(self, condition: Callable[[], Expr] | None, body: Any, advance: Callable[[], None] | None = None) -> None:
+    def _loop(
+        self, condition: Callable[[], Expr] | None, body: Callable[[], None], advance: Callable[[], None] | None = None
+    ) -> None:
         with self._leavable("break") as label:
             with self._nested() as turn:
                 guards: list[tuple[Site, bool]] = []
@@ -197,7 +237,7 @@ class ProcessLowering:
                     turn.append(Branch([(guards[0][0], [])], [Exit(label)]))
                 with self._nested(*guards) as inside:
                     with self._leavable("continue"):
-                        self.statement(body)
+                        body()
                     if advance:
                         advance()
                 turn += inside
@@ -213,15 +253,43 @@ class ProcessLowering:
                 for counter in targets(self._process.sites[-1].target or Expr()):
                     counter.temporary = True
 
-        self._loop(node.stopExpr and (lambda: self.expression(node.stopExpr)), node.body, advance)
+        self._loop(
+            node.stopExpr and (lambda: self.expression(node.stopExpr)), lambda: self.statement(node.body), advance
+        )
 
     def _WhileLoop(self, node: Any) -> None:
-        self._loop(lambda: self.expression(node.cond), node.body)
+        self._loop(lambda: self.expression(node.cond), lambda: self.statement(node.body))
 
-    _DoWhileLoop = _WhileLoop
+    def _DoWhileLoop(self, node: Any) -> None:
+        def stop_or_go_on() -> None:
+            value = self.expression(node.cond)
+            self._body.append(Branch([(self._site("test", value.span, value), [])], [Exit(self._exits["break"])]))
+
+        self._loop(None, lambda: self.statement(node.body), stop_or_go_on)
+
+    def _ForeachLoop(self, node: Any, depth: int = 0) -> None:
+        dimensions = [dimension for dimension in node.loopDims if dimension.loopVar]
+        if depth == len(dimensions):
+            return self.statement(node.body)
+        bounds, signal = dimensions[depth].range, self._signal_of(dimensions[depth].loopVar)
+        if bounds is None or signal is None:
+            self.give_up("it loops over an array of no fixed size")
+            return self.statement(node.body)
+        signal.temporary = True
+        index, span, step = ref(signal), self.expression.span(node.arrayRef), 1 if bounds.left < bounds.right else -1
+        self.add("argument", span, number(bounds.left), index)
+
+        def advance() -> None:
+            self.add("argument", span, operation("+", index, number(step)), index)
+
+        return self._loop(
+            lambda: operation("!=", index, number(bounds.right + step)),
+            lambda: self._ForeachLoop(node, depth + 1),
+            advance,
+        )
 
     def _ForeverLoop(self, node: Any) -> None:
-        self._loop(None, node.body)
+        self._loop(None, lambda: self.statement(node.body))
 
     def _RepeatLoop(self, node: Any) -> None:
         signals, span = self._model.signals, self.expression.span(node.count)
@@ -236,7 +304,7 @@ class ProcessLowering:
         def advance() -> None:
             self.add("argument", span, operation("-", left, number(1)), left)
 
-        self._loop(lambda: operation(">", left, number(0)), node.body, advance)
+        self._loop(lambda: operation(">", left, number(0)), lambda: self.statement(node.body), advance)
 
     def _Timed(self, node: Any) -> None:
         timing = node.timing

@@ -209,7 +209,7 @@ def _self_sized(node: Expr) -> str:
 def _reduction(op: str, source: str, width: int) -> str:
     forms = {
         "$signed": "{0}", "$unsigned": "{0}", "!": "({0}<=0)", "~|": "({0}<=0)", "|": "({0}>=1)", "&": "({0}^{1}<=0)",
-        "~&": "({0}^{1}>=1)", "^": "parity({0})", "~^": "(parity({0})^1)",
+        "~&": "({0}^{1}>=1)", "^": "parity({0})", "~^": "(parity({0})^1)", "$countones": "known_ones({0}).bit_count()",
     }  # fmt: skip
     return forms[op].format(source, _mask(width))
 

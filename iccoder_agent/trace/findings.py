@@ -102,7 +102,8 @@ def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
         drivers = model.drivers.get(signal, [])
         if not drivers:
             what = "is an input that is not connected" if signal.direction == "input" else "has no driver"
-            yield Finding(signal.declared, 0.6, f"X is born here: {signal.leaf} {what}", origin.effect)
+            span = model.unconnected.get(signal, signal.declared) if signal.direction == "input" else signal.declared
+            yield Finding(span, 0.6, f"X is born here: {signal.leaf} {what}", origin.effect)
         elif any(site.process.kind == "clocked" for site in drivers) and not replay.times[0]:
             gaps = [site for site in drivers[0].process.sites if site.kind == "gap" and is_reset_branch(site)]
             text = f"X is born here: {signal.leaf} has no reset, and is read before it is written"

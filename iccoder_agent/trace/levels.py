@@ -15,11 +15,10 @@ def bfs_levels(subject: Subject, dump: Dump, mismatches: list[Mismatch], depth: 
     levels = []
     for names in flow.levels((mismatch.signal for mismatch in mismatches), depth):
         entries: list[LevelEntry] = []
-        remaining = dict.fromkeys(sorted(names, key=lambda name: name.count(".")))
-        while remaining:
-            wire = [name for name in flow.wire(next(iter(remaining))) if name in remaining]
-            for name in wire:
-                del remaining[name]
+        wires: dict[str, list[str]] = {}
+        for name in sorted(names, key=lambda name: name.count(".")):
+            wires.setdefault(flow.wire(name)[-1], []).append(name)
+        for wire in wires.values():
             places = list(dict.fromkeys(place for name in wire for place in flow.places(name)))
             dumped = next(filter(None, map(subject.names.find, wire)), None)
             history = _history(dump, dumped, time) if len(entries) < _DESCRIBED_PER_LEVEL else ""

@@ -7,10 +7,10 @@ from typing import Any
 
 import networkx
 
-from iccoder_agent.design.expressions import Signal
+from iccoder_agent.design.expressions import Signal, indices
 from iccoder_agent.design.model import Model, Process, Site
 from iccoder_agent.trace.codegen import NotCompilable, function
-from iccoder_agent.trace.logic import Bits, all_x
+from iccoder_agent.trace.logic import Bits, all_x, digits, from_dump
 from iccoder_agent.trace.process_code import Run, Unsettled, compile_process, site_source
 from iccoder_agent.trace.structure import doubly_driven
 
@@ -21,6 +21,7 @@ SiteFunction = Callable[[State], Any]
 
 _MOST_ROUNDS = 40
 _MOST_TURNS = 70_000
+_MOST_BITS_SWEPT = 1 << 30  # Each write to a memory copies all of it.
 
 
 class Machine:
@@ -63,6 +64,9 @@ class Machine:
                 run(state, pending, None)
         for slot, keep, bits in pending:
             state[slot] = state[slot] & keep | bits
+        for name, words in self.model.contents.items():
+            if memory := self.model.by_name.get(name):
+                state[memory.slot] = _filled(memory, state[memory.slot], words)
 
     def forget_edges(self, state: State) -> None:
         for slot, shadow, *_ in self._triggers:
@@ -177,7 +181,7 @@ class Machine:
 
     def _admit(self, process: Process, problem: str) -> None:
         try:
-            if not (problem := problem or process.problem):
+            if not (problem := problem or process.problem or _too_costly(process)):
                 self._plain[process] = compile_process(process, self.wakes, self.most_turns, hooked=False)
                 return
         except (NotCompilable, SyntaxError, RecursionError, MemoryError):
@@ -211,3 +215,20 @@ class Machine:
                 self.wakes[signal.slot] |= 1 << len(self.settling)  # The idle last entry: it only forces another round.
         first_shadow = len(self.model.signals)
         self._triggers = [(slot, first_shadow + index, *edges[slot]) for index, slot in enumerate(sorted(edges))]
+
+
+def _filled(memory: Signal, value: Bits, words: dict[int, str]) -> Bits:
+    old, size = digits(value, memory.width), memory.word
+    positions = enumerate(range(memory.width - size, -1, -size))
+    parts = [words.get(position, old[start : start + size])[-size:].zfill(size) for position, start in positions]
+    return from_dump("".join(reversed(parts)))
+
+
+def _too_costly(process: Process) -> str:
+    for site in process.sites:
+        for memory in site.writes:
+            if site.target and memory.width * (memory.width // memory.word) > _MOST_BITS_SWEPT:
+                address = [signal for index in indices(site.target)[:1] for signal in index.reads()]
+                if address and all(signal.temporary for signal in address):
+                    return "it loops over a large memory"
+    return ""

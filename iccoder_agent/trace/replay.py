@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -26,6 +26,9 @@ Correction = tuple[int, Bits, Bits]  # The slot, what the replay gave, and what 
 _MOST_STEPS = 8000
 _SITE_STEPS = 2_400_000  # Larger designs get a shorter window.
 _WARM_UP_SITE_STEPS = 20_000_000
+_MEMORY_BIT_STEPS = 1 << 31  # Each step that writes a memory keeps a copy of it.
+_BITS_PER_SITE = 4000  # Copying this many takes about as long as running a site.
+_MOST_RESAMPLED = 6
 
 
 @dataclass
@@ -114,7 +117,22 @@ def replay(recording: Recording, sources: Sources, mismatches: Sequence[Mismatch
                     best, attempt.notes = attempt, notes
             if best and not best.corrections.keys() - {0}:
                 return best
+    if best:  # A testbench may drive an input with `=` at some edges and with `<=` at others.
+        attempt = Replay(best.machine, best.times, best.inputs[:], initial, notes=notes)
+        attempt.sampled_after_the_edge = best.sampled_after_the_edge
+        with suppress(Unsettled):
+            if checker.run(attempt, len(best.corrections.keys() - {0}), clocks):
+                return attempt
     return best
+
+
+def _other_samplings(early: Inputs, late: Inputs, clocks: Collection[int]) -> Iterator[tuple[Inputs, Inputs]]:
+    """Every input seen after the edge, none, or one of them the other way."""
+    changes, now = [*early, *late], {slot for slot, _ in early}
+    data = [slot for slot, _ in changes if slot not in clocks]
+    for seen in ({*now, *data}, now - {*data}, *(now ^ {slot} for slot in data[:_MOST_RESAMPLED])):
+        if seen != now:
+            yield [it for it in changes if it[0] in seen], [it for it in changes if it[0] not in seen]
 
 
 def _window(machine: Machine, recording: Recording, mismatches: Sequence[Mismatch]) -> tuple[int, int]:
@@ -122,7 +140,9 @@ def _window(machine: Machine, recording: Recording, mismatches: Sequence[Mismatc
     names = [recording.dumped[signal] for signal in machine.inputs if signal in recording.dumped]
     times = dump.between(max(names, key=dump.count), 0, mismatches[-1].time).times if names else []
     size = sum(len(process.sites) for process in (*machine.settling, *machine.clocked))
-    steps, position = max(200, min(_MOST_STEPS, _SITE_STEPS // max(1, size))), bisect_right(times, first)
+    bits = sum(signal.width for process in machine.clocked for signal in process.writes)
+    steps = max(200, min(_MOST_STEPS, _SITE_STEPS // max(1, size), _MEMORY_BIT_STEPS // max(1, bits)))
+    position = bisect_right(times, first)
     start = times[position - steps] if position > steps else 0
     latest = times[position + steps // 2] if position + steps // 2 < len(times) else mismatches[-1].time
     return start, max(mismatch.time for mismatch in mismatches if mismatch.time <= latest)
@@ -160,7 +180,10 @@ def _rebuild_memories(machine: Machine, recording: Recording, start: int, state:
     busiest = max(
         (recording.dump.count(recording.dumped[it]) for it in small.inputs if it in recording.dumped), default=0
     )
-    if busiest * sum(len(process.sites) for process in needed) > _WARM_UP_SITE_STEPS:
+    if not memories:
+        return
+    size = sum(len(process.sites) for process in needed) + sum(it.width for it in memories) // _BITS_PER_SITE
+    if busiest * size > _WARM_UP_SITE_STEPS:
         notes.append(
             f"{memories[0].name} is not in the dump, and words written before {recording.dump.time(start)} are unknown."
         )
@@ -206,7 +229,8 @@ class _Checker:
             for time, value in zip(changes.times, changes.values, strict=True):
                 self._updates[max(0, bisect_right(stimulus.times, time) - 1)].append((slot, from_dump(value)))
 
-    def run(self, attempt: Replay, to_beat: int | None) -> bool:
+    def run(self, attempt: Replay, to_beat: int | None, clocks: Collection[int] | None = None) -> bool:
+        """Given the `clocks`, it tries other samplings at each edge that comes out wrong."""
         machine, state, dumped = attempt.machine, attempt.start[:], attempt.start[:]
         checked = itemgetter(*self._rank) if self._rank else len
         for step, (early, late) in enumerate(attempt.inputs):
@@ -214,6 +238,14 @@ class _Checker:
             machine.step(state, early, late, 0 if step else machine.everything, attempt.fired[-1])
             for slot, value in self._updates[step]:
                 dumped[slot] = value
+            if clocks is not None and step and attempt.fired[-1] and checked(state) != checked(dumped):
+                for inputs in _other_samplings(early, late, clocks):
+                    other, fired = attempt.before(step)[:], list[Firing]()
+                    machine.step(other, *inputs, 0, fired)
+                    if checked(other) == checked(dumped):
+                        state, attempt.inputs[step], attempt.fired[-1] = other, inputs, fired
+                        attempt.sampled_after_the_edge |= len(inputs[0]) > len(early)
+                        break
             if checked(state) != checked(dumped):
                 self._correct(attempt, step, state, dumped)
                 if to_beat is not None and len(attempt.corrections.keys() - {0}) >= to_beat:

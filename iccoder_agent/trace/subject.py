@@ -4,7 +4,7 @@ import importlib.util
 import posixpath
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from iccoder_agent.design.graph import Dataflow, dataflow_of
 from iccoder_agent.design.index import Index, nearest
@@ -14,6 +14,7 @@ from iccoder_agent.design.scan import mask
 from iccoder_agent.design.sources import Sources, gather
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
+from iccoder_agent.trace.memory_files import load_memories
 from iccoder_agent.trace.recording import DumpNames
 from iccoder_agent.wave.dump import Dump
 from iccoder_agent.workspace.paths import Workspace
@@ -29,6 +30,7 @@ class Subject:
     flow: Dataflow
     model: Model | None  # Only slang gives one.
     names: DumpNames
+    notes: list[str] = field(default_factory=list)
 
 
 def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
@@ -75,7 +77,9 @@ def load_subject(workspace: Workspace, sources: Sources, dump: Dump) -> Subject:
         if not any(name.startswith(top + ".") for name in dump.variables):
             own = {signal.leaf for signal in model.signals if signal.name == f"{top}.{signal.leaf}"}
             moved[top] = _scope_of(dump, sources, top, own)
-    return Subject(sources, "slang", flow, model, DumpNames(dump, moved))
+    return Subject(
+        sources, "slang", flow, model, DumpNames(dump, moved), [*model.notes, *load_memories(workspace, sources, model)]
+    )
 
 
 def _elaborate(sources: Sources) -> tuple[Model, Dataflow]:

@@ -41,7 +41,7 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: 
             f"No signal that the design drives is in {dump.path}; give the dump of a run of these sources."
         )
     trace = Trace(subject.frontend, dump.tick, mismatches, bfs_levels(subject, dump, mismatches, depth))
-    trace.notes += [*dump.notes, *sources.notes]
+    trace.notes += [*dump.notes, *sources.notes, *subject.notes]
     if not clues:
         trace.notes.append("No line of simOutput reads as a failure; pass the whole output of the failing run.")
     why = (

@@ -128,6 +128,7 @@ class WhatIf:
         self.work += _ELABORATE_SITE * len(replay.machine.model.sites)
         with suppress(IccoderError, *_NONSENSE):
             machine = Machine(build_model(edit.applied(self._sources), with_checks=False))
+            machine.model.contents = replay.machine.model.contents
             new = machine.model.by_name
             slots = {
                 signal.slot: new[signal.name].slot for signal in old if signal.name in new and not signal.temporary

@@ -1,0 +1,128 @@
+import pytest
+from traced import replayed, simulate
+
+from iccoder_agent.design.index import Index
+from iccoder_agent.design.slang_frontend import build_model
+from iccoder_agent.design.sources import gather
+from iccoder_agent.trace.machine import Machine
+
+pytestmark = pytest.mark.icarus
+
+CELL = "module flop(input clk, d, output reg q); always @(posedge clk) q <= d; endmodule"
+MEMORY = "reg [7:0] m [2:17]; always @(posedge clk) begin m[a[3:0] + 2] <= b; y <= m[b[4:0]]; end"
+DESIGNS = {
+    "memory": MEMORY,
+    "large memory": """reg [31:0] m [0:65535]; always @(posedge clk) begin m[{a[1:0], 14'd0}] <= b;
+        y <= m[b << 14 & 65535]; end""",
+    "two dimensions": """reg [7:0] m [0:1][0:3]; always @(posedge clk) begin m[a[0]][a[2:1]] <= b;
+        y <= m[b[0]][b[2:1]]; end""",
+    "generate": """genvar i; wire [7:0] w; always @* y = w;
+        if (0) begin wire n; end else begin reg r; always @(posedge clk) r <= a[0]; end
+        for (i = 0; i < 8; i = i + 1) if (i % 2) flop f(clk, a[i], w[i]); else flop f(clk, b[i], w[i]);""",
+    "instance array": "wire [7:0] w; flop f[7:0](clk, a, w); always @* y = w;",
+    "function and task": """function [7:0] flip(input [7:0] v); integer i; for (i = 0; i < 8; i++) flip[i] = v[7 - i];
+        endfunction
+        task add(input [7:0] p, q, output [7:0] s); s = p + q; endtask
+        reg [7:0] t; always @(posedge clk) begin add(flip(a), flip(b), t); y <= t; end""",
+    "two clocks": "reg [7:0] r; always @(posedge clk) r <= a; always @(posedge clk2) y <= r;",
+    "asynchronous reset": "always @(posedge clk2 or posedge rst) if (rst) y <= 0; else y <= y + a;",
+    "gated clock": "reg e; always @* if (!clk) e = a[0]; wire g = clk & e; always @(posedge g) y <= b;",
+    "divided clock": "reg h = 0; always @(posedge clk) h <= ~h; always @(posedge h) y <= a;",
+    "clock from a counter bit": """reg [2:0] n = 0; always @(posedge clk) n <= n + 1;
+        always @(negedge n[1]) y <= y === 8'bx ? 0 : y + 1;""",
+    "delays": "wire [7:0] s; assign #1 s = a + b; always @(posedge clk) y <= #1 s;",
+    "signed": "wire signed [3:0] p = a, q = b; always @* y = (p * q >>> 1) + (p < q ? p / 3 : -q);",
+    "casez": "always @* casez (a[2:0]) 3'b1??: y = b; 3'b01?: y = ~b; default: y = a; endcase",
+    "casex on X": "reg [1:0] s; always @(posedge clk) casex (s) 2'b1x: y <= a; default: y <= b; endcase",
+    "enum and struct": """typedef enum logic [1:0] {P, Q, R} state_t; state_t s;
+        typedef struct packed {logic [2:0] hi; logic signed [4:0] lo;} pair_t; pair_t p;
+        always_ff @(posedge clk) begin p.hi <= a; p.lo <= b; if (rst || s == R) s <= P;
+        else if (s == P) s <= Q; else s <= R; end
+        always @* y = s == Q ? p : p.hi;""",
+    "packed array": "logic [3:0][1:0] p; always @(posedge clk) begin p <= a; y <= p[b[1:0]]; end",
+    "foreach": "reg [7:0] m [0:3]; always @(posedge clk) begin foreach (m[i]) m[i] <= a + i; y <= m[b[1:0]]; end",
+    "do while": "integer n; always @(posedge clk) begin n = 0; do n = n + 3; while (n < a[2:0]); y <= n; end",
+
+           "bit queries": """always @(posedge clk) y <= {$onehot(a), $onehot0(b), $isunknown(y), a ==? 8'b1???_???0} + $countones(b);""",
+    "gates": "wire p, q; nand (p, a[0], b[0], a[1]); not (q, p); always @* y = {p, q, b[1]};",
+}  # fmt: skip
+
+
+def assert_faithful(project, time=595):
+    run, recording, output = replayed(project, time)
+    assert {signal.name: step for signal, step in run.disagreements().items()} == {}
+    assert list(run.machine.skipped.values()) == []
+    assert output in recording.dumped and output not in run.machine.inputs
+    assert len({state[output.slot] for state in run.states}) > 3
+    return run
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_the_replay_matches_the_dump(project, name):
+    simulate(project, DESIGNS[name], others=CELL * ("flop" in DESIGNS[name]))
+    assert not assert_faithful(project).sampled_after_the_edge
+
+
+def test_a_wrong_replay_is_noticed(project):
+    simulate(project, "always @(posedge clk) y <= a + b;")
+    project.write("dut.sv", (project.root / "dut.sv").read_text().replace("a + b", "a - b"))
+    assert [signal.leaf for signal in replayed(project)[0].disagreements()] == ["y"]
+
+
+@pytest.mark.parametrize(
+    "drive",
+    [
+        "initial forever begin #5 a = $random; b = $random; #5; end",
+        "initial forever begin #5 a = $random; #10 a <= $random; b = $random; #5; end",
+    ],
+)
+def test_a_testbench_that_drives_at_the_edge(project, drive):
+    simulate(project, "always @(posedge clk) y <= a ^ b;", drive=drive)
+    assert assert_faithful(project).sampled_after_the_edge
+
+
+@pytest.mark.parametrize(("bounds", "call"), [("0:7", '$readmemh("r.hex", m)'), ("7:0", "$readmemh(FILE, m, 1, 6)")])
+def test_a_rom_is_read_from_its_file(project, bounds, call):
+    project.write("r.hex", "// words\n1f 2_0 /* gap */ @4 x3\nA5 07\n")
+    simulate(project, f'parameter FILE = "r.hex"; reg [7:0] m [{bounds}]; initial {call}; always @* y = m[a[2:0]];')
+    assert_faithful(project)
+
+
+def test_a_dump_of_the_top_level_alone(project):
+    simulate(project, MEMORY, depth=1)
+    assert_faithful(project)
+
+
+def test_no_testbench_in_the_workspace(project):
+    simulate(project, MEMORY)
+    (project.root / "tb.sv").unlink()
+    assert_faithful(project)
+
+
+def test_a_late_window_has_the_memory_written_before_it(project):
+    body = "reg [7:0] m [0:255]; always @(posedge clk) begin if (&b[2:0]) m[a] <= a + b; y <= m[b]; end"
+    simulate(project, body, length=45_000)
+    assert assert_faithful(project, 44_995).times[0] > 0
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("assign y = {a inside {[3:5], 9}, a inside {8'b1?0}, a inside {[6:7]}};", 0b110),
+        ("always_comb case (a) inside 1, [2:3]: y = 1; [4:9]: y = 2; default: y = 3; endcase", 2),
+        ("localparam logic [7:0] T [3:5] = '{7, 8, 9}; assign y = T[a + 1];", 9),
+        ("logic [3:0] m [2]; assign m = '{a, 4'd1}; assign y = {m[1], m[0]};", 0x14),
+        ("struct packed {logic [3:0] p, q;} s; assign s = '{q: a, p: 2}; assign y = s;", 0x24),
+        ("link l(); source s(l, a); assign y = l.data;", 5),
+    ],
+)
+def test_constructs_that_icarus_lacks(project, body, expected):
+    others = """interface link; logic [7:0] data; modport out(output data); endinterface
+        module source(link.out l, input [7:0] a); assign l.data = a + 1; endmodule"""
+    project.write(
+        "m.sv", f"module m(input [7:0] a, output logic [7:0] y); {body} endmodule\n" + others * ("link" in body)
+    )
+    model = build_model(gather(Index(project.workspace()), "m.sv", None, []))
+    machine = Machine(model)
+    machine.step(state := machine.blank_state(), [(model.by_name["m.a"].slot, 4)], (), machine.everything)
+    assert state[model.by_name["m.y"].slot] == expected
