@@ -153,20 +153,20 @@ def _initial_state(machine: Machine, recording: Recording, start: int, notes: li
     with suppress(Unsettled):
         machine.initialise(state)
     if start:
-        _rebuild_memories(machine, recording, start, state, notes)
+        _rebuild_undumped(machine, recording, start, state, notes)
         for signal in recording.dumped:
             state[signal.slot] = recording.at(signal, start - 1)
         machine.forget_edges(state)
     return state
 
 
-def _rebuild_memories(machine: Machine, recording: Recording, start: int, state: State, notes: list[str]) -> None:
+def _rebuild_undumped(machine: Machine, recording: Recording, start: int, state: State, notes: list[str]) -> None:
     """Runs just the processes that write what the dump lacks, from time zero to the window."""
 
     def lacking(signals: Collection[Signal]) -> list[Signal]:
         return [signal for signal in signals if signal not in recording.dumped and not signal.temporary]
 
-    needed: list[Process] = [process for process in machine.clocked if any(it.word < it.width for it in process.writes)]
+    needed: list[Process] = [process for process in machine.clocked if lacking(process.writes)]
     for process in needed:
         needed += {writer for signal in lacking(process.reads) for writer in machine.writers.get(signal, ())} - set(
             needed
@@ -180,12 +180,10 @@ def _rebuild_memories(machine: Machine, recording: Recording, start: int, state:
     busiest = max(
         (recording.dump.count(recording.dumped[it]) for it in small.inputs if it in recording.dumped), default=0
     )
-    if not memories:
-        return
     size = sum(len(process.sites) for process in needed) + sum(it.width for it in memories) // _BITS_PER_SITE
     if busiest * size > _WARM_UP_SITE_STEPS:
         notes.append(
-            f"{memories[0].name} is not in the dump, and words written before {recording.dump.time(start)} are unknown."
+            f"{memories[0].name} is not in the dump, and what it held before {recording.dump.time(start)} is unknown."
         )
         return
     early, values = {signal.slot for signal in clock_inputs(small)}, small.blank_state()

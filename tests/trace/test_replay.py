@@ -43,7 +43,8 @@ DESIGNS = {
     "foreach": "reg [7:0] m [0:3]; always @(posedge clk) begin foreach (m[i]) m[i] <= a + i; y <= m[b[1:0]]; end",
     "do while": "integer n; always @(posedge clk) begin n = 0; do n = n + 3; while (n < a[2:0]); y <= n; end",
 
-           "bit queries": """always @(posedge clk) y <= {$onehot(a), $onehot0(b), $isunknown(y), a ==? 8'b1???_???0} + $countones(b);""",
+           "bit queries": """always @(posedge clk) y <= {$onehot(a), $onehot0(b),
+        $isunknown(y), a ==? 8'b1???_???0} + $countones(b);""",
     "gates": "wire p, q; nand (p, a[0], b[0], a[1]); not (q, p); always @* y = {p, q, b[1]};",
 }  # fmt: skip
 
@@ -99,9 +100,15 @@ def test_no_testbench_in_the_workspace(project):
     assert_faithful(project)
 
 
-def test_a_late_window_has_the_memory_written_before_it(project):
-    body = "reg [7:0] m [0:255]; always @(posedge clk) begin if (&b[2:0]) m[a] <= a + b; y <= m[b]; end"
-    simulate(project, body, length=45_000)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "reg [7:0] m [0:255]; always @(posedge clk) begin if (&b[2:0]) m[a] <= a + b; y <= m[b]; end",
+        "reg [7:0] sum; always @(posedge clk) sum <= rst ? 0 : sum + a; always @* y = sum ^ b;",
+    ],
+)
+def test_a_late_window_has_the_undumped_state_from_before_it(project, body):
+    simulate(project, body, length=45_000, depth=1)
     assert assert_faithful(project, 44_995).times[0] > 0
 
 
