@@ -1,12 +1,16 @@
 """What a testbench compares, read from the conditions above its complaints and its error counters."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Const, Expr, Operation, Ref, Select, Signal, is_op, number
 from iccoder_agent.design.model import Model, Site
 
 _DEEPEST = 4
+_BAD_NAME = re.compile(r"err|fail|bad|mis|wrong|fault", re.IGNORECASE)
+_GOOD_NAME = re.compile(r"pass|(?:^|_)ok|good|correct|match|success", re.IGNORECASE)
+
+Condition = tuple[Expr, bool]  # With how it came out.
 
 
 @dataclass(frozen=True)
@@ -16,11 +20,14 @@ class Comparison:
     observed: Expr
     wanted: Expr | None
     site: Site
+    provided: tuple[Condition, ...]  # The parts of the condition around it; in `a || b`, only one need have failed.
+    is_inequality: bool = False  # Unlike the `valid` in `valid && data != want`.
 
 
 class BenchChecks:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._comparisons: dict[tuple[Site, bool], list[Comparison]] = {}
 
     def is_output(self, signal: Signal) -> bool:
         """Whether the design, not the testbench, gives it its value."""
@@ -42,16 +49,13 @@ class BenchChecks:
                     found += [(source, site)] if self.is_output(source) else self.copied_from(source, depth + 1)
         return found
 
-    def comparisons(self, site: Site) -> list[Comparison]:
-        """From the innermost condition that involves the design."""
-        conditions = [(test.value, taken) for test, taken in site.guards if test.value]
-        if site.value and is_op(site.value, "?:"):  # errors = ok ? errors : errors + 1
-            conditions.append((site.value.operands[0], not isinstance(site.value.operands[1], Ref)))
-        for condition, taken in reversed(conditions):
-            terms = list(self._terms(condition, taken, site, 0))
-            if terms:
-                return [term for is_bare, term in terms if not is_bare] or [term for _, term in terms]
-        return []
+    def comparisons(self, site: Site, skipped: bool = False) -> list[Comparison]:
+        """From the innermost condition that involves the design. If `skipped`, the failure is that it did not hold."""
+        if (site, skipped) not in self._comparisons:
+            conditions = [(test.value, taken) for test, taken in site.guards if test.value] + _own_conditions(site)
+            terms = (self._terms(condition, taken != skipped, site, ()) for condition, taken in reversed(conditions))
+            self._comparisons[site, skipped] = next(filter(None, terms), [])
+        return self._comparisons[site, skipped]
 
     def counters(self, site: Site) -> list[Signal]:
         """Testbench variables that tally the failures which this statement reports."""
@@ -59,12 +63,38 @@ class BenchChecks:
         beside = [signal for other in site.process.sites if _same_branch(other, site) for signal in other.writes]
         return [signal for signal in dict.fromkeys(beside + read) if signal.in_bench and self.tallies(signal)]
 
+    def named_counters(self) -> list[Signal]:
+        """Those whose names say that they keep the score."""
+        named = (it for it in self._model.signals if _BAD_NAME.search(it.leaf) or _GOOD_NAME.search(it.leaf))
+        return [signal for signal in named if signal.in_bench and self.tallies(signal)]
+
     def tallies(self, counter: Signal) -> list[Site]:
         """The assignments that change `counter` only when a check of the design says so."""
         sites = [site for site in self._model.drivers.get(counter, ()) if site.kind == "assign"]
-        updates = [site for site in sites if not (isinstance(site.value, Const) and not site.value.bits)]
-        counting = [site for site in updates if isinstance(site.value, Const) or counter in site.reads]
-        return [site for site in counting if site.guards or self.comparisons(site)] if counting == updates else []
+        if not all(isinstance(site.value, Const) or counter in site.reads for site in sites):
+            return []
+        steps = [site for site in sites if not isinstance(site.value, Const)]
+        return [site for site in steps or sites if self.comparisons(site)]
+
+    def counts_passes(self, counter: Signal) -> bool:
+        steps = counter.width > 1 and not any(isinstance(site.value, Const) for site in self.tallies(counter))
+        return steps and bool(_GOOD_NAME.search(counter.leaf)) and not _BAD_NAME.search(counter.leaf)
+
+    def falls_on_failure(self, counter: Signal) -> bool:
+        """As `ok` does."""
+        values = [site.value for site in self.tallies(counter) if site.value]
+        return all(is_op(value, "&", "&&") or (isinstance(value, Const) and not value.bits) for value in values)
+
+    def wakes_on_output(self, site: Site) -> bool:
+        """After `wait (done)` the design's outputs are already new, as they are not after a clock edge."""
+        process = site.process
+        if site.epoch:
+            woken_by = [
+                it for wait in process.sites if (wait.kind, wait.epoch + 1) == ("wait", site.epoch) for it in wait.reads
+            ]
+        else:
+            woken_by = process.reads if process.kind == "combinational" else [signal for signal, _ in process.edges]
+        return any(map(self.is_output, woken_by))
 
     def awaited(self) -> list[Signal]:
         """Outputs that the testbench waits for."""
@@ -76,32 +106,57 @@ class BenchChecks:
                     found += [signal for signal in site.reads if self.is_output(signal)]
         return list(dict.fromkeys(found))
 
-    def _terms(self, node: Expr, taken: bool, site: Site, depth: int) -> Iterator[tuple[bool, Comparison]]:
+    def _terms(self, node: Expr, taken: bool, site: Site, around: tuple[Condition, ...]) -> list[Comparison]:
+        provided = (*around, (node, taken))
         if is_op(node, "!", "~") and node.width == 1:
-            yield from self._terms(node.operands[0], not taken, site, depth)
-        elif is_op(node, "&&", "||", "&", "|") and node.width == 1:
-            for operand in node.operands:
-                yield from self._terms(operand, taken, site, depth)
-        elif isinstance(node, Operation) and len(node.operands) == 2 and node.width == 1:
+            return self._terms(node.operands[0], not taken, site, around)
+        if is_op(node, "&&", "||", "&", "|") and node.width == 1 and len(node.operands) == 2:
+            terms = [term for operand in node.operands for term in self._terms(operand, taken, site, provided)]
+            needs_all = is_op(node, "&&", "&") == taken
+            return [term for term in terms if term.is_inequality and needs_all] or terms
+        if isinstance(node, Operation) and len(node.operands) == 2 and node.width == 1:
             observed, wanted = sorted(node.operands, key=self._design_share, reverse=True)
-            if self._design_share(observed):
-                unequal = node.op in (("!=", "!==", "^") if taken else ("==", "===", "case"))
-                yield not unequal, Comparison(observed, wanted if unequal else None, site)
-        elif isinstance(node, Ref) and (driver := self._continuous_driver(node.signal)) and depth < _DEEPEST:
-            yield from self._terms(driver, taken, site, depth + 1)
-        elif self._design_share(node):
-            yield True, Comparison(node, number(not taken, 1, False) if node.width == 1 else None, site)
+            if not self._design_share(observed):
+                return []
+            unequal = node.op in (("!=", "!==", "^") if taken else ("==", "===", "case"))
+            if not unequal and node.op in ("==", "===", "!=", "!==") and observed.width == 1 and _is_bit(wanted):
+                return [Comparison(observed, number(not getattr(wanted, "bits", 0), 1, False), site, provided)]
+            return [Comparison(observed, wanted if unequal else None, site, provided, unequal)]
+        if isinstance(node, Ref) and (driver := self._only_driver(node.signal)) and len(around) < 8 * _DEEPEST:
+            return self._terms(driver, taken, site, provided)
+        if self._design_share(node):
+            wanted_value = number(not taken, node.width, False) if node.width == 1 or taken else None
+            return [Comparison(node, wanted_value, site, provided)]
+        return []
 
     def _design_share(self, node: Expr) -> float:
         reads = node.reads()
         direct = sum(map(self.is_output, reads))
         return (direct + 0.5 * sum(bool(self.copied_from(signal)) for signal in reads)) / max(1, len(reads))
 
-    def _continuous_driver(self, signal: Signal) -> Expr | None:
+    def _only_driver(self, signal: Signal) -> Expr | None:
         drivers = self._model.drivers.get(signal, [])
-        if len(drivers) == 1 and drivers[0].kind == "assign" and signal.in_bench and signal.width == 1:
-            return drivers[0].value if drivers[0].value and self._design_share(drivers[0].value) > 0 else None
+        if len(drivers) == 1 and drivers[0].kind != "port" and signal.in_bench and signal.width == 1:
+            value = drivers[0].value
+            return value if value and signal not in drivers[0].reads and self._design_share(value) else None
         return None
+
+
+def _own_conditions(site: Site) -> list[Condition]:
+    """Of `errors = ok ? errors : errors + 1`, `errors += got != want` and `ok &= got == want`."""
+    value = site.value
+    if value and is_op(value, "?:"):
+        return [(value.operands[0], not isinstance(value.operands[1], Ref))]
+    if value and is_op(value, "+", "|", "||", "&", "&&") and site.writes:
+        others = [operand for operand in value.operands if site.writes[0] not in operand.reads()]
+        if len(others) == 1 and is_op(others[0], "?:"):
+            return [(others[0].operands[0], bool(getattr(others[0].operands[1], "bits", 1)))]
+        return [(other, not is_op(value, "&", "&&")) for other in others if other.width == 1]
+    return []
+
+
+def _is_bit(node: Expr) -> bool:
+    return isinstance(node, Const) and node.bits in (0, 1) and not node.unknown
 
 
 def _same_branch(other: Site, site: Site) -> bool:

@@ -6,22 +6,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import islice
 
 from iccoder_agent.design.expressions import Expr, Opaque, Ref, Select, Signal, is_op
 from iccoder_agent.design.model import Site
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.trace.bench_checks import BenchChecks, Comparison
+from iccoder_agent.trace.bench_runs import MOST_SEARCHED, Seen, could_run, stimulus_before, wake_times
 from iccoder_agent.trace.codegen import NotCompilable, assigned_source, evaluate, function, locate
 from iccoder_agent.trace.from_words import Evidence
 from iccoder_agent.trace.log_clues import Clue, parse_value
-from iccoder_agent.trace.logic import Bits, differing, unknown_mask
+from iccoder_agent.trace.logic import Bits, differing, from_dump, unknown_mask
 from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.printed_lines import BASES, Printed, templates
+from iccoder_agent.trace.printed_lines import BASES, Printed, messages
 from iccoder_agent.trace.recording import Moment, Recording
 from iccoder_agent.wave.times import parse_time
 
 _MOST_FAILURES = 12
-_MOST_SEARCHED = 4000
+_MOST_TRIED = 20_000  # Pairs of a check and a time.
 _HANG_WORDS = re.compile(r"time.?out|timed|watchdog|hang|hung|stuck|超时|卡死", re.IGNORECASE)
 
 
@@ -29,12 +31,11 @@ class FromBench:
     def __init__(self, evidence: Evidence, recording: Recording) -> None:
         self._evidence, self._recording, self._dump = evidence, recording, recording.dump
         self._checks = BenchChecks(recording.model)
-        self._templates = templates(recording.model)
+        self._messages = messages(recording.model)
+        self._stimuli: dict[Site, dict[Signal, Bits]] = {}
 
     def mismatches(self, clues: Sequence[Clue]) -> list[Mismatch]:
-        printers = [
-            [(it.site, values) for it in self._templates if (values := it.match(clue)) is not None] for clue in clues
-        ]
+        printers = [self._printers(clue) for clue in clues]
         direct = [
             (clue, checking)
             for clue, candidates in zip(clues, printers, strict=True)
@@ -49,7 +50,11 @@ class FromBench:
         if found:
             return found
         sites = [site for candidates in printers for site, _ in candidates]
-        return self._from_counters(list(dict.fromkeys(name for site in sites for name in self._checks.counters(site))))
+        counters = list(dict.fromkeys(name for site in sites for name in self._checks.counters(site)))
+        if not counters and not any(_HANG_WORDS.search(clue.line) or clue.time or clue.expected for clue in clues):
+            counters = self._checks.named_counters()
+        of_errors = [counter for counter in counters if not self._checks.counts_passes(counter)]
+        return self._from_counters(of_errors) or self._from_counters([it for it in counters if it not in of_errors])
 
     def hang(self, clues: Sequence[Clue]) -> list[Mismatch]:
         """When the testbench gave up waiting, blame the outputs that it waits for."""
@@ -72,20 +77,36 @@ class FromBench:
             if len(self._dump.between(recording.dumped[signal], until, end).times) <= 1
         ]
 
-    def _place(self, clue: Clue, candidates: list[tuple[Site, list[Printed]]], after: int) -> list[Mismatch]:
-        for site, values in candidates:
-            if (time := self._time_of(clue, values)) is not None and (found := self._failing(site, time, values)):
+    def _printers(self, clue: Clue) -> list[tuple[Site, list[Printed]]]:
+        for whole in (True, False):
+            if found := [printer for message in self._messages if (printer := message.match(clue, whole))]:
                 return found
-        if any(self._time_of(clue, values) is not None for _, values in candidates):
-            return []
+        return []
+
+    def _place(self, clue: Clue, candidates: list[tuple[Site, list[Printed]]], after: int) -> list[Mismatch]:
+        """Of the statements that could have printed the line, prefers those that the dump bears out."""
+        timed = [
+            (site, time, values) for site, values in candidates if (time := self._time_of(clue, values)) is not None
+        ]
+        timed.sort(key=lambda it: (not self._agrees(*it), not self._is_in_turn(it[0], it[1])))
+        if timed:
+            return next(filter(None, (self._failing(*it) for it in timed)), [])
         how = "the time comes from the testbench's check and the dump"
         options = []
-        for site, values in candidates[:40]:
-            for time in self._possible_times(site, after):
-                if self._agrees(values, time) and (found := self._failing(site, time, values)):
-                    options.append([replace(mismatch, inferred=mismatch.inferred or how) for mismatch in found])
+        for site, values in candidates[:400]:
+            awake = set(wake_times(self._recording, site))
+            times = self._possible_times(site, after, awake)[: _MOST_TRIED // min(len(candidates), 400)]
+            for *doubts, time in sorted((not self._is_in_turn(site, it), it not in awake, it) for it in times):
+                if self._agrees(site, time, values) and (found := self._failing(site, time, values)):
+                    options.append((doubts, time, found))
                     break
-        return min(options, key=lambda found: found[0].time, default=[])
+        best = min(options, key=lambda option: option[:2])[2] if options else []
+        return [replace(mismatch, inferred=mismatch.inferred or how) for mismatch in best]
+
+    def _is_in_turn(self, site: Site, time: int) -> bool:
+        if site not in self._stimuli:
+            self._stimuli[site] = stimulus_before(self._recording, site)
+        return all(self._recording.at(signal, time - 1) == value for signal, value in self._stimuli[site].items())
 
     def _time_of(self, clue: Clue, values: list[Printed]) -> int | None:
         if clue.ticks is not None:
@@ -100,132 +121,142 @@ class FromBench:
                     return round(count * (size or unit) / tick)
         return None
 
-    def _possible_times(self, site: Site, after: int) -> list[int]:
-        """When an error counter moved; else whenever the compared signals were about to change."""
-        recording = self._recording
-        if counted := [time for counter in self._checks.counters(site) for time in self._counted_times(counter)]:
+    def _possible_times(self, site: Site, after: int, awake: set[int]) -> list[int]:
+        """When an error counter moved; else at the check's clock; else as the compared signals were about to change."""
+        recording, checks = self._recording, self._checks
+        counters = [counter for counter in checks.counters(site) if not checks.counts_passes(counter)]
+        if counted := {time for counter in counters for time in self._counted_times(counter)}:
             return sorted(time for time in counted if time >= after)
-        read = {signal for test, _ in site.guards for signal in test.reads} | set(site.reads)
-        names = [recording.dumped[signal] for signal in read if signal in recording.dumped]
-        times = {time for name in names for time in self._dump.changes(name).times if time > max(after, 0)}
-        return sorted(times | {self._dump.end_time or 0})[:_MOST_SEARCHED]
+        times = set(awake)
+        if site.epoch or not site.process.edges:
+            read = {signal for test, _ in site.guards for signal in test.reads} | set(site.reads)
+            names = [recording.dumped[signal] for signal in read if signal in recording.dumped]
+            times |= {time for name in names for time in self._dump.changes(name).times} | {self._dump.end_time or 0}
+        return sorted(time for time in times if time > max(after, 0))[:MOST_SEARCHED]
 
     def _counted_times(self, counter: Signal) -> list[int]:
         if counter not in self._recording.dumped:
             return []
-        changes = self._dump.changes(self._recording.dumped[counter])
-        pairs = zip(changes.times, changes.values, strict=True)
-        return [time for time, value in pairs if isinstance(value, int) and value][:200]
+        changes, falls = self._dump.changes(self._recording.dumped[counter]), self._checks.falls_on_failure(counter)
+        pairs = zip(changes.times[:MOST_SEARCHED], map(from_dump, changes.values), strict=False)
+        # An X in `errors + (got != want)` makes the counter X, and that is a failure too.
+        return [time for time, value in pairs if value != falls and (time or not (falls or unknown_mask(value)))]
 
     def _from_counters(self, counters: list[Signal]) -> list[Mismatch]:
         found: list[Mismatch] = []
         for counter in counters:
-            how = f"the log names no signal or time; this is where {counter.name} counted an error"
-            for time in self._counted_times(counter)[:_MOST_FAILURES]:
-                options = [
-                    self._failing(site, time, [])
-                    for site in self._checks.tallies(counter)
-                    if self._could_run(site, time)
-                ]
-                found += [replace(mismatch, inferred=how) for mismatch in _consistent(options)]
+            sites, skipped = self._checks.tallies(counter), self._checks.counts_passes(counter)
+            event = "did not count a pass" if skipped else "recorded an error"
+            how = f"the log names no signal or time; this is where {counter.name} {event}"
+            times = self._counted_times(counter)
+            if skipped:
+                times = sorted({time for site in sites for time in wake_times(self._recording, site)} - set(times))
+            failures = (self._tallied(sites, time, skipped) for time in times[: _MOST_TRIED // len(sites)])
+            found += [
+                replace(it, inferred=how) for each in islice(filter(None, failures), _MOST_FAILURES) for it in each
+            ]
         return found
 
-    def _could_run(self, site: Site, time: int) -> bool:
-        for test, taken in site.guards:
-            if test.value and all(signal in self._recording.dumped for signal in test.reads):
-                with suppress(NotCompilable):
-                    moments = (
-                        self._moment(site, time),
-                        Moment(self._recording, time),
-                        Moment(self._recording, time, None),
-                    )
-                    if all(bool(evaluate(test.value, moment)) != taken for moment in moments):
-                        return False
-        return True
+    def _tallied(self, sites: list[Site], time: int, skipped: bool) -> list[Mismatch]:
+        in_turn = [site for site in sites if self._is_in_turn(site, time)]
+        able = (
+            site
+            for site in (in_turn if skipped else in_turn or sites)
+            if could_run(self._recording, site, time, site.guards[: len(site.guards) - skipped])
+        )
+        return _consistent([self._failing(site, time, [], skipped) for site in able])
 
-    def _agrees(self, values: list[Printed], time: int) -> bool:
+    def _agrees(self, site: Site, time: int, values: list[Printed]) -> bool:
         """Whether the dump shows the printed values at this time."""
-        for printed in values:
-            argument = printed.argument
-            if printed.specifier in BASES and all(signal in self._recording.dumped for signal in argument.reads()):
-                with suppress(NotCompilable):
-                    moments = Moment(self._recording, time), Moment(self._recording, time, None)
-                    seen = [evaluate(argument, moment) for moment in moments]
-                    value = parse_value(printed.text, argument.width, BASES[printed.specifier])
-                    if value not in seen and not unknown_mask(value or 0):
-                        return False
+        views = Seen(self._recording, site, time), Seen(self._recording, site, time, True)
+        for printed in (it for it in values if it.specifier in BASES):
+            with suppress(NotCompilable):
+                seen = [evaluate(printed.argument, view) for view in views]
+                seen.append(evaluate(printed.argument, Moment(self._recording, time, None)))
+                value = parse_value(printed.text, printed.argument.width, BASES[printed.specifier])
+                if value is not None and not unknown_mask(value) and value not in seen:
+                    return False
         return True
 
-    def _moment(self, site: Site, time: int) -> Moment:
-        """What the testbench computed since its last wait is new; all else is as it was before this time."""
-        earlier = (other for other in site.process.sites if other.epoch == site.epoch and other.number < site.number)
-        return Moment(
-            self._recording, time, frozenset(signal for other in earlier if other.blocking for signal in other.writes)
-        )
-
-    def _failing(self, site: Site, time: int, values: list[Printed]) -> list[Mismatch]:
+    def _failing(self, site: Site, time: int, values: list[Printed], skipped: bool = False) -> list[Mismatch]:
+        given = {
+            it.argument.signal: value
+            for it in values
+            if isinstance(it.argument, Ref) and not self._checks.is_output(it.argument.signal)
+            if (value := _printed(it.argument, [it], it.argument.width)) is not None
+        }
         found: list[Mismatch] = []
-        for comparison in self._checks.comparisons(site):
+        for comparison in self._checks.comparisons(site, skipped):
             with suppress(NotCompilable):
-                found += self._compare(comparison, time, values)
+                found += self._compare(comparison, Seen(self._recording, site, time, given=given), values)
         return found
 
-    def _compare(self, comparison: Comparison, time: int, values: list[Printed]) -> Iterator[Mismatch]:
-        observed, wanted = comparison.observed, comparison.wanted
-        early = self._moment(comparison.site, time)
-        printed_actual, expected = _printed(observed, values, observed.width), None
-        if wanted:
-            expected = _printed(wanted, values, observed.width)
-            if expected is None and all(signal in self._recording.dumped for signal in wanted.reads()):
-                with suppress(NotCompilable):
-                    expected = function(assigned_source(wanted, observed.width))(early)
-        seen = evaluate(observed, early)
-        before = time > 0 and (
-            seen == printed_actual
-            or printed_actual is None
-            or bool(unknown_mask(printed_actual) and unknown_mask(seen))
-        )
-        moment = early if before else Moment(self._recording, time, None)
-        if expected is not None and evaluate(observed, moment) == expected:
+    def _compare(self, comparison: Comparison, early: Seen, values: list[Printed]) -> Iterator[Mismatch]:
+        observed, wanted, late = comparison.observed, comparison.wanted, replace(early, settled=True)
+        views = [late, early] if self._checks.wakes_on_output(comparison.site) or not early.time else [early, late]
+        printed_actual = _printed(observed, values, observed.width)
+        seen = next((view for view in views if _shows(printed_actual, evaluate(observed, view))), views[0])
+        expected = _printed(wanted, values, observed.width) if wanted else None
+        if wanted and expected is None:
+            with suppress(NotCompilable):
+                expected = function(assigned_source(wanted, observed.width))(seen)
+        if evaluate(observed, seen) == expected or seen.contradicts(comparison.provided):
             return
         for part, part_expected in _parts(observed, expected):
             for signal in part.reads():
-                offset = _offset(part, signal, moment)
+                offset = _offset(part, signal, seen)
                 checked = -1 if offset is None else ((1 << part.width) - 1) << offset
-                actual = moment[signal.slot]
+                actual = seen[signal.slot]
                 whole = None if offset is None or part_expected is None else actual & ~checked | part_expected << offset
                 if (
                     offset is None
                     and part.width == signal.width
+                    and is_op(part, "^")
                     and len(list(filter(self._checks.is_output, part.reads()))) == 1
                 ):
                     whole = part_expected  # As in `ref !== (ref ^ dut ^ ref)`, which lets an X in ref match anything.
-                mismatch = Mismatch(signal.name, signal.width, time, actual, whole, checked, before)
+                mismatch = Mismatch(signal.name, signal.width, seen.time, actual, whole, checked, not seen.settled)
                 if whole is None or differing(actual, whole):
                     yield from self._at_the_design(mismatch, signal)
 
     def _at_the_design(self, mismatch: Mismatch, signal: Signal) -> Iterator[Mismatch]:
         """Moves a mismatch on a testbench variable back to the output that it was sampled from."""
-        recording = self._recording
         if self._checks.is_output(signal):
             yield mismatch
             return
-        if signal not in recording.dumped:
-            return
-        changed = self._dump.between(recording.dumped[signal], 0, mismatch.time).times
         for source, site in dict(self._checks.copied_from(signal)).items():
-            how = f"{signal.name} was sampled from it"
-            moved = replace(mismatch, signal=source.name, width=source.width, inferred=how)
-            exact = isinstance(site.value, Ref) and source.width == signal.width
-            times = [
-                time for time in (mismatch.time, *changed[-1:]) if recording.at(source, time - 1) == mismatch.actual
-            ]
-            if exact and times:
-                yield replace(moved, time=times[0], before=True)
+            moved = replace(
+                mismatch, signal=source.name, width=source.width, inferred=f"{signal.name} was sampled from it"
+            )
+            copied = self._changes(site.writes[0], mismatch.time)
+            is_whole = isinstance(site.value, Ref) and source.width == signal.width
+            if is_whole and (sampled := self._last_held(source, mismatch, copied)) is not None:
+                yield replace(moved, time=sampled + 1, before=True)
             else:
-                since = changed[max(0, len(changed) - signal.width - 1)] if changed else 0
-                actual = recording.at(source, mismatch.time)
+                changed = self._changes(signal, mismatch.time)
+                times = copied if len(copied) > len(changed) else changed
+                since = times[max(0, len(times) - signal.width // source.width - 1)] if times else 0
+                actual = self._recording.at(source, mismatch.time)
                 yield replace(moved, actual=actual, expected=None, checked=-1, before=False, since=since)
+
+    def _last_held(self, source: Signal, mismatch: Mismatch, copied: list[int]) -> int | None:
+        """A time in the last stretch for which `source` had the wrong value; when it was copied, if that is known."""
+        end = mismatch.time + 1
+        for start in reversed(self._changes(source, mismatch.time)[-MOST_SEARCHED:]):
+            if self._recording.at(source, start) == mismatch.actual:
+                last = copied[-1] if copied and start <= copied[-1] <= end else min(end, mismatch.time)
+                return max(start, last - 1)
+            end = start
+        return None
+
+    def _changes(self, signal: Signal, until: int) -> list[int]:
+        name = self._recording.dumped.get(signal)
+        return list(self._dump.between(name, 0, until).times) if name else []
+
+
+def _shows(printed: Bits | None, value: Bits) -> bool:
+    """Decimal and hexadecimal do not say which bits are unknown."""
+    return printed is None or printed == value or bool(unknown_mask(printed) and unknown_mask(value))
 
 
 def _consistent(options: list[list[Mismatch]]) -> list[Mismatch]:
@@ -266,7 +297,7 @@ def _parts(observed: Expr, expected: Bits | None) -> Iterator[tuple[Expr, Bits |
         yield observed, expected
 
 
-def _offset(part: Expr, signal: Signal, moment: Moment) -> int | None:
+def _offset(part: Expr, signal: Signal, moment: Seen) -> int | None:
     if not isinstance(part, Ref | Select):
         return None
     base, offset = locate(part)

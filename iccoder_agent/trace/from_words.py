@@ -80,32 +80,45 @@ def from_words(evidence: Evidence, clues: Sequence[Clue]) -> list[Mismatch]:
 
 def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[float, Mismatch] | None:
     time, end = evidence.ticks(clue, unit), evidence.dump.end_time
-    named = [(word, found[0]) for word in clue.words if (found := evidence.named(word))]
-    unnamed = [("", name) for name in evidence.outputs] if clue.actual else []
+    named = {found[0]: word for word in clue.words if (found := evidence.named(word))}
     options = []
-    for word, name in named or unnamed:
-        width = evidence.width(name)
-        text = clue.actual or clue.pairs.get(word)
-        actual = parse_value(text, width, base) if text else None
-        expected = parse_value(clue.expected, width, base) if clue.expected else None
-        when = time if time is not None else _first_time(evidence, name, actual, clue, base)
-        if when is None or (end is not None and when > end):
-            continue
-        seen = [evidence.at(name, when - 1), evidence.at(name, when)]
-        before = seen[0] == actual or (seen[1] != actual and when > 0 and seen[0] != expected)
-        confirmed = actual in seen and actual != expected
-        if word or confirmed:
-            inferred = "" if word and time is not None else f"the {'time' if word else 'signal'} comes from the dump"
-            score = 1 + 4 * confirmed + 0.5 * (name in evidence.outputs) + 0.01 * min(width, 8) * (not word)
-            score += 0.2 * _is_active_time(evidence, when)
-            options.append((score, Mismatch(name, width, when, seen[not before], expected, -1, before, None, inferred)))
+    for name in dict.fromkeys([*named, *(evidence.outputs if clue.actual else ())]):
+        word, width = named.get(name, ""), evidence.width(name)
+        for texts in _readings(clue, word):
+            actual, expected = (parse_value(text, width, base, True) if text else None for text in texts)
+            when = time if time is not None else _first_time(evidence, name, actual, clue, base)
+            if when is None or (end is not None and when > end) or (actual is not None and actual == expected):
+                continue
+            seen = [evidence.at(name, when - 1), evidence.at(name, when)]
+            before = when > 0 and (seen[0] == actual or (seen[1] != actual and seen[0] != expected))
+            confirmed = actual in seen
+            if (word or confirmed) and seen[not before] != expected:
+                missing = [what for what, given in (("signal", word), ("time", time is not None)) if not given]
+                inferred = f"the {' and the '.join(missing)} {'come' if missing[1:] else 'comes'} from the dump"
+                score = 1 + 4 * confirmed + bool(word) + 0.5 * (name in evidence.outputs) + 0.01 * min(width, 8)
+                score += 0.2 * _is_active_time(evidence, when) + 0.6 * (word == clue.subject != "")
+                score += 0.7 * (expected is not None) + 0.7 * (texts[1] != clue.expected and not clue.is_unordered)
+                mismatch = Mismatch(name, width, when, seen[not before], expected, before=before)
+                options.append((score, replace(mismatch, inferred=inferred) if missing else mismatch))
     return max(options, key=lambda option: option[0], default=None)
+
+
+def _readings(clue: Clue, word: str) -> list[tuple[str | None, str | None]]:
+    """What the line may give as the actual and the expected value of the signal that it calls `word`."""
+    for label, text in clue.pairs.items():
+        if word in clue.pairs and _REFERENCE_MARK.search(label) and _TWIN_MARK.sub("", label) == word:
+            return [(clue.pairs[word], text)]
+    swapped = [(clue.expected, clue.actual)] if clue.is_unordered else []
+    return [(clue.actual or clue.pairs.get(word), clue.expected), *swapped]
+
+
+def _clocks(evidence: Evidence) -> list[str]:
+    return [name for name in evidence.dump.variables if re.fullmatch(r"[^.]+\.\w*(?:clk|clock)\w*", name, re.I)][:4]
 
 
 def _is_active_time(evidence: Evidence, time: int) -> bool:
     """A wrong unit mostly lands between events, or before the first."""
-    clocks = [name for name in evidence.dump.variables if re.fullmatch(r"[^.]+\.\w*(?:clk|clock)\w*", name, re.I)]
-    return any(evidence.dump.at(name, time) != evidence.dump.at(name, time - 1) for name in clocks[:4])
+    return any(evidence.dump.at(name, time) != evidence.dump.at(name, time - 1) for name in _clocks(evidence))
 
 
 def _first_time(evidence: Evidence, name: str, actual: Bits | None, clue: Clue, base: int) -> int | None:
@@ -115,10 +128,16 @@ def _first_time(evidence: Evidence, name: str, actual: Bits | None, clue: Clue, 
         return None
     printed = {evidence.dumped(name) or "": actual}
     for word, text in clue.pairs.items():
-        if other := next((full for full in dump.variables if full.partition(".")[2] == word), None):
-            printed.setdefault(other, parse_value(text, dump.variables[other].width, base))
+        other = next((full for full in dump.variables if full.partition(".")[2] == word), None)
+        if other and (value := parse_value(text, dump.variables[other].width, base)) is not None:
+            printed.setdefault(other, value)
     changes = {other: dump.changes(other) for other in printed if dump.variables[other].kind == "bits"}
     times = sorted({time for found in changes.values() for time in found.times[:_MOST_SEARCHED]})
+    for clock in _clocks(evidence)[:1] if clue.cycle else ():
+        # Cycles may be counted from 0 or from 1, or from the end of a reset, so the number only bounds the time.
+        edges = dump.changes(clock).times
+        start = edges[min(len(edges) - 1, max(0, 2 * (clue.cycle or 0) - 3))] if edges else 0
+        times = [start, *(time for time in times if time > start), *(time for time in times if time < start)]
     matching = (
         time for time in times if all(from_dump(changes[other].at(time)) == printed[other] for other in changes)
     )
