@@ -19,7 +19,7 @@ from iccoder_agent.trace.mismatch import Mismatch
 from iccoder_agent.trace.process_code import Unsettled
 from iccoder_agent.trace.recording import Recording
 from iccoder_agent.trace.stimulus import Stimulus, clock_inputs, read_stimulus
-from iccoder_agent.trace.structure import racing_assignments
+from iccoder_agent.trace.structure import racing_assignments, written_by_two_blocks
 
 Correction = tuple[int, Bits, Bits]  # The slot, what the replay gave, and what the dump holds.
 
@@ -102,7 +102,7 @@ def replay(recording: Recording, sources: Sources, mismatches: Sequence[Mismatch
     best: Replay | None = None
     for reverse in (False, True):
         if reverse:
-            if not racing_assignments(recording.model):
+            if not (racing_assignments(recording.model) or written_by_two_blocks(recording.model)):
                 break
             machine = Machine(recording.model)
             machine.reverse_clocked_order()
