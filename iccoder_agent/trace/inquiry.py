@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from iccoder_agent.design.expressions import Const, Signal
+from iccoder_agent.design.expressions import Const, Ref, Signal
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.trace.edits.at_sites import SiteEdits, is_editable
@@ -24,6 +24,7 @@ _CONVINCING = 0.9
 _UNREACHED, _OUTSIDE = 0.35, 0.1  # The nearness of a site beyond the end of the walk, and off its way.
 _SHORT_RUN = 50  # Steps.
 _REHEARSED = 0.6  # What a cure counts for until the whole run has been replayed.
+_DORMANT, _UNPREPARED = 5, 1.5
 _GENERATE = 25
 _MOST_CAUSES_PROBED = 150
 
@@ -44,6 +45,7 @@ class _Attempt:
     trial: Trial
     edited: EditedSites | None = None
     window: int = 0  # How many steps before the failure the next run starts.
+    effect: int = 0  # The first step at which the edit changes anything.
     tolerance: float = _TOLERANCE
 
 
@@ -163,11 +165,11 @@ class Inquiry:
 
     def _enqueue(self, trials: list[Trial]) -> None:
         for trial in trials:
-            self._push(_Attempt(trial), trial.promise)
+            heapq.heappush(self._queue, (-trial.promise * _UNPREPARED, next(self._order), _Attempt(trial)))
 
     def _push(self, attempt: _Attempt, hope: float) -> None:
         attempt.trial.hope = hope
-        length = min(attempt.window, self._oracle.first_step)
+        length = min(attempt.window, self._oracle.first_step - attempt.effect)
         heapq.heappush(self._queue, (-hope / max(1, length / _SHORT_RUN) ** 0.15, next(self._order), attempt))
 
     def _work_through_queue(self, until: float) -> None:
@@ -198,6 +200,9 @@ class Inquiry:
             return self._record(trial, self._what_if.run_elaborated(trial.edit))
         if (edited := self._what_if.prepare(trial.edit)) is None:
             return None
+        failure, effect = self._oracle.first_step, self._what_if.first_effect(edited)
+        if effect > failure:
+            return self._record(trial, Verdict())
         causes = self._causes(site)
         if site.kind == "gap":
             written = {signal for signals in edited.reads.values() for signal in signals[:1]}
@@ -212,9 +217,15 @@ class Inquiry:
         flowing = sorted((cause.event for cause in probed if cause.is_direct), key=lambda it: it.step)
         flowing = [it for it in flowing if self._oracle.first_step - it.step < 12 * _SHORT_RUN]
         event = self._what_if.first_difference(edited, flowing) or event
-        attempt.edited = edited
+        attempt.edited, attempt.effect = edited, effect
         attempt.window = _SHORT_RUN + self._oracle.first_step - event.step if event else 8 * _SHORT_RUN
-        return self._push(attempt, trial.hope * (0.3 if is_inert else 1.2))
+        # A long run that passed vouches for the line, unless the edit would have made no difference in all that time.
+        dormant = effect / (failure + _SHORT_RUN)
+        if dormant > 0.5:
+            attempt.window = failure  # A run from the start skips straight to the first effect.
+        return self._push(
+            attempt, trial.hope * (0.3 if is_inert and dormant < 0.5 else 1) * (1 + _DORMANT * dormant**2)
+        )
 
     def _record(self, trial: Trial, verdict: Verdict) -> None:
         trial.verdict, trial.quality = verdict, self._oracle.quality(verdict)
@@ -227,6 +238,11 @@ class Inquiry:
         for finding in self._findings:
             if finding.signal:
                 yield from ((edit, None, 1.0) for edit in self._of_signal(finding.signal) if edit.prior >= 0.4)
+        for site in self._static_cone():
+            sides = [side.signal for side in (site.target, site.value) if site.kind == "port" and isinstance(side, Ref)]
+            if len({signal.width for signal in sides}) == 2:
+                narrower, wider = sorted(sides, key=lambda signal: signal.width)
+                yield from ((edit, None, 1.0) for edit in self._declarations.widened(narrower, wider.width))
         for site in self.nearness:
             timing = [*self._declarations.of_assignment(site), *self._declarations.of_timing(site.process)]
             yield from ((edit, None, 1.0) for edit in timing if edit.prior >= 0.9)

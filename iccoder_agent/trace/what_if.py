@@ -74,6 +74,15 @@ class WhatIf:
                     return event
         return None
 
+    def first_effect(self, edited: EditedSites) -> int:
+        """The first step at which the edit changes anything; past the first failure if there is none before it."""
+        first = self._oracle.first_step + 1
+        with suppress(*_NONSENSE):
+            for site in edited.functions:
+                if site.process in self._replay.machine:
+                    first = min(first, self._next_effect(edited, self._events.of(site), 0, first - 1))
+        return first
+
     def run(self, edited: EditedSites, tolerance: float, rehearse_from: int = 0) -> Verdict:
         """Steps only while the state differs from the baseline, and skips ahead to the edit's next effect.
 

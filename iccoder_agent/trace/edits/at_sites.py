@@ -110,14 +110,15 @@ class SiteEdits:
                             in_target,
                             path,
                         )
-                        yield self._in_context(edit, parent) if isinstance(node, Const) and not node.name else edit
+                        is_bare = isinstance(node, Const) and not node.name
+                        yield self._in_context(edit, parent.span if parent else site.span) if is_bare else edit
 
-    def _in_context(self, edit: Edit, parent: Expr | None) -> Edit:
+    def _in_context(self, edit: Edit, context: Span | None) -> Edit:
         """`1` for `0` says little; `vld[1]` for `vld[0]` says more."""
-        if not (parent and parent.span):
+        (start, end, text), old = edit.splices[0], self._text(context)
+        if context is None or not context.start <= start <= end <= context.end:
             return edit
-        (start, end, text), old = edit.splices[0], self._text(parent.span)
-        new = old[: start - parent.span.start] + text + old[end - parent.span.start :]
+        new = old[: start - context.start] + text + old[end - context.start :]
         return replace(edit, summary=f"`{brief(new)}` for `{brief(old)}`")
 
     def _edit(self, rewrite: Rewrite, span: Span, new: str, copies: list[Site], in_target: bool, path: Path) -> Edit:
@@ -152,7 +153,8 @@ class SiteEdits:
         assert target.span
         own = {signal.leaf for signal in site.process.writes}
         for name, likeness in self._around.signals_like(site, target.signal.leaf, target.width):
-            if name in own or not self._around.model.drivers.get(site.scope.signals[name]):
+            other = site.scope.signals[name]
+            if name in own or not (self._around.model.drivers.get(other) or other.direction == "input"):
                 rewrite = Rewrite("target", 0.5 + 0.35 * likeness, name, UNARY, make.named(name))
                 yield self._edit(rewrite, target.span, name, self.copies(site), True, ())
 

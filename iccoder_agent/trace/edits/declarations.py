@@ -10,7 +10,7 @@ from iccoder_agent.design.model import Process, Scope, Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.trace.edits.edit import Edit, Splice, replacement
 from iccoder_agent.trace.edits.rewrites import Spot, simple_rewrites
-from iccoder_agent.trace.edits.spelling import bracketed_if, literal_like, shifted
+from iccoder_agent.trace.edits.spelling import UNARY, bracketed_if, literal_like, shifted
 from iccoder_agent.trace.edits.surroundings import Surroundings
 from iccoder_agent.trace.findings import is_reset_branch
 
@@ -29,11 +29,8 @@ class DeclarationEdits:
             return
         file = signal.declared.file
         if found[0]["high"]:
-            high = self._source(file)[slice(*found[0].span("high"))].strip()
             for by, prior in ((1, 0.8), (2, 0.5), (signal.word, 0.45), (-1, 0.5)):
-                yield self._edit(
-                    "width", prior, file, [Splice(*it.span("high"), shifted(high, by)) for it in found if it["high"]]
-                )
+                yield from (replace(edit, prior=prior) for edit in self.widened(signal, signal.word + by))
             sign = [Splice(*it.span("sign"), "" if signal.signed else " signed") for it in found]
             yield replace(
                 self._edit("sign", 0.6, file, sign), summary=f"making {signal.leaf} {'un' * signal.signed}signed"
@@ -42,8 +39,21 @@ class DeclarationEdits:
             1,
             32,
         }:
-            ranges = [Splice(it.end("sign"), it.end("sign"), f" [{max(widths) - 1}:0]") for it in found]
-            yield replace(self._edit("width", 0.7, file, ranges), summary=f"giving {signal.leaf} {max(widths)} bits")
+            yield from self.widened(signal, max(widths))
+
+    def widened(self, signal: Signal, width: int) -> Iterator[Edit]:
+        found = self._declarations(signal)
+        if found and signal.declared:
+            source = self._source(signal.declared.file)
+            splices = [
+                Splice(*it.span("high"), shifted(source[slice(*it.span("high"))].strip(), width - signal.word))
+                if it["high"]
+                else Splice(it.end("sign"), it.end("sign"), f" [{width - 1}:0]")
+                for it in found
+            ]
+            yield replace(
+                self._edit("width", 0.85, signal.declared.file, splices), summary=f"giving {signal.leaf} {width} bits"
+            )
 
     def width_parameters(self, signal: Signal) -> list[Const]:
         names = {name for found in self._declarations(signal) for name in re.findall(r"\w+", found["high"] or "")}
@@ -56,27 +66,27 @@ class DeclarationEdits:
     def of_constant(self, constant: Const) -> Iterator[Edit]:
         """The value of a parameter, or the body of a macro."""
         around, declared = self._around, constant.declared
-        given = next((value for it, value in around.model.parameters if it.declared == declared), None)
-        if given and given.span and given.span.file not in around.sources.bench_files:
-            site = Site("argument", given.span, Process("initial", given.span, False), Scope("", False), ())
-            for node in given.walk():
-                for rewrite in (
-                    simple_rewrites(Spot(node, None if node is given else given, site, around)) if node.span else ()
-                ):
-                    if node.span and rewrite.kind not in ("inversion", "sign"):
-                        text = rewrite.text if node is given else bracketed_if(rewrite.text, rewrite.binding, 13)
-                        yield self._edit(
-                            "parameter",
-                            0.9 * rewrite.prior,
-                            node.span.file,
-                            [Splice(node.span.start, node.span.end, text)],
-                        )
-            if not isinstance(given, Const) or given.name:
-                for more in (2, 3, 4):
-                    splice = Splice(given.span.start, given.span.end, f"{around.text(given.span)} + {more}")
-                    yield self._edit("parameter", 0.4, given.span.file, [splice])
-        elif declared and declared.file not in around.sources.bench_files:
+        given = {value.span: value for it, value in around.model.parameters if it.declared == declared}
+        for span, value in given.items():  # Each instance may have been given its own.
+            if span and span.file not in around.sources.bench_files:
+                yield from self._of_value(value, span)
+        if not given and declared and declared.file not in around.sources.bench_files:
             yield from self._of_literal(constant, declared)
+
+    def _of_value(self, value: Expr, span: Span) -> Iterator[Edit]:
+        site = Site("argument", span, Process("initial", span, False), Scope("", False), ())
+        for node in value.walk():
+            spot = Spot(node, None if node is value else value, site, self._around)
+            for rewrite in simple_rewrites(spot) if node.span else ():
+                if node.span and rewrite.kind not in ("inversion", "sign"):
+                    text = rewrite.text if node is value else bracketed_if(rewrite.text, rewrite.binding, UNARY)
+                    yield self._edit(
+                        "parameter", 0.9 * rewrite.prior, span.file, [Splice(node.span.start, node.span.end, text)]
+                    )
+        for more in (2, 3, 4) if not isinstance(value, Const) or value.name else ():
+            yield self._edit(
+                "parameter", 0.4, span.file, [Splice(span.start, span.end, f"{self._around.text(span)} + {more}")]
+            )
 
     def of_assignment(self, site: Site) -> Iterator[Edit]:
         """`<=` for `=` in a clocked block and the reverse elsewhere are repairs. The opposite seldom is."""

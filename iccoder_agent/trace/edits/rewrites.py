@@ -40,9 +40,9 @@ _SWAPS = {
     "^": {"|": 0.7, "&": 0.7, "~^": 0.6, "+": 0.4}, "~^": {"^": 0.8}, "&&": {"||": 0.9, "&": 0.3},
     "||": {"&&": 0.9, "|": 0.3},
     "==": {"!=": 0.85, ">=": 0.5, "<=": 0.4, "<": 0.35, ">": 0.35}, "!=": {"==": 0.85, "<": 0.4, ">": 0.4},
-    "===": {"!==": 0.8}, "!==": {"===": 0.8}, "<": {"<=": 1, ">": 0.7, ">=": 0.6, "==": 0.5, "!=": 0.4},
-    "<=": {"<": 1, ">=": 0.7, ">": 0.6, "==": 0.5}, ">": {">=": 1, "<": 0.7, "<=": 0.6, "==": 0.5, "!=": 0.4},
-    ">=": {">": 1, "<=": 0.7, "<": 0.6, "==": 0.5}, "<<": {">>": 0.85}, ">>": {"<<": 0.85, ">>>": 0.9},
+    "===": {"!==": 0.8}, "!==": {"===": 0.8}, "<": {"<=": 0.92, ">": 0.7, ">=": 0.6, "==": 0.5, "!=": 0.4},
+    "<=": {"<": 0.92, ">=": 0.7, ">": 0.6, "==": 0.5}, ">": {">=": 0.92, "<": 0.7, "<=": 0.6, "==": 0.5, "!=": 0.4},
+    ">=": {">": 0.92, "<=": 0.7, "<": 0.6, "==": 0.5}, "<<": {">>": 0.85}, ">>": {"<<": 0.85, ">>>": 0.9},
     ">>>": {">>": 0.8, "<<": 0.6}, "<<<": {">>>": 0.8},
 }  # fmt: skip
 _REDUCTION_SWAPS = {
@@ -108,8 +108,15 @@ def wide_rewrites(spot: Spot) -> Iterator[Rewrite]:
     node, site, around = spot.node, spot.site, spot.around
     is_whole_value = node is site.value and site.kind != "test"
     if isinstance(node, Ref) and spot.text().strip("() ") == node.signal.leaf:
+        beside = {it.signal.leaf for it in (spot.parent.operands if spot.parent else ()) if isinstance(it, Ref)}
         for name, likeness in around.signals_like(site, node.signal.leaf, node.width, also_near=True):
-            yield Rewrite("signal", 0.5 + 0.4 * likeness, name, _ATOM, make.named(name))
+            if name not in beside or is_op(spot.parent or node, "{}"):  # Nobody means `a & a`.
+                yield Rewrite("signal", 0.55 + 0.35 * likeness, name, _ATOM, make.named(name))
+        for other in around.conditions(site) if node.width == 1 else ():
+            yield Rewrite("signal", 0.4, other.text, other.binding, make.borrowed(around, other))
+    elif node.reads() and (isinstance(node, Select) or (node.width == 1 and is_op(node, *COMPARISONS))):
+        for name, likeness in around.signals_like(site, node.reads()[0].leaf, node.width)[:12]:
+            yield Rewrite("signal", 0.42 + 0.2 * likeness, name, _ATOM, make.named(name))
     elif is_whole_value and isinstance(node, Const) and site.target:
         for name, likeness in around.signals_like(site, site.writes[0].leaf, site.target.width)[:10]:
             yield Rewrite("signal", 0.3 + 0.15 * likeness, name, _ATOM, make.named(name))
@@ -222,7 +229,7 @@ def _binary(spot: Spot, node: Operation) -> Iterator[Rewrite]:
             if not isinstance(kept, Const) or drops_a_constant:
                 yield Rewrite(
                     "term",
-                    0.9 if drops_a_constant and op in "+-" and not _is_a_step(spot, kept) else 0.45,
+                    0.95 if drops_a_constant and op in "+-" and not _is_a_step(spot, kept) else 0.45,
                     spot.text(kept),
                     binding(kept),
                     make.operand(side),

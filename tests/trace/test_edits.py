@@ -1,0 +1,66 @@
+"""An edit is made twice, to the text and to the model. The two must mean the same."""
+
+import random
+
+from stopwatch import BENCH, install
+
+from iccoder_agent.design.index import Index
+from iccoder_agent.design.slang_frontend import build_model
+from iccoder_agent.design.sources import gather
+from iccoder_agent.trace.codegen import function
+from iccoder_agent.trace.edits.at_sites import SiteEdits, is_editable
+from iccoder_agent.trace.edits.declarations import DeclarationEdits
+from iccoder_agent.trace.edits.surroundings import Surroundings
+from iccoder_agent.trace.process_code import site_source
+
+MIXED = """module mixed(input clk, input [7:0] a, b, input [2:0] n, input p, q, output reg [7:0] y, output z);
+  localparam LOW = 3, HIGH = 200;
+  assign z = p & ~q | (a > HIGH);  // 注释
+  always @(posedge clk)
+    if (p && a[n] || !q) y <= (a + b) >> n ^ {b[6:0], p};
+    else y <= a - b - LOW < b ? {4'd0, a[3:0]} : -a;
+endmodule
+"""
+
+
+def surroundings(project, *paths):
+    sources = gather(Index(project.workspace()), *paths)
+    return Surroundings(build_model(sources), sources)
+
+
+def test_the_edited_text_means_what_the_edited_model_does(project):
+    project.write("mixed.v", MIXED)
+    around, dice = surroundings(project, "mixed.v"), random.Random(1)
+    model, maker = around.model, SiteEdits(around)
+    sites = [site for site in model.sites if is_editable(site) and site.value]
+    edits = [
+        edit for site in sites for edit in (*maker.simple(site), *maker.wide(site)) if edit.kind != "extra statement"
+    ]
+    assert {"operator", "constant", "signal", "missing term", "bit range", "grouping", "sign"} <= {
+        it.kind for it in edits
+    }
+    states = [[dice.getrandbits(signal.width) for signal in model.signals] for _ in range(30)]
+    for edit in dice.sample(edits, 250):
+        [(site, target, value)] = edit.variants()
+        reparsed = build_model(edit.applied(around.sources)).sites[site.number]
+        from_model, from_text = (
+            function(site_source(site, target, value)),
+            function(site_source(reparsed, reparsed.target, reparsed.value)),
+        )
+        assert list(map(from_model, states)) == list(map(from_text, states)), edit.summary
+
+
+def test_one_line_is_edited_in_every_instance_and_never_in_the_testbench(project):
+    install(project)
+    around = surroundings(project, "rtl", BENCH)
+    maker = SiteEdits(around)
+    carry = next(site for site in around.model.sites if site.span[:2] == ("rtl/bcd_digit.v", 14))
+    assert {len(edit.variants()) for edit in maker.simple(carry)} == {2}
+    assert BENCH not in {site.span.file for site in around.model.sites if is_editable(site)}
+
+
+def test_a_port_declared_twice_is_widened_in_both_places(project):
+    project.write("m.v", "module m(a, q);\ninput a;\noutput [W-1:0] q;\nreg [W-1:0] q;\nparameter W = 4;\nendmodule\n")
+    around = surroundings(project, "m.v")
+    widened = next(DeclarationEdits(around).of_signal(around.model.by_name["m.q"])).applied(around.sources)
+    assert widened.files["m.v"].text.count("[W:0] q") == 2

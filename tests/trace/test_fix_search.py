@@ -1,0 +1,119 @@
+import asyncio
+import subprocess
+from contextlib import closing
+
+import pytest
+from stopwatch import BENCH, DIGIT, TOP, install, places, swap
+
+from iccoder_agent.handlers.catalogue import TOOLS
+from iccoder_agent.handlers.person import Nobody
+from iccoder_agent.handlers.toolbox import Toolbox
+from iccoder_agent.workspace.tasks import Task
+
+CARRY = (DIGIT, "step && at_max", "step || at_max")
+
+
+def search(project, bench=BENCH, budget=120):
+    return project.call("fix_search", rtlPath="rtl", tbPath=bench, budget=budget)
+
+
+def passes_in_plain_icarus(project, fix):
+    subprocess.run(["git", "apply"], cwd=project.root, input=fix["diff"].encode(), check=True)
+    subprocess.run(["iverilog", "-g2012", "-o", "plain.vvp", DIGIT, TOP, BENCH], cwd=project.root, check=True)
+    return b"TEST PASSED" in subprocess.run(["vvp", "-n", "plain.vvp"], cwd=project.root, capture_output=True).stdout
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("gbk", "\r\n")])
+def test_the_fix_applies_with_git_and_the_search_changes_nothing(project, encoding, newline):
+    [place] = install(project, CARRY)
+    text = (project.root / DIGIT).read_text("utf-8").replace("at_max;", "at_max;  // 进位")
+    project.write(DIGIT, text.replace("\n", newline).encode(encoding))
+    before = project.files()
+    result = search(project)
+    assert project.files() == before
+    assert places(result.structured["fixes"])[0] == places(result.structured["suspects"])[0] == place
+    assert not result.is_error and "not proof" in result.text
+    assert passes_in_plain_icarus(project, result.structured["fixes"][0])
+    assert (project.root / DIGIT).read_bytes() == before[DIGIT].replace(b"||", b"&&")
+
+
+def test_two_faulty_lines_give_one_diff(project):
+    bugs = install(project, (TOP, "{tens, ones}", "{ones, tens}"), (TOP, ".MAX(5)", ".MAX(6)"))
+    found = search(project).structured
+    assert set(places(found["suspects"][:2])) == set(bugs)
+    assert passes_in_plain_icarus(project, found["fixes"][0])
+
+
+def test_a_passing_test_needs_no_fix(project):
+    install(project)
+    result = search(project)
+    assert not result.is_error
+    assert (result.structured["verdict"], result.structured["fixes"], result.structured["simulations"]) == (
+        "pass",
+        [],
+        0,
+    )
+
+
+def test_a_fix_that_breaks_another_test_is_not_offered(project):
+    project.write("rtl/gate.v", "module gate(input a, b, output y);\n  assign y = a & b;\nendmodule\n")
+    for name, cases in {"tb_one": ((1, 0, 1),), "tb_other": ((0, 0, 0), (1, 1, 1), (0, 1, 0))}.items():
+        checks = "".join(f'a = {a}; b = {b}; #1 if (y !== {y}) $fatal(1, "y is %b", y);\n' for a, b, y in cases)
+        project.write(
+            f"tb/{name}.v",
+            f'module {name}; reg a, b; wire y; gate dut(a, b, y);\ninitial begin\n{checks}$display("PASS"); end endmodule\n',
+        )
+    result = search(project, "tb/tb_one.v")
+    assert "it breaks tb/tb_other.v" in result.text
+    assert "assign y = a;" in result.structured["fixes"][0]["diff"]
+    assert all(fix["alsoPasses"] == ("tb/tb_other.v",) for fix in result.structured["fixes"])
+
+
+def test_an_edit_that_silences_the_checks_is_no_fix(project):
+    project.write("rtl/square.v", """module square(input clk, go, input [7:0] x, output reg valid = 0, output reg [7:0] y);
+  always @(posedge clk) valid <= go;
+  always @(posedge clk) y <= x;
+endmodule
+""")  # fmt: skip
+    project.write("tb/tb.v", """module tb; reg clk = 0, go = 0; reg [7:0] x = 1, want; wire valid; wire [7:0] y;
+  integer errors = 0;
+  square dut(clk, go, x, valid, y);
+  always #5 clk = ~clk;
+  initial begin
+    repeat (40) begin
+      go = ~go; x = x + 3; want = x * x * x + 77;
+      @(posedge clk) #1 if (valid && y !== want) begin errors++; $display("ERROR at %0t: y=%0d expected %0d", $time, y, want); end
+    end
+    if (errors == 0) $display("PASS");
+    $finish;
+  end
+endmodule
+""")  # fmt: skip
+    result = search(project, "tb/tb.v")
+    assert result.is_error and result.structured["fixes"] == []
+    assert "passes but is no fix: it stops tb.valid from ever changing" in result.text
+
+
+def test_wrapping_up_returns_the_suspects_found_so_far(project):
+    install(project, CARRY)
+    swap(project, BENCH, "errors == 0", "errors == -1")  # Nothing can pass, so only the request ends the search.
+    with closing(Toolbox(project.workspace(), "auto", Task("test"))) as toolbox:
+
+        def progress(_, words):
+            if "simulations" in words:
+                toolbox.wrap_up()
+
+        result = asyncio.run(toolbox.call(TOOLS["fix_search"], {"rtlPath": "rtl", "tbPath": BENCH}, Nobody(), progress))
+    assert "stopped early" in result.text and result.structured["suspects"]
+    assert not list(project.root.glob(".iccoder/runs/*/edit-*/"))
+
+
+def test_the_embedded_backend_writes_the_fix_and_undo_takes_it_back(project):
+    install(project, CARRY)
+    broken = project.files()[DIGIT]
+    assert project.run("run", "fix", "--mode", "ask").returncode == 1
+    assert project.files()[DIGIT] == broken
+    assert "The test now passes" in project.run("run", "fix").stdout
+    assert project.files()[DIGIT] == broken.replace(b"||", b"&&")
+    assert project.run("undo").returncode == 0 and project.files()[DIGIT] == broken
