@@ -1,12 +1,19 @@
-"""`demo`: the bundled stopwatch, which has one real bug, debugged through the embedded backend."""
+"""`demo`: the bundled stopwatch, which has one real bug, traced through the embedded backend and then fixed."""
 
+import os
 import shutil
 import tempfile
 from argparse import Namespace
 from importlib import resources
 
 from iccoder_agent.cli.converse import run
+from iccoder_agent.cli.debug import DebugCommand
+from iccoder_agent.handlers.tool import ToolResult
 from iccoder_agent.process.icarus import find_icarus
+from iccoder_agent.trace.result import Debugged
+from iccoder_agent.ui.terminal import coloured, console
+
+_RTL, _TESTBENCH = "rtl", "tb/tb_stopwatch.v"
 
 
 def demo(options: Namespace) -> int:
@@ -19,11 +26,24 @@ def demo(options: Namespace) -> int:
         copy_function=shutil.copyfile,
     )
     print(f"A stopwatch fails its testbench. Its files are in {folder}\n")
-    chosen = {
-        "workspace": folder,
-        "backend": None,
-        "task": None,
-        "json": False,
-        "message": "debug rtl tb/tb_stopwatch.v",
-    }
-    return run(Namespace(**vars(options) | chosen))
+    shared = vars(options) | {"workspace": folder, "backend": None, "task": None, "json": False}
+    if code := run(Namespace(**shared, message=f"debug {_RTL} {_TESTBENCH}")):
+        return code
+    print("\nSearching for an edit with which the testbench passes…", flush=True)
+    search = {"fix": True, "apply": False, "budget": None, "html": os.path.join(folder, "report.html"), "gtkw": None}
+    return _DemoSearch(Namespace(**shared, **search, rtl=_RTL, testbench=_TESTBENCH)).run()
+
+
+class _DemoSearch(DebugCommand):
+    def show(self, result: ToolResult) -> None:
+        if not (result.findings and result.findings.fixes):  # Otherwise the turn has told the story already.
+            super().show(result)
+
+    def conclude(self, found: Debugged, applied: bool) -> int:
+        if not found.fixes:
+            return 1
+        fix = found.fixes[0]
+        console().print(coloured(f"\n{fix.diff}"))
+        console().print("\nThe unchanged testbench passes with this edit, which is not proof that it is right.")
+        console().print(f"Verified fix: {fix.file}:{fix.line}", style="bold green")
+        return 0

@@ -1,4 +1,4 @@
-"""The commands that call one tool: `call`, `check`, `sim` and `wave`."""
+"""The commands that call one tool: `call`, `check` and `sim`."""
 
 import json
 import os
@@ -47,13 +47,6 @@ def check(options: Namespace) -> int:
 def sim(options: Namespace) -> int:
     extras = {"duration": options.duration, "dumpModules": options.dump_modules, "vcdDir": options.vcd_dir}
     return _call_one(options, TOOLS["simulation"], lambda workspace: design_arguments(workspace, options) | extras)
-
-
-def wave(options: Namespace) -> int:
-    extras = {"signals": ",".join(options.signals), "checkpoints": options.at}
-    return _call_one(
-        options, TOOLS["waveform_summary"], lambda space: {"vcdPath": from_shell(space, options.dump)} | extras
-    )
 
 
 def design_arguments(workspace: Workspace, options: Namespace) -> dict[str, Any]:
