@@ -15,7 +15,7 @@ _ASCII = str.maketrans("▁▔╱╲│─▒↑▲┬…", "_-/\\|=#^^+~")
 _STYLES = {"low": "green", "high": "green", "value": "cyan", "x": "red", "z": "yellow", "event": "green", "busy": "dim"}
 _LEVELS = {"low": "▁", "high": "▔", "x": "x", "z": "z", "event": "▁", "busy": "▒"}
 _EXPECTED = "  expected"
-_CELLS_PER_CYCLE = 6
+_LEAST_CYCLE_CELLS, _MOST_CYCLE_CELLS = 6, 10
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def draw(excerpt: Excerpt, width: int, marks: Sequence[Mark] = (), *, ascii_only
 def _choose_axis(excerpt: Excerpt, cells: int, marks: Sequence[Mark]) -> _Axis:
     if not marks:
         return _Axis(excerpt.start, excerpt.end, cells)
-    cycles = max(1, (cells - 1) // _CELLS_PER_CYCLE)
+    longest = max((len(segment.text) for lane in excerpt.lanes for segment in lane.segments), default=0)
+    cycle_cells = min(_MOST_CYCLE_CELLS, max(_LEAST_CYCLE_CELLS, longest + 2 - longest % 2))
+    cycles = max(1, (cells - 1) // cycle_cells)
     span = cycles * excerpt.cycle
     start = max(excerpt.start, min(excerpt.end, marks[0].time + span // 4) - span)
     end = min(excerpt.end, start + span)

@@ -51,3 +51,8 @@ stops.forEach((stop, position) => {
   });
 });
 if (stops.length) choose(stops[0]);
+// The page opens with the mismatch in view, even if its cause lies far back.
+for (const failure of all("#failure")) {
+  const pane = failure.closest(".scroll");
+  pane.scrollLeft = Math.max(pane.scrollLeft, failure.x1.baseVal.value - pane.clientWidth * 0.85);
+}
