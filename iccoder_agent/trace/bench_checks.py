@@ -27,16 +27,16 @@ class Comparison:
 class BenchChecks:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._is_output: dict[Signal, bool] = {}
         self._comparisons: dict[tuple[Site, bool], list[Comparison]] = {}
 
     def is_output(self, signal: Signal) -> bool:
         """Whether the design, not the testbench, gives it its value."""
-        drivers = (site for alias in self._model.aliases[signal] for site in self._model.drivers.get(alias, ()))
-        return any(
-            not site.process.in_bench or (site.kind == "port" and not site.reads[0].in_bench)
-            for site in drivers
-            if site.reads or not site.process.in_bench
-        )
+        if signal not in self._is_output:
+            aliases = self._model.aliases[signal]
+            drivers = (site for alias in aliases for site in self._model.drivers.get(alias, ()))
+            self._is_output[signal] = any(_is_from_the_design(site, aliases) for site in drivers)
+        return self._is_output[signal]
 
     def copied_from(self, signal: Signal, depth: int = 0) -> list[tuple[Signal, Site]]:
         """Outputs that a testbench variable was sampled from, with the assignments that sampled them."""
@@ -116,13 +116,19 @@ class BenchChecks:
             return [term for term in terms if term.is_inequality and needs_all] or terms
         if isinstance(node, Operation) and len(node.operands) == 2 and node.width == 1:
             observed, wanted = sorted(node.operands, key=self._design_share, reverse=True)
+            unequal = node.op in (("!=", "!==", "^") if taken else ("==", "===", "case"))
+            if not self._design_share(observed):  # As in `gap = got - want; if (gap > 2)`.
+                observed, wanted = sorted(map(self._spelled_out, node.operands), key=self._design_share, reverse=True)
             if not self._design_share(observed):
                 return []
-            unequal = node.op in (("!=", "!==", "^") if taken else ("==", "===", "case"))
+            if is_op(observed, "^", "-") and len(observed.operands) == 2 and isinstance(wanted, Const):
+                unequal = unequal and not wanted.bits
+                observed, wanted = sorted(observed.operands, key=self._design_share, reverse=True)
+                return [Comparison(observed, wanted if unequal else None, site, provided, unequal)]
             if not unequal and node.op in ("==", "===", "!=", "!==") and observed.width == 1 and _is_bit(wanted):
                 return [Comparison(observed, number(not getattr(wanted, "bits", 0), 1, False), site, provided)]
             return [Comparison(observed, wanted if unequal else None, site, provided, unequal)]
-        if isinstance(node, Ref) and (driver := self._only_driver(node.signal)) and len(around) < 8 * _DEEPEST:
+        if node.width == 1 and (driver := self._spelled_out(node)) is not node and len(around) < 8 * _DEEPEST:
             return self._terms(driver, taken, site, provided)
         if self._design_share(node):
             wanted_value = number(not taken, node.width, False) if node.width == 1 or taken else None
@@ -134,12 +140,20 @@ class BenchChecks:
         direct = sum(map(self.is_output, reads))
         return (direct + 0.5 * sum(bool(self.copied_from(signal)) for signal in reads)) / max(1, len(reads))
 
-    def _only_driver(self, signal: Signal) -> Expr | None:
-        drivers = self._model.drivers.get(signal, [])
-        if len(drivers) == 1 and drivers[0].kind != "port" and signal.in_bench and signal.width == 1:
-            value = drivers[0].value
-            return value if value and signal not in drivers[0].reads and self._design_share(value) else None
-        return None
+    def _spelled_out(self, node: Expr) -> Expr:
+        """The one expression that a testbench variable is given, if that involves the design."""
+        drivers = self._model.drivers.get(node.signal, []) if isinstance(node, Ref) and node.signal.in_bench else []
+        if len(drivers) != 1 or drivers[0].kind == "port" or not isinstance(drivers[0].target, Ref):
+            return node
+        value = drivers[0].value
+        return value if value and drivers[0].writes[0] not in drivers[0].reads and self._design_share(value) else node
+
+
+def _is_from_the_design(site: Site, aliases: list[Signal]) -> bool:
+    if site.process.in_bench:
+        return site.kind == "port" and any(not signal.in_bench for signal in site.reads)
+    # An input that is handed on to an inner instance is still an input.
+    return not (site.kind == "port" and isinstance(site.value, Ref) and site.value.signal in aliases)
 
 
 def _own_conditions(site: Site) -> list[Condition]:

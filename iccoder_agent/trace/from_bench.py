@@ -16,7 +16,7 @@ from iccoder_agent.trace.bench_runs import MOST_SEARCHED, Seen, could_run, stimu
 from iccoder_agent.trace.codegen import NotCompilable, assigned_source, evaluate, function, locate
 from iccoder_agent.trace.from_words import Evidence
 from iccoder_agent.trace.log_clues import Clue, parse_value
-from iccoder_agent.trace.logic import Bits, differing, from_dump, unknown_mask
+from iccoder_agent.trace.logic import Bits, differing, from_dump, known_ones, unknown_mask
 from iccoder_agent.trace.mismatch import Mismatch
 from iccoder_agent.trace.printed_lines import BASES, Printed, messages
 from iccoder_agent.trace.recording import Moment, Recording
@@ -202,10 +202,17 @@ class FromBench:
                 expected = function(assigned_source(wanted, observed.width))(seen)
         if evaluate(observed, seen) == expected or seen.contradicts(comparison.provided):
             return
+        cared = -1
+        if is_op(observed, "&") and len(observed.operands) == 2:  # As in `(status & MASK) != want`.
+            mask, value = sorted(observed.operands, key=lambda it: any(map(self._checks.is_output, it.reads())))
+            if isinstance(value, Ref) and not any(map(self._checks.is_output, mask.reads())):
+                observed, cared = value, known_ones(evaluate(mask, seen))
+                if expected is not None:
+                    expected = (expected & cared | evaluate(value, seen) & ~cared) & (1 << value.width) - 1
         for part, part_expected in _parts(observed, expected):
             for signal in part.reads():
                 offset = _offset(part, signal, seen)
-                checked = -1 if offset is None else ((1 << part.width) - 1) << offset
+                checked = -1 if offset is None else (cared & (1 << part.width) - 1) << offset
                 actual = seen[signal.slot]
                 whole = None if offset is None or part_expected is None else actual & ~checked | part_expected << offset
                 if (
@@ -222,7 +229,9 @@ class FromBench:
     def _at_the_design(self, mismatch: Mismatch, signal: Signal) -> Iterator[Mismatch]:
         """Moves a mismatch on a testbench variable back to the output that it was sampled from."""
         if self._checks.is_output(signal):
-            yield mismatch
+            # A checker module knows the output by the name of its own port.
+            names = [signal.name, *(it.name for it in self._recording.model.aliases[signal] if signal.in_bench)]
+            yield replace(mismatch, signal=min(names, key=lambda name: name.count(".")))
             return
         for source, site in dict(self._checks.copied_from(signal)).items():
             moved = replace(

@@ -10,12 +10,16 @@ from iccoder_agent.trace.recording import Recording
 from iccoder_agent.trace.subject import load_subject, sources_for_dump
 from iccoder_agent.wave.dump import open_dump
 
-DESIGN = """module step(input clk, input [7:0] d, output reg [7:0] q, output reg [3:0] a, output reg done, output ser);
-  initial begin q = 8'h20; a = 0; done = 0; end
+DESIGN = """module step(input clk, input [7:0] d, output reg [7:0] q, output reg [3:0] a, output done, ser);
+  initial begin q = 8'h20; a = 0; end
   always @(posedge clk) q <= d == 8'h24 ? 8'h3a : d + 1;
   always @(posedge clk) a <= d[3:0];
-  always @(posedge clk) done <= d == 0;
+  zero inner(clk, d, done);
   assign ser = q[0];
+endmodule
+module zero(input clk, input [7:0] d, output reg is_zero);
+  initial is_zero = 0;
+  always @(posedge clk) is_zero <= d == 0;
 endmodule
 """
 BENCH = """module tb;
@@ -122,6 +126,24 @@ CHECKS = {
     "formatted string": "task complain(input string text); $display(\"ERROR: %s\", text); endtask\n"
     + (WRONG + 'complain($sformatf("%h, not %h", q, want));'),
     "wider expectation": EACH + 'if (q != d + 1) $display("FAIL %0d %0d", q, d + 1);',
+    "expectation from an input": EACH + "if (d + 8'd1 !== q) errors++;" + COUNT,
+    "output on the right": EACH + "if (want !== q) errors++;" + COUNT,
+    "flag in a final block": "reg failed = 0;" + WRONG + 'failed = 1; final $display("%0d tests failed", failed);',
+    "checker module": 'watch w(clk, q, want); endmodule\nmodule watch(input clk, input [7:0] got, exp);'
+    + (EACH + 'if (got !== exp) $display("ERROR %h %h", got, exp);'),
+    "limited messages": WRONG + 'begin errors++; if (errors < 1) $display("FAIL %h", q); end' + COUNT,
+    "parallel branches": "initial fork #3; repeat (9) begin @(negedge clk); if (q != want) errors++; end join" + COUNT,
+    "mask": EACH + "if ((q & 8'h1f) !== (want & 8'h1f)) errors++;" + COUNT,
+    "difference in place": EACH + "if ((q ^ want) != 0) errors++;" + COUNT,
+    "result variable": "reg good;" + EACH
+    + 'begin good = 1; if (q !== want) good = 0; if (!good) $display("FAIL"); end',
+    "difference": "reg [7:0] diff;" + EACH + 'begin diff = q ^ want; if (diff != 0) $display("FAIL %b", diff); end',
+    "sampled first": "reg [7:0] got;" + EACH + 'begin got = q; if (got !== want) $display("FAIL"); end',
+    "captured in an array": "reg [7:0] got [0:9];" + LOOP + "@(negedge clk) got[i] = q; end initial #115"
+    ' for (int n = 0; n < 9; n++) if (got[n] !== 33 + n) $display("FAIL: got %h, not %h", got[n], 33 + n);',
+    "function that checks": "function same(input [7:0] x, y); same = x === y; endfunction\n"
+    + (EACH + "if (!same(q, want)) errors++;" + COUNT),
+    "signed": EACH + 'if ($signed(q) != $signed(want)) $display("FAIL %0d %0d", $signed(q), $signed(want));',
     "implication": EACH + 'if (d > 33 && !done && q != want) $display("FAIL");',
 }  # fmt: skip
 
@@ -177,6 +199,16 @@ def test_only_what_the_log_left_out_is_called_inferred(project):
     assert not mismatches(project, WORDINGS["time"])[0].inferred
     assert "time" in mismatches(project, WORDINGS["no time"])[0].inferred
     assert "tb.errors" in mismatches(project, CHECKS["count"])[0].inferred
+
+
+def test_a_check_at_the_clock_edge_sees_the_values_from_before_it(project):
+    [found] = mismatches(project, CHECKS["count at posedge"])
+    assert (found.time, found.before) == (55_000, True)
+
+
+def test_a_tolerance_blames_the_output_without_an_exact_expectation(project):
+    check = "integer gap;" + EACH + 'begin gap = q - want; if (gap > 2 || gap < -2) $display("FAIL: too far"); end'
+    assert_is_the_fault(mismatches(project, check), expected=None)
 
 
 def test_a_reference_copy_stands_in_for_a_missing_testbench(project):
