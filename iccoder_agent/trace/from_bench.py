@@ -2,24 +2,24 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
 
-from iccoder_agent.design.expressions import Expr, Opaque, Ref, Select, Signal, is_op
+from iccoder_agent.design.expressions import Opaque, Signal
 from iccoder_agent.design.model import Site
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.trace.bench_checks import BenchChecks, Comparison
-from iccoder_agent.trace.bench_runs import MOST_SEARCHED, Seen, could_run, stimulus_before, wake_times
-from iccoder_agent.trace.codegen import NotCompilable, assigned_source, evaluate, function, locate
+from iccoder_agent.trace.bench_checks import BenchChecks
+from iccoder_agent.trace.bench_runs import MOST_SEARCHED, could_run, stimulus_before, wake_times
+from iccoder_agent.trace.checked_values import CheckedValues
 from iccoder_agent.trace.from_words import Evidence
-from iccoder_agent.trace.log_clues import Clue, parse_value
-from iccoder_agent.trace.logic import Bits, differing, from_dump, known_ones, unknown_mask
+from iccoder_agent.trace.log_clues import Clue
+from iccoder_agent.trace.logic import Bits, from_dump, unknown_mask
 from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.printed_lines import BASES, Printed, messages
-from iccoder_agent.trace.recording import Moment, Recording
+from iccoder_agent.trace.printed_lines import Printed, messages
+from iccoder_agent.trace.recording import Recording
 from iccoder_agent.wave.times import parse_time
 
 _MOST_FAILURES = 12
@@ -31,6 +31,7 @@ class FromBench:
     def __init__(self, evidence: Evidence, recording: Recording) -> None:
         self._evidence, self._recording, self._dump = evidence, recording, recording.dump
         self._checks = BenchChecks(recording.model)
+        self._values = CheckedValues(recording, self._checks)
         self._messages = messages(recording.model)
         self._stimuli: dict[Site, dict[Signal, Bits]] = {}
 
@@ -88,16 +89,16 @@ class FromBench:
         timed = [
             (site, time, values) for site, values in candidates if (time := self._time_of(clue, values)) is not None
         ]
-        timed.sort(key=lambda it: (not self._agrees(*it), not self._is_in_turn(it[0], it[1])))
+        timed.sort(key=lambda it: (not self._values.agrees(*it), not self._is_in_turn(it[0], it[1])))
         if timed:
-            return next(filter(None, (self._failing(*it) for it in timed)), [])
+            return next(filter(None, (self._values.failing(*it) for it in timed)), [])
         how = "the time comes from the testbench's check and the dump"
         options = []
         for site, values in candidates[:400]:
             awake = set(wake_times(self._recording, site))
             times = self._possible_times(site, after, awake)[: _MOST_TRIED // min(len(candidates), 400)]
             for *doubts, time in sorted((not self._is_in_turn(site, it), it not in awake, it) for it in times):
-                if self._agrees(site, time, values) and (found := self._failing(site, time, values)):
+                if self._values.agrees(site, time, values) and (found := self._values.failing(site, time, values)):
                     options.append((doubts, time, found))
                     break
         best = min(options, key=lambda option: option[:2])[2] if options else []
@@ -164,108 +165,7 @@ class FromBench:
             for site in (in_turn if skipped else in_turn or sites)
             if could_run(self._recording, site, time, site.guards[: len(site.guards) - skipped])
         )
-        return _consistent([self._failing(site, time, [], skipped) for site in able])
-
-    def _agrees(self, site: Site, time: int, values: list[Printed]) -> bool:
-        """Whether the dump shows the printed values at this time."""
-        views = Seen(self._recording, site, time), Seen(self._recording, site, time, True)
-        for printed in (it for it in values if it.specifier in BASES):
-            with suppress(NotCompilable):
-                seen = [evaluate(printed.argument, view) for view in views]
-                seen.append(evaluate(printed.argument, Moment(self._recording, time, None)))
-                value = parse_value(printed.text, printed.argument.width, BASES[printed.specifier])
-                if value is not None and not unknown_mask(value) and value not in seen:
-                    return False
-        return True
-
-    def _failing(self, site: Site, time: int, values: list[Printed], skipped: bool = False) -> list[Mismatch]:
-        given = {
-            it.argument.signal: value
-            for it in values
-            if isinstance(it.argument, Ref) and not self._checks.is_output(it.argument.signal)
-            if (value := _printed(it.argument, [it], it.argument.width)) is not None
-        }
-        found: list[Mismatch] = []
-        for comparison in self._checks.comparisons(site, skipped):
-            with suppress(NotCompilable):
-                found += self._compare(comparison, Seen(self._recording, site, time, given=given), values)
-        return found
-
-    def _compare(self, comparison: Comparison, early: Seen, values: list[Printed]) -> Iterator[Mismatch]:
-        observed, wanted, late = comparison.observed, comparison.wanted, replace(early, settled=True)
-        views = [late, early] if self._checks.wakes_on_output(comparison.site) or not early.time else [early, late]
-        printed_actual = _printed(observed, values, observed.width)
-        seen = next((view for view in views if _shows(printed_actual, evaluate(observed, view))), views[0])
-        expected = _printed(wanted, values, observed.width) if wanted else None
-        if wanted and expected is None:
-            with suppress(NotCompilable):
-                expected = function(assigned_source(wanted, observed.width))(seen)
-        if evaluate(observed, seen) == expected or seen.contradicts(comparison.provided):
-            return
-        cared = -1
-        if is_op(observed, "&") and len(observed.operands) == 2:  # As in `(status & MASK) != want`.
-            mask, value = sorted(observed.operands, key=lambda it: any(map(self._checks.is_output, it.reads())))
-            if isinstance(value, Ref) and not any(map(self._checks.is_output, mask.reads())):
-                observed, cared = value, known_ones(evaluate(mask, seen))
-                if expected is not None:
-                    expected = (expected & cared | evaluate(value, seen) & ~cared) & (1 << value.width) - 1
-        for part, part_expected in _parts(observed, expected):
-            for signal in part.reads():
-                offset = _offset(part, signal, seen)
-                checked = -1 if offset is None else (cared & (1 << part.width) - 1) << offset
-                actual = seen[signal.slot]
-                whole = None if offset is None or part_expected is None else actual & ~checked | part_expected << offset
-                if (
-                    offset is None
-                    and part.width == signal.width
-                    and is_op(part, "^")
-                    and len(list(filter(self._checks.is_output, part.reads()))) == 1
-                ):
-                    whole = part_expected  # As in `ref !== (ref ^ dut ^ ref)`, which lets an X in ref match anything.
-                mismatch = Mismatch(signal.name, signal.width, seen.time, actual, whole, checked, not seen.settled)
-                if whole is None or differing(actual, whole):
-                    yield from self._at_the_design(mismatch, signal)
-
-    def _at_the_design(self, mismatch: Mismatch, signal: Signal) -> Iterator[Mismatch]:
-        """Moves a mismatch on a testbench variable back to the output that it was sampled from."""
-        if self._checks.is_output(signal):
-            # A checker module knows the output by the name of its own port.
-            names = [signal.name, *(it.name for it in self._recording.model.aliases[signal] if signal.in_bench)]
-            yield replace(mismatch, signal=min(names, key=lambda name: name.count(".")))
-            return
-        for source, site in dict(self._checks.copied_from(signal)).items():
-            moved = replace(
-                mismatch, signal=source.name, width=source.width, inferred=f"{signal.name} was sampled from it"
-            )
-            copied = self._changes(site.writes[0], mismatch.time)
-            is_whole = isinstance(site.value, Ref) and source.width == signal.width
-            if is_whole and (sampled := self._last_held(source, mismatch, copied)) is not None:
-                yield replace(moved, time=sampled + 1, before=True)
-            else:
-                changed = self._changes(signal, mismatch.time)
-                times = copied if len(copied) > len(changed) else changed
-                since = times[max(0, len(times) - signal.width // source.width - 1)] if times else 0
-                actual = self._recording.at(source, mismatch.time)
-                yield replace(moved, actual=actual, expected=None, checked=-1, before=False, since=since)
-
-    def _last_held(self, source: Signal, mismatch: Mismatch, copied: list[int]) -> int | None:
-        """A time in the last stretch for which `source` had the wrong value; when it was copied, if that is known."""
-        end = mismatch.time + 1
-        for start in reversed(self._changes(source, mismatch.time)[-MOST_SEARCHED:]):
-            if self._recording.at(source, start) == mismatch.actual:
-                last = copied[-1] if copied and start <= copied[-1] <= end else min(end, mismatch.time)
-                return max(start, last - 1)
-            end = start
-        return None
-
-    def _changes(self, signal: Signal, until: int) -> list[int]:
-        name = self._recording.dumped.get(signal)
-        return list(self._dump.between(name, 0, until).times) if name else []
-
-
-def _shows(printed: Bits | None, value: Bits) -> bool:
-    """Decimal and hexadecimal do not say which bits are unknown."""
-    return printed is None or printed == value or bool(unknown_mask(printed) and unknown_mask(value))
+        return _consistent([self._values.failing(site, time, [], skipped) for site in able])
 
 
 def _consistent(options: list[list[Mismatch]]) -> list[Mismatch]:
@@ -277,38 +177,3 @@ def _consistent(options: list[list[Mismatch]]) -> list[Mismatch]:
             by_signal[mismatch.signal] = replace(first, expected=None)
     definite = [mismatch for mismatch in by_signal.values() if mismatch.expected is not None]
     return definite or list(by_signal.values())
-
-
-def _printed(node: Expr, values: list[Printed], width: int) -> Bits | None:
-    for printed in values:
-        if printed.specifier in BASES and _same(printed.argument, node):
-            return parse_value(printed.text, width, BASES[printed.specifier])
-    return None
-
-
-def _same(left: Expr, right: Expr) -> bool:
-    def shape(node: Expr) -> list[object]:
-        parts = (part for part in node.walk() if not is_op(part, "$signed", "$unsigned"))
-        return [
-            (getattr(part, "signal", None), getattr(part, "op", None), getattr(part, "bits", None)) for part in parts
-        ]
-
-    return shape(left) == shape(right)
-
-
-def _parts(observed: Expr, expected: Bits | None) -> Iterator[tuple[Expr, Bits | None]]:
-    if is_op(observed, "{}", "$signed", "$unsigned"):
-        offset = 0
-        for part in reversed(observed.operands):
-            yield from _parts(part, None if expected is None else expected >> offset & ((1 << part.width) - 1))
-            offset += part.width
-    else:
-        yield observed, expected
-
-
-def _offset(part: Expr, signal: Signal, moment: Seen) -> int | None:
-    if not isinstance(part, Ref | Select):
-        return None
-    base, offset = locate(part)
-    value = function(offset)(moment) if isinstance(offset, str) else offset
-    return value if base.signal is signal and isinstance(value, int) and 0 <= value < signal.width else None

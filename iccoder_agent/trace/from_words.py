@@ -64,7 +64,9 @@ class Evidence:
         return round(number * (size / self.dump.tick if size and self.dump.tick else unit))
 
     def _is_driven(self, name: str) -> bool:
-        return not self.flow.graph.nodes[name]["hidden"] and any(map(self.flow.places, self.flow.distances([name], 0)))
+        """An output that the design forgot to assign counts too."""
+        node, wire = self.flow.graph.nodes[name], self.flow.distances([name], 0)
+        return not node["hidden"] and (any(map(self.flow.places, wire)) or (node["in_bench"] and len(wire) > 1))
 
 
 def from_words(evidence: Evidence, clues: Sequence[Clue]) -> list[Mismatch]:

@@ -148,8 +148,8 @@ CHECKS = {
 }  # fmt: skip
 
 
-def mismatches(project, check, timescale=NS, keep_bench=True):
-    project.write("rtl/step.v", timescale + DESIGN)
+def mismatches(project, check, timescale=NS, keep_bench=True, design=DESIGN):
+    project.write("rtl/step.v", timescale + design)
     bench = project.write("tb/tb.sv", timescale + BENCH % check)
     subprocess.run(["iverilog", "-g2012", "-o", "sim", "rtl/step.v", "tb/tb.sv"], cwd=project.root, check=True)
     log = subprocess.run(["vvp", "-n", "sim"], cwd=project.root, capture_output=True, encoding="utf-8").stdout
@@ -209,6 +209,12 @@ def test_a_check_at_the_clock_edge_sees_the_values_from_before_it(project):
 def test_a_tolerance_blames_the_output_without_an_exact_expectation(project):
     check = "integer gap;" + EACH + 'begin gap = q - want; if (gap > 2 || gap < -2) $display("FAIL: too far"); end'
     assert_is_the_fault(mismatches(project, check), expected=None)
+
+
+def test_an_output_that_nothing_assigns_can_be_named(project):
+    check = 'wire ser_ref = 0; initial #117 $display("ser has 9 mismatches, the first at time 10");'
+    [found, *_] = mismatches(project, check, design=DESIGN.replace("assign ser = q[0];", ""))
+    assert (found.signal, found.expected) == ("tb.ser", 0)
 
 
 def test_a_reference_copy_stands_in_for_a_missing_testbench(project):
