@@ -24,7 +24,9 @@ _CONVINCING = 0.9
 _UNREACHED, _OUTSIDE = 0.35, 0.1  # The nearness of a site beyond the end of the walk, and off its way.
 _SHORT_RUN = 50  # Steps.
 _REHEARSED = 0.6  # What a cure counts for until the whole run has been replayed.
-_DORMANT, _UNPREPARED = 5, 1.5
+_DORMANT = 5
+# Preparing an edit is cheap and shows whether it lay dormant, so it goes ahead of running others.
+_SIMPLE_FIRST, _WIDE_FIRST = 4, 2.5
 _GENERATE = 25
 _MOST_CAUSES_PROBED = 150
 
@@ -73,9 +75,9 @@ class Inquiry:
     def run(self) -> None:
         budget = self._budget
         replayed = [site for site in self.nearness if site.process in self._events.replay.machine]
-        self._enqueue(self._generated(replayed, self._simple, 0.1 * budget))
+        self._enqueue(self._generated(replayed, self._simple, 0.1 * budget), _SIMPLE_FIRST)
         self._enqueue(self._generated(replayed, self._site_edits.wide, 0.15 * budget))
-        self._work_through_queue(0.7 * budget)
+        self._work_through_queue(0.9 * budget)
         self._elaborate(self._new(self._indicated_declarations()), 0.25 * budget)
         if not self._is_convinced():
             self._elaborate(self._new(self._other_declarations()), 0.3 * budget)
@@ -163,9 +165,9 @@ class Inquiry:
             if self._what_if.work < until:
                 self._record(trial, self._what_if.run_elaborated(trial.edit))
 
-    def _enqueue(self, trials: list[Trial]) -> None:
+    def _enqueue(self, trials: list[Trial], eagerness: float = _WIDE_FIRST) -> None:
         for trial in trials:
-            heapq.heappush(self._queue, (-trial.promise * _UNPREPARED, next(self._order), _Attempt(trial)))
+            heapq.heappush(self._queue, (-trial.promise * eagerness, next(self._order), _Attempt(trial)))
 
     def _push(self, attempt: _Attempt, hope: float) -> None:
         attempt.trial.hope = hope

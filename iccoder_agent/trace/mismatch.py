@@ -35,5 +35,8 @@ class Mismatch:
         return not (unknown_mask(value) | (known_ones(value) ^ known_ones(self.expected))) & cared
 
     def describe(self) -> str:
-        wanted = "" if self.expected is None else f", expected {show(self.expected, self.width)}"
-        return f"{self.signal} was {show(self.actual, self.width)}{wanted}"
+        values = [self.actual] if self.expected is None else [self.actual, self.expected]
+        texts = [show(value, self.width) for value in values]
+        if any("'h" in text for text in texts):  # One radix for both; a decimal here is a single digit.
+            texts = [text.replace("'d", "'h") for text in texts]
+        return f"{self.signal} was {', expected '.join(texts)}"

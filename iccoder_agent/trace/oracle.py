@@ -29,6 +29,11 @@ class Verdict:
     abandoned: bool = False
     last_seen: dict[int, tuple[Bits, Bits]] = field(default_factory=dict)
 
+    @property
+    def is_harmless_change(self) -> bool:
+        """A testbench that notices a missing pulse does so long after the pulse, so a cure can look like this."""
+        return bool(self.last_seen) and self.broken < 1
+
 
 class Oracle:
     def __init__(self, replay: Replay, mismatches: Sequence[Mismatch]) -> None:

@@ -12,7 +12,7 @@ from iccoder_agent.trace.slicing import Cause, Slice
 Place = tuple[str, int]
 
 _IN_THE_SLICE = 0.12  # The most that a line scores for merely lying on the way to the failure.
-_MOVES_THE_FAILURE = 0.04
+_MOVES_THE_FAILURE = 0.08
 
 
 @dataclass
@@ -34,11 +34,15 @@ def rank_lines(inquiry: Inquiry, oracle: Oracle, found: Slice, findings: list[Fi
     def add(place: Place, score: float, reason: str, cause: Cause | None) -> None:
         evidence[place].append(Ranked(place, score, reason, cause))
 
-    moving = {trial.site for trial in inquiry.trials if trial.verdict and trial.verdict.moved}
+    moving: dict[Site | None, float] = defaultdict(float)
+    for trial in inquiry.trials:
+        if trial.verdict and (trial.verdict.moved or trial.verdict.is_harmless_change):
+            moving[trial.site] = max(moving[trial.site], min(2, trial.hope))
     for site, nearness in inquiry.nearness.items():
         cause = min(found.causes.get(site, ()), key=lambda it: it.distance, default=None)
         weight = {"gap": 0.3, "port": 0.6}.get(site.kind, 1) * _IN_THE_SLICE * nearness
-        add((site.span.file, site.span.line), weight + _MOVES_THE_FAILURE * (site in moving), _role(site, cause), cause)
+        reason = _role(site, cause) + "; an edit here changes the failing output in replay" * bool(moving[site])
+        add((site.span.file, site.span.line), weight + _MOVES_THE_FAILURE * moving[site], reason, cause)
     best: dict[Place, Trial] = {}
     for trial in sorted(inquiry.trials, key=trial_score):
         if trial.quality:

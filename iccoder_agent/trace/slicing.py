@@ -17,6 +17,7 @@ _DATA, _PORT, _GUARD, _MISSED, _HELD, _NOT_THE_X = 1.0, 0.1, 1.0, 1.5, 0.02, 3.0
 # Each further visit to a statement costs more, or a free-running counter's history would crowd out all else.
 _REPEATED, _MOST_MISSES_FOLLOWED = 0.3, 12
 _IDLE_STEPS_PER_CAUSE = 8
+_LATER_START = 4.0  # So that a chain ends at the first failing signal where it can.
 
 
 @dataclass(eq=False)
@@ -61,7 +62,7 @@ class Slicer:
         self._taken: dict[tuple[int, Signal | None], int] = defaultdict(int)
         self._misses: dict[tuple[Site, Signal], int] = defaultdict(int)
         for signal, bits, step in starts:
-            self._ask(signal, bits, step, 0, None)
+            self._ask(signal, bits, step, _LATER_START * (signal is not starts[0][0]), None)
         self._followed = 0
         while self._queue and self._followed < most and len(self._asked) < _IDLE_STEPS_PER_CAUSE * most:
             distance, _, signal, bits, step, effect = heapq.heappop(self._queue)

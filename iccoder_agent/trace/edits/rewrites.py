@@ -305,6 +305,9 @@ def _wrapped(spot: Spot) -> Iterator[Rewrite]:
         elif is_leaf and not is_index:
             yield Rewrite("inversion", 0.5, "~" + spot.text(needed=_ATOM), UNARY, lambda it, _: operation("~", it))
     counts = parent is None or is_index or is_op(parent, "?:", "<<", ">>", *COMPARISONS)
+    counts = counts and not (
+        is_op(node, "+", "-") and isinstance(node.operands[-1], Const) and not node.operands[-1].name
+    )
     if node.width > 1 and counts and spot.site.kind != "port" and not (isinstance(node, Const) and node.width < 32):
         prior = 0.85 if isinstance(node, Const) else 0.45
         for op in "+-":

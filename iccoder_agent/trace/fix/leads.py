@@ -47,4 +47,6 @@ def _worth(trial: Trial) -> float:
     if trial.verdict is None or trial.verdict.abandoned:
         return trial.hope
     # The replay cannot see a testbench react to the design, so even a refuted edit keeps a place at the back.
-    return trial.promise * (0.3 if trial.verdict.moved else 0.02)
+    if trial.verdict.moved or trial.verdict.is_harmless_change:
+        return 0.5 * trial.hope
+    return 0.02 * trial.promise

@@ -31,7 +31,7 @@ def rerank(suspects: list[Suspect], attempts: list[Attempt], fixes: list[Proved]
             )
             set_to(place, _REFUTED * score + _help(attempt), reason)
         elif attempt.candidate.leads[0].quality and place in lines:
-            set_to(place, _REFUTED * score, lines[place].reason + ", though not in simulation")
+            set_to(place, _REFUTED * score, f"{attempt.candidate.summary} helps in replay, but not in simulation")
     for rank, fix in reversed(list(enumerate(fixes))):
         for order, place in enumerate(fix.candidate.places()):
             set_to(place, 100 - rank - 0.1 * order, f"with {fix.candidate.summary}, the unchanged testbench passes")

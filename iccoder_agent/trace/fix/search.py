@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any
 
 from iccoder_agent.sim.execute import Outcome
 from iccoder_agent.trace.fix.bench import Bench
-from iccoder_agent.trace.fix.model import Candidate, Lead, Leads
+from iccoder_agent.trace.fix.model import Candidate, Lead, Leads, Place
 from iccoder_agent.trace.fix.proof import Proved, Prover
 
 # Each round: more replay work, as a multiple of a trace's; then at most this many edits that cured something in the
@@ -75,7 +76,12 @@ class Search:
         order = sorted(
             enumerate(self.proved), key=lambda it: (self.seeds_failed.get(it[0], 0), -it[1].candidate.plausibility)
         )
-        return [proved for _, proved in order]
+        by_place: Counter[tuple[Place, ...]] = Counter()
+        fixes = []
+        for _, proved in order:  # More than two at one place are mostly the same thing in other words.
+            by_place[places := tuple(proved.candidate.places())] += 1
+            fixes += [proved] * (by_place[places] <= 2)
+        return fixes
 
     def _explore(self, node: _Node, rounds: tuple[tuple[int, int, int], ...]) -> None:
         is_root = not node.candidate.leads
