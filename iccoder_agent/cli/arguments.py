@@ -40,6 +40,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     parser.add_argument("--json", action="store_true", help="converse in JSON lines, for editors")
+    parser.add_argument("--plain", action="store_true", help="plain lines instead of the terminal UI")
     parser.set_defaults(handler="converse:converse")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog=parser.prog)
     _add_shared(parser, with_defaults=True)
