@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import chain
 
 from iccoder_agent.design.graph import Dataflow
 from iccoder_agent.trace.log_clues import Clue, parse_value
@@ -17,6 +18,7 @@ _TWIN_MARK = re.compile(
     r"^(?:exp|expected|ref|gold|golden|model|dut|act|actual)_|_(?:exp|expected|ref|gold|golden|model|dut|act)$"
 )
 _REFERENCE_MARK = re.compile(r"(?:^|_)(?:exp|expected|ref|gold|golden|model)(?:$|_)")
+_BASES = (10, 16, 2)
 _MOST_SEARCHED = 20_000
 _MOST_TWIN_MISMATCHES = 10
 
@@ -73,14 +75,14 @@ def from_words(evidence: Evidence, clues: Sequence[Clue]) -> list[Mismatch]:
     """Tries each time unit and radix, and keeps the reading that the dump bears out best."""
     best: tuple[float, list[Mismatch]] = 0, []
     for unit in evidence.units():
-        for base in (10, 16, 2):
+        for base in _BASES:
             placed = [found for clue in clues[:12] if (found := _place(evidence, clue, unit, base))]
             if (support := sum(score for score, _ in placed)) > best[0]:
-                best = support, [mismatch for _, mismatch in placed]
+                best = support, [mismatch for _, mismatches in placed for mismatch in mismatches]
     return best[1]
 
 
-def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[float, Mismatch] | None:
+def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[float, list[Mismatch]] | None:
     time, end = evidence.ticks(clue, unit), evidence.dump.end_time
     named = {found[0]: word for word in clue.words if (found := evidence.named(word))}
     options = []
@@ -88,7 +90,7 @@ def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[f
         word, width = named.get(name, ""), evidence.width(name)
         for texts in _readings(clue, word):
             actual, expected = (parse_value(text, width, base, True) if text else None for text in texts)
-            when = time if time is not None else _first_time(evidence, name, actual, clue, base)
+            when = time if time is not None else _first_time(evidence, name, actual, clue)
             if when is None or (end is not None and when > end) or (actual is not None and actual == expected):
                 continue
             seen = [evidence.at(name, when - 1), evidence.at(name, when)]
@@ -102,7 +104,12 @@ def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[f
                 score += 0.7 * (expected is not None) + 0.7 * (texts[1] != clue.expected and not clue.is_unordered)
                 mismatch = Mismatch(name, width, when, seen[not before], expected, before=before)
                 options.append((score, replace(mismatch, inferred=inferred) if missing else mismatch))
-    return max(options, key=lambda option: option[0], default=None)
+    if not options:
+        return None
+    score, best = max(options, key=lambda option: option[0])
+    # A line that only lists outputs does not say which of them is wrong.
+    listed = [it for _, it in options if named.get(it.signal) in clue.pairs and it.signal != best.signal]
+    return score, [best, *(listed if clue.expected is None and clue.actual is None else ())]
 
 
 def _readings(clue: Clue, word: str) -> list[tuple[str | None, str | None]]:
@@ -123,27 +130,28 @@ def _is_active_time(evidence: Evidence, time: int) -> bool:
     return any(evidence.dump.at(name, time) != evidence.dump.at(name, time - 1) for name in _clocks(evidence))
 
 
-def _first_time(evidence: Evidence, name: str, actual: Bits | None, clue: Clue, base: int) -> int | None:
-    """When the dump first shows all the values that the line prints."""
+def _first_time(evidence: Evidence, name: str, actual: Bits | None, clue: Clue) -> int | None:
+    """When the dump first shows all the values of the line, or else the wrong one: inputs may have moved on."""
     dump = evidence.dump
     if actual is None:
         return None
-    printed = {evidence.dumped(name) or "": actual}
+    own = evidence.dumped(name) or ""
+    printed = {own: {actual}}
     for word, text in clue.pairs.items():
         other = next((full for full in dump.variables if full.partition(".")[2] == word), None)
-        if other and (value := parse_value(text, dump.variables[other].width, base)) is not None:
-            printed.setdefault(other, value)
-    changes = {other: dump.changes(other) for other in printed if dump.variables[other].kind == "bits"}
+        if other and dump.variables[other].kind == "bits":  # One line may mix radixes.
+            values = {parse_value(text, dump.variables[other].width, radix, True) for radix in _BASES} - {None}
+            printed.setdefault(other, values)
+    changes = {other: dump.changes(other) for other, values in printed.items() if values}
     times = sorted({time for found in changes.values() for time in found.times[:_MOST_SEARCHED]})
     for clock in _clocks(evidence)[:1] if clue.cycle else ():
         # Cycles may be counted from 0 or from 1, or from the end of a reset, so the number only bounds the time.
         edges = dump.changes(clock).times
         start = edges[min(len(edges) - 1, max(0, 2 * (clue.cycle or 0) - 3))] if edges else 0
         times = [start, *(time for time in times if time > start), *(time for time in times if time < start)]
-    matching = (
-        time for time in times if all(from_dump(changes[other].at(time)) == printed[other] for other in changes)
-    )
-    return next((time + (time != dump.end_time) for time in matching), None)
+    showing = [time for time in times if from_dump(changes[own].at(time)) == actual]
+    matching = (time for time in showing if all(from_dump(changes[it].at(time)) in printed[it] for it in changes))
+    return next((time + (time != dump.end_time) for time in chain(matching, showing)), None)
 
 
 def from_twins(evidence: Evidence, known: Sequence[Mismatch]) -> list[Mismatch]:

@@ -38,7 +38,8 @@ _ACTUAL = re.compile(
     rf"but(?: is| was)?)|实际|得到|读到|读出|实测|收到){_QUALIFIER}{_LINK}{_LITERAL}",
     re.IGNORECASE,
 )
-_PAIR = re.compile(rf"([a-z_][\w.$]*)\s*(?:==?|:| is | was |为)\s*{_LITERAL}", re.IGNORECASE | re.ASCII)
+# In `FAIL: a=4`, the `a` is a name and not a hexadecimal value.
+_PAIR = re.compile(rf"([a-z_][\w.$]*)\s*(?:==?|:| is | was |为)\s*{_LITERAL}(?!\s*=[^=])", re.IGNORECASE | re.ASCII)
 _VERSUS = re.compile(rf"(?<![\w']){_LITERAL}\s*(?:!==?|<>|vs\.?|versus|,? ?not|不等于)\s*{_LITERAL}", re.I | re.ASCII)
 _CYCLE = re.compile(
     r"(?<![a-z])(?:cycle|cyc|周期)\s*[=:#]?\s*(\d{1,9})|第\s*(\d{1,9})\s*个?(?:时钟|周期|拍)", re.IGNORECASE

@@ -64,6 +64,7 @@ WORDINGS = {
     "after the edge": 'always @(posedge clk) #1 if (q != want) $display("ERROR t=%0t q=%h exp=%h", $time, q, want);',
     "strobe": 'always @(posedge clk) if (d == 36) $strobe("ERROR t=%0t q=%h exp=%h", $time, q, want);',
     "labelled pairs": WRONG + '$display("FAIL t=%0t a=%h q=%h exp_a=%h exp_q=%h", $time, a, q, a, want);',
+    "mixed radixes": WRONG + '$display("Error: d=%0d, expected=%h, got=%h", d, want, q);',
     "name twice": WRONG + '$display("FAIL at %0t: expected q=%h, got q=%h", $time, want, q);',
     "pieces": WRONG + 'begin $write("[%0t] ", $time); $write("FAIL "); $display("q=%h exp=%h", q, want); end',
 }
@@ -215,6 +216,11 @@ def test_an_output_that_nothing_assigns_can_be_named(project):
     check = 'wire ser_ref = 0; initial #117 $display("ser has 9 mismatches, the first at time 10");'
     [found, *_] = mismatches(project, check, design=DESIGN.replace("assign ser = q[0];", ""))
     assert (found.signal, found.expected) == ("tb.ser", 0)
+
+
+def test_a_line_that_only_lists_outputs_blames_them_all(project):
+    found = mismatches(project, WRONG + '$display("FAIL: a=%0d q=%0d", a, q);', keep_bench=False)
+    assert {(it.signal, it.actual, it.expected) for it in found} == {("step.a", 4, None), ("step.q", 58, None)}
 
 
 def test_a_reference_copy_stands_in_for_a_missing_testbench(project):
