@@ -11,7 +11,13 @@ from iccoder_agent.trace.influence import value_of
 from iccoder_agent.trace.logic import known_ones, show, unknown_mask
 from iccoder_agent.trace.replay import Replay
 from iccoder_agent.trace.slicing import Cause, Slice
-from iccoder_agent.trace.structure import doubly_driven, racing_assignments, written_by_two_blocks
+from iccoder_agent.trace.structure import (
+    doubly_driven,
+    racing_assignments,
+    static_cone,
+    too_narrow,
+    written_by_two_blocks,
+)
 
 RESET_NAME = re.compile(r"rst|reset|clr|clear|^res(?:_?n)?$", re.IGNORECASE)
 
@@ -23,11 +29,13 @@ class Finding:
     text: str
     cause: Cause | None = None
     signal: Signal | None = None  # Whose declaration may be what needs to change.
+    width: int = 0  # That it may need.
 
 
-def find_faults(replay: Replay, found: Slice) -> list[Finding]:
+def find_faults(replay: Replay, found: Slice, failing: list[Signal]) -> list[Finding]:
     model = replay.machine.model
-    return [*_truncations(model, found), *_unknowns(replay, found), *_drivers(model, found), *_timing(model, found)]
+    widths = [*_narrow_declarations(model, failing), *_truncations(model, found)]
+    return [*widths, *_unknowns(replay, found), *_drivers(model, found), *_timing(model, found)]
 
 
 def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
@@ -42,7 +50,7 @@ def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
             text = f"truncation: {lost} does not fit the {target.width} bits of {signal.leaf}"
             yield Finding(site.span, 0.35, text, cause)
             if signal.declared and isinstance(target, Ref):
-                yield Finding(signal.declared, 0.45, text, cause, signal)
+                yield Finding(signal.declared, 0.45, text, cause, signal, widest)
         elif signal.declared and (cause := next((it for it in causes[:40] if _overflows(site, it)), None)):
             yield Finding(
                 signal.declared,
@@ -51,9 +59,15 @@ def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
                 cause,
                 signal,
             )
-        elif site.kind == "port" and isinstance(value, Ref) and value.width < target.width and value.signal.declared:
-            text = f"{value.signal.leaf} has {value.width} bits, but the port that it connects to has {target.width}"
-            yield Finding(value.signal.declared, 0.4, text, causes[0], value.signal)
+
+
+def _narrow_declarations(model: Model, failing: list[Signal]) -> Iterator[Finding]:
+    """From the static cone: the bits that are missing are in no slice."""
+    for signal, (width, need) in too_narrow(static_cone(model, failing)).items():
+        if signal.declared and not signal.in_bench:
+            yield Finding(
+                signal.declared, 0.55, f"{signal.leaf} has {signal.width} bits, but {need}", None, signal, width
+            )
 
 
 def _carried(node: Expr) -> list[Expr]:

@@ -5,29 +5,31 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from iccoder_agent.design.expressions import Const, Ref, Signal
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.trace.edits.at_sites import SiteEdits, is_editable
-from iccoder_agent.trace.edits.declarations import DeclarationEdits
+from iccoder_agent.trace.edits.declaration_leads import DeclarationLeads
 from iccoder_agent.trace.edits.edit import Edit
 from iccoder_agent.trace.edits.surroundings import Surroundings
 from iccoder_agent.trace.events import Events
 from iccoder_agent.trace.findings import Finding
+from iccoder_agent.trace.nearness import nearness_of
 from iccoder_agent.trace.oracle import Oracle, Verdict
 from iccoder_agent.trace.slicing import Cause, Slice
 from iccoder_agent.trace.what_if import EditedSites, WhatIf
 
 _TOLERANCE = 5.0  # An edit that breaks this much is abandoned, and taken up again only if there is time.
 _CONVINCING = 0.9
-_UNREACHED, _OUTSIDE = 0.35, 0.1  # The nearness of a site beyond the end of the walk, and off its way.
+_OUTSIDE = 0.1  # The nearness of a site that is off the way to the failure.
 _SHORT_RUN = 50  # Steps.
 _REHEARSED = 0.6  # What a cure counts for until the whole run has been replayed.
-_DORMANT = 5
-# Preparing an edit is cheap and shows whether it lay dormant, so it goes ahead of running others.
-_SIMPLE_FIRST, _WIDE_FIRST = 4, 2.5
-_GENERATE = 25
+_DORMANT = 5  # How much more hopeful an edit is if its first effect comes just before the failure.
+_WIDE = 0.75  # Edits that bring in another name are many, so each waits longer.
+_PREPARING = 0.5  # The share of the work that goes first to making and preparing edits.
+_GENERATE = 35
+_NEAR_A_CONSTANT = ("off by one", "constant", "operator")
 _MOST_CAUSES_PROBED = 150
 
 
@@ -58,77 +60,44 @@ class Inquiry:
         self._events, self._oracle, self._slice, self._findings = events, oracle, found, findings
         self._model = events.replay.machine.model
         around = Surroundings(self._model, sources)
-        self._site_edits, self._declarations = SiteEdits(around), DeclarationEdits(around)
+        self._site_edits, self._declarations = SiteEdits(around), DeclarationLeads(around)
         self._what_if = WhatIf(events, oracle, sources)
         self._budget = budget
-        self._exhausted: set[Site] = set()
+        self._is_widened = False
+        self._to_prepare: list[tuple[float, int, Callable[[], None]]] = []
         self._known: set[object] = set()
         self._queue: list[tuple[float, int, _Attempt]] = []
         self._order = itertools.count()
         self._causes_of: dict[Site, list[Cause]] = {}
         self.trials: list[Trial] = []
         self.nearness: dict[Site, float] = {}  # For one copy of each statement in the slice, nearest first.
-        for site, nearness in sorted(self._nearness(), key=lambda pair: -pair[1]):
+        for site, nearness in sorted(nearness_of(found, events, oracle), key=lambda pair: -pair[1]):
             if not any(copy in self.nearness for copy in self._site_edits.copies(site)):
                 self.nearness[site] = nearness
 
     def run(self) -> None:
         budget = self._budget
-        replayed = [site for site in self.nearness if site.process in self._events.replay.machine]
-        self._enqueue(self._generated(replayed, self._simple, 0.1 * budget), _SIMPLE_FIRST)
-        self._enqueue(self._generated(replayed, self._site_edits.wide, 0.15 * budget))
-        self._work_through_queue(0.9 * budget)
-        self._elaborate(self._new(self._indicated_declarations()), 0.25 * budget)
+        for site, nearness in self.nearness.items():
+            self._plan(site, nearness)
+        self._work_through_queues(0.9 * budget)
+        best = sorted(self.trials, key=lambda trial: -trial.quality)[:4]
+        helped = [it.site for it in best if it.site and it.quality > 0.5 and it.edit.kind in _NEAR_A_CONSTANT]
+        indicated = self._declarations.indicated(self._findings, self.nearness, helped)
+        self._elaborate(self._new((edit, None, nearness) for edit, nearness in indicated), 0.25 * budget)
         if not self._is_convinced():
-            self._elaborate(self._new(self._other_declarations()), 0.3 * budget)
+            self._elaborate(self._other_declarations(), 0.3 * budget)
         if not self._is_convinced():
-            self._work_through_queue(self._what_if.work + 0.6 * budget)
+            self._work_through_queues(0.6 * budget)
 
     def go_on(self, effort: float) -> None:
-        """Widens the inquiry to edits that it had no time for: in the slice, and then outside it."""
-        self._new(self._other_declarations())
-        if not effort:
-            return
-        most = len(self.trials) + 0.15 * effort * self._budget / _GENERATE
-        outside = [site for site in self._model.sites if is_editable(site) and site is self._site_edits.copies(site)[0]]
-        for site in dict.fromkeys((*self.nearness, *outside)):
-            if len(self.trials) < most and site not in self._exhausted:
-                self._exhausted.add(site)
-                edits = (*self._simple(site), *self._site_edits.wide(site))
-                trials = self._new((edit, site, self.nearness.get(site, _OUTSIDE)) for edit in edits)
-                self._enqueue(trials if site.process in self._events.replay.machine else [])
-        self._work_through_queue(self._what_if.work + 0.85 * effort * self._budget)
-
-    def _nearness(self) -> Iterator[tuple[Site, float]]:
-        for site, causes in self._slice.causes.items():
-            if is_editable(site):
-                # A statement that seldom ran before the failure has had little chance to prove itself.
-                runs = sum(
-                    event.step <= self._oracle.first_step and bool(event.result or site.kind == "gap")
-                    for event in self._events.of(site)
-                )
-                yield site, (0.6 + 0.4 / math.log2(2 + runs)) / (1 + 0.03 * min(cause.distance for cause in causes))
-        for site, distance in self._slice.static.items():
-            if is_editable(site):
-                yield site, 0.6 / (1 + 0.03 * distance)
-        if not self._slice.is_complete:  # What the walk did not reach may still have mattered.
-            yield from ((site, _UNREACHED) for site in self._static_cone() if is_editable(site))
-
-    def _static_cone(self) -> list[Site]:
-        signals = {self._model.by_name[self._oracle.mismatches[number].signal]: None for number in self._oracle.first}
-        pending = list(signals)
-        sites: dict[Site, None] = {}
-        for signal in pending:
-            for site in self._model.drivers.get(signal, ()):
-                for part in (
-                    (site, *(test for test, _ in site.guards))
-                    if not site.process.in_bench or site.kind == "port"
-                    else ()
-                ):
-                    sites[part] = None
-                    pending += [source for source in part.reads if source not in signals]
-                    signals.update(dict.fromkeys(part.reads))
-        return list(sites)
+        """Does more work, and widens the inquiry to the lines outside the slice."""
+        self._other_declarations()
+        if effort and not self._is_widened:
+            self._is_widened = True
+            for site in self._model.sites:
+                if is_editable(site) and not any(copy in self.nearness for copy in self._site_edits.copies(site)):
+                    self._plan(site, _OUTSIDE)
+        self._work_through_queues(effort * self._budget)
 
     def _causes(self, site: Site) -> list[Cause]:
         if site not in self._causes_of:
@@ -142,13 +111,21 @@ class Inquiry:
         signals = [cause.signal for cause in self._causes(site)] or site.process.writes[:8]
         return self._site_edits.insertions(site, {signal.leaf for signal in signals})
 
-    def _generated(self, sites: list[Site], generate: Callable[[Site], Iterator[Edit]], work: float) -> list[Trial]:
-        trials: list[Trial] = []
-        for site in sites:
-            if _GENERATE * len(trials) < work:
-                trials += self._new((edit, site, self.nearness[site]) for edit in generate(site))
-        self._what_if.work += _GENERATE * len(trials)
-        return trials
+    def _plan(self, site: Site, nearness: float) -> None:
+        """Edits are made only when their turn comes: a large design has tens of thousands."""
+
+        def generate(edits: Callable[[Site], Iterator[Edit]], eagerness: float) -> None:
+            trials = self._new((edit, site, nearness) for edit in edits(site))
+            self._what_if.work += _GENERATE * (3 + len(trials))
+            for trial in trials if site.process in self._events.replay.machine else ():
+                self._later(trial.promise * eagerness, partial(self._prepare, _Attempt(trial)))
+
+        is_gap = site.kind == "gap"
+        self._later(nearness * (0.6 if is_gap else 0.9), partial(generate, self._simple, 0.8 if is_gap else 1))
+        self._later(nearness * 0.7 * _WIDE, partial(generate, self._site_edits.wide, _WIDE))
+
+    def _later(self, urgency: float, work: Callable[[], None]) -> None:
+        heapq.heappush(self._to_prepare, (-urgency, next(self._order), work))
 
     def _new(self, edits: Iterable[tuple[Edit, Site | None, float]]) -> list[Trial]:
         added = []
@@ -165,35 +142,39 @@ class Inquiry:
             if self._what_if.work < until:
                 self._record(trial, self._what_if.run_elaborated(trial.edit))
 
-    def _enqueue(self, trials: list[Trial], eagerness: float = _WIDE_FIRST) -> None:
-        for trial in trials:
-            heapq.heappush(self._queue, (-trial.promise * eagerness, next(self._order), _Attempt(trial)))
-
     def _push(self, attempt: _Attempt, hope: float) -> None:
         attempt.trial.hope = hope
         length = min(attempt.window, self._oracle.first_step - attempt.effect)
         heapq.heappush(self._queue, (-hope / max(1, length / _SHORT_RUN) ** 0.15, next(self._order), attempt))
 
-    def _work_through_queue(self, until: float) -> None:
-        """Best first. Far into a run, an edit is rehearsed near the failure before it earns a replay from the start."""
-        while self._queue and self._what_if.work < until:
-            attempt = heapq.heappop(self._queue)[2]
-            trial = attempt.trial
-            if attempt.edited is None:
-                self._prepare(attempt)
-            elif (start := self._oracle.first_step - attempt.window) > _SHORT_RUN:
-                rehearsal = self._what_if.run(attempt.edited, attempt.tolerance, start)
-                cures = self._oracle.cures_first(rehearsal)
-                trial.quality = max(trial.quality, _REHEARSED * self._oracle.quality(rehearsal))
-                trial.verdict = rehearsal if cures else trial.verdict
-                attempt.window = self._oracle.first_step if cures else 6 * attempt.window
-                setback = 0.2 if rehearsal.abandoned else 0.7 if rehearsal.moved else 0.45
-                self._push(attempt, trial.hope * (1 + 4 * trial.quality if cures else setback))
-            else:
-                self._record(trial, verdict := self._what_if.run(attempt.edited, attempt.tolerance))
-                if verdict.abandoned:
-                    attempt.tolerance = math.inf
-                    self._push(attempt, trial.hope * 0.4)
+    def _work_through_queues(self, work: float) -> None:
+        """Preparing an edit is cheap, and shows whether it lay dormant. So that goes first, then takes turns."""
+        what_if, until = self._what_if, self._what_if.work + work
+        while (self._to_prepare or self._queue) and what_if.work < until:
+            turn_ends = what_if.work + _PREPARING * (until - what_if.work) + _GENERATE
+            while self._to_prepare and what_if.work < turn_ends:
+                heapq.heappop(self._to_prepare)[2]()
+            turn_ends = what_if.work + 0.8 * (until - what_if.work) + _GENERATE
+            while self._queue and what_if.work < turn_ends:
+                self._advance(heapq.heappop(self._queue)[2])
+
+    def _advance(self, attempt: _Attempt) -> None:
+        """Far into a run, an edit is rehearsed near the failure before it earns a replay from the start."""
+        trial, start = attempt.trial, self._oracle.first_step - attempt.window
+        assert attempt.edited
+        if start > _SHORT_RUN:
+            rehearsal = self._what_if.run(attempt.edited, attempt.tolerance, start)
+            cures = self._oracle.cures_first(rehearsal)
+            trial.quality = max(trial.quality, _REHEARSED * self._oracle.quality(rehearsal))
+            trial.verdict = rehearsal if cures else trial.verdict
+            attempt.window = self._oracle.first_step if cures else 6 * attempt.window
+            setback = 0.2 if rehearsal.abandoned else 0.7 if rehearsal.moved else 0.45
+            self._push(attempt, trial.hope * (1 + 4 * trial.quality if cures else setback))
+        else:
+            self._record(trial, verdict := self._what_if.run(attempt.edited, attempt.tolerance))
+            if verdict.abandoned:
+                attempt.tolerance = math.inf
+                self._push(attempt, trial.hope * 0.4)
 
     def _prepare(self, attempt: _Attempt) -> None:
         trial, site = attempt.trial, attempt.trial.site
@@ -235,65 +216,5 @@ class Inquiry:
     def _is_convinced(self) -> bool:
         return any(trial.quality >= _CONVINCING and trial.edit.prior >= 0.5 for trial in self.trials)
 
-    def _indicated_declarations(self) -> Iterator[tuple[Edit, Site | None, float]]:
-        """Those that a structural fault points at, and parameters whose use could be edited to good effect."""
-        for finding in self._findings:
-            if finding.signal:
-                yield from ((edit, None, 1.0) for edit in self._of_signal(finding.signal) if edit.prior >= 0.4)
-        for site in self._static_cone():
-            sides = [side.signal for side in (site.target, site.value) if site.kind == "port" and isinstance(side, Ref)]
-            if len({signal.width for signal in sides}) == 2:
-                narrower, wider = sorted(sides, key=lambda signal: signal.width)
-                yield from ((edit, None, 1.0) for edit in self._declarations.widened(narrower, wider.width))
-        for site in self.nearness:
-            timing = [*self._declarations.of_assignment(site), *self._declarations.of_timing(site.process)]
-            yield from ((edit, None, 1.0) for edit in timing if edit.prior >= 0.9)
-        for trial in sorted(self.trials, key=lambda trial: -trial.quality)[:4]:
-            for constant in (
-                _constants(trial.site)
-                if trial.quality > 0.5 and trial.edit.kind in ("off by one", "constant", "operator")
-                else ()
-            ):
-                yield from ((edit, None, 0.8) for edit in self._declarations.of_constant(constant) if edit.prior >= 0.6)
-
-    def _other_declarations(self) -> Iterator[tuple[Edit, Site | None, float]]:
-        constants = {
-            constant.declared: (constant, nearness)
-            for site, nearness in reversed(self.nearness.items())
-            for constant in _constants(site)
-        }
-        for constant, nearness in constants.values():
-            yield from ((edit, None, nearness) for edit in self._declarations.of_constant(constant))
-        signals = {
-            signal.declared: (signal, nearness)
-            for site, nearness in reversed(self.nearness.items())
-            for signal in site.writes
-        }
-        for signal, nearness in signals.values():
-            yield from (
-                (edit, None, nearness * (1 if self._looks_cramped(signal) else 0.5)) for edit in self._of_signal(signal)
-            )
-        for site, nearness in self.nearness.items():
-            timing = [*self._declarations.of_assignment(site), *self._declarations.of_timing(site.process)]
-            yield from ((edit, None, nearness) for edit in timing)
-
-    def _of_signal(self, signal: Signal) -> Iterator[Edit]:
-        yield from self._declarations.of_signal(signal)
-        for constant in self._declarations.width_parameters(signal):
-            yield from (
-                edit
-                for edit in self._declarations.of_constant(constant)
-                if edit.kind == "parameter" and "+" in edit.summary
-            )
-
-    def _looks_cramped(self, signal: Signal) -> bool:
-        """Arithmetic that may have overflowed, unlike a plain copy."""
-        values = (site.value for site in self._model.drivers.get(signal, ()) if site.value)
-        return signal.width > 1 and any(
-            getattr(node, "op", "") in ("+", "-", "*", "<<") for value in values for node in value.walk()
-        )
-
-
-def _constants(site: Site | None) -> list[Const]:
-    nodes = (node for root in (site.inputs if site else ()) for node in root.walk())
-    return [node for node in nodes if isinstance(node, Const) and node.declared]
+    def _other_declarations(self) -> list[Trial]:
+        return self._new((edit, None, nearness) for edit, nearness in self._declarations.others(self.nearness))

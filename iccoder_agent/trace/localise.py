@@ -47,9 +47,9 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
     if run is None:
         return None
     events, oracle = Events(run), Oracle(run, mismatches)
-    size = min(3.0, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
+    size = min(2.5, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
     found = Slicer(events).slice(_starts(run, oracle), int(_SLICE_SIZE * size))
-    findings = find_faults(run, found)
+    findings = find_faults(run, found, oracle.failing_first)
     inquiry = Inquiry(events, oracle, sources, found, findings, _WORK * size * effort)
     inquiry.run()
     explanation = Explanation(run, recording, sources)

@@ -58,6 +58,7 @@ class Oracle:
             self._taint(self.watched.index(signal), step)
         self.first = [number for number, step in enumerate(self.steps) if step == self.steps[0]]
         self.first_step, self.last_step, self._trusted_until = self.steps[0], max(self.steps), min(starts) - 1
+        self.failing_first = [failing[number] for number in self.first]
         self._failing = len(set(failing))
         self._trusted_from = min(_end_of_reset(replay), self._trusted_until)
         self._qualifiers = {index: self._qualifier(index) for index in range(len(self.watched))}

@@ -49,9 +49,19 @@ def rank_lines(inquiry: Inquiry, oracle: Oracle, found: Slice, findings: list[Fi
             best[trial.edit.file, trial.edit.line] = trial
     for place, trial in best.items():
         add(place, trial_score(trial), _what_if(trial, oracle), trial.cause)
+    refuted = {
+        (it.edit.file, it.edit.line) for it in inquiry.trials if it.edit.kind == "width" and it.verdict
+    } - best.keys()
     faults = {(finding.span.file, finding.span.line): finding for finding in sorted(findings, key=lambda it: it.weight)}
     for place, finding in faults.items():
-        add(place, finding.weight, finding.text, finding.cause)
+        # Large designs hold deliberate truncations, far from the failure; widening those cures nothing.
+        remote = 1 + 0.02 * finding.cause.distance if finding.cause and finding.signal else 1
+        add(
+            place,
+            finding.weight / remote * (0.5 if place in refuted and finding.cause else 1),
+            finding.text,
+            finding.cause,
+        )
     ranked = [_combined(items, place in faults and place in best) for place, items in evidence.items()]
     return sorted(ranked, key=lambda line: (-line.score, line.place))
 

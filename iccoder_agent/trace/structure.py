@@ -2,9 +2,46 @@
 
 from collections import defaultdict
 
-from iccoder_agent.design.expressions import Expr, Signal, is_op
+from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.trace.codegen import NotCompilable, locate
+from iccoder_agent.trace.codegen import NotCompilable, locate, offset_source
+
+
+def static_cone(model: Model, signals: list[Signal]) -> list[Site]:
+    """Every site of the design that could affect these signals, nearest first."""
+    pending, seen = list(signals), set(signals)
+    sites: dict[Site, None] = {}
+    for signal in pending:
+        for site in model.drivers.get(signal, ()):
+            if not site.process.in_bench or site.kind == "port":
+                for part in (site, *(test for test, _ in site.guards)):
+                    sites[part] = None
+                    pending += (source for source in part.reads if source not in seen)
+                    seen.update(part.reads)
+    return list(sites)
+
+
+def too_narrow(sites: list[Site]) -> dict[Signal, tuple[int, str]]:
+    """Signals with fewer bits than a port or a constant index needs: how many, and what needs them."""
+    found = {}
+    for site in sites:
+        sides = [side.signal for side in (site.target, site.value) if site.kind == "port" and isinstance(side, Ref)]
+        if len({signal.width for signal in sides}) == 2:
+            narrower, wider = sorted(sides, key=lambda signal: signal.width)
+            found[narrower] = wider.width, f"it is connected to {wider.leaf}, which has {wider.width}"
+        for node in (node for root in (site.target, site.value) if root for node in root.walk()):
+            if (
+                isinstance(node, Select)
+                and isinstance(vector := node.operands[0], Ref)
+                and vector.signal.word == vector.width
+            ):
+                offset = offset_source(node) if not node.operands[1].reads() else None
+                if isinstance(offset, int) and offset + node.width > vector.width:
+                    found[vector.signal] = (
+                        offset + node.width,
+                        f"line {site.span.line} selects bit {offset + node.width - 1}",
+                    )
+    return found
 
 
 def doubly_driven(model: Model) -> dict[Signal, list[Site]]:

@@ -97,9 +97,15 @@ def _scope_of(dump: Dump, sources: Sources, module: str, signals: set[str]) -> s
         shared[scope] += leaf in signals
     bench = mask(sources.files[sources.testbench].text) if sources.testbench else ""
 
-    def fit(scope: str) -> tuple[bool, int, bool, int]:
+    def fit(scope: str) -> tuple[bool, int, bool, bool, int]:
         instance = re.escape(scope.rpartition(".")[2])
         declared = re.search(rf"\b{re.escape(module)}\b[^;]*\b{instance}\s*\(", bench)
-        return bool(declared), shared[scope], "." in scope, -scope.count(".")
+        return (
+            bool(declared),
+            shared[scope],
+            not re.search("good|ref|gold|model", instance),
+            "." in scope,
+            -scope.count("."),
+        )
 
     return max((scope for scope, count in shared.items() if count), key=fit, default=module)

@@ -32,7 +32,9 @@ def findings(project, body):
     simulate(project, body, others=ADDER * ("add " in body))
     run, _, output = replayed(project)
     last = len(run.states) - 1
-    return find_faults(run, Slicer(Events(run)).slice([(output, 255, last - back) for back in range(30)], 2000))
+    return find_faults(
+        run, Slicer(Events(run)).slice([(output, 255, last - back) for back in range(30)], 2000), [output]
+    )
 
 
 @pytest.mark.parametrize("words", FAULTS)

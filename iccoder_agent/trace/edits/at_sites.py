@@ -9,7 +9,7 @@ from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Span, is_
 from iccoder_agent.design.model import Site
 from iccoder_agent.trace.edits import builders as make
 from iccoder_agent.trace.edits.builders import Build
-from iccoder_agent.trace.edits.edit import Edit, Splice, Variant, brief, replacement
+from iccoder_agent.trace.edits.edit import Edit, Splice, Variant, brief, line_at, replacement
 from iccoder_agent.trace.edits.rewrites import Rewrite, Spot, simple_rewrites, wide_rewrites
 from iccoder_agent.trace.edits.spelling import UNARY, binding, bracketed_if, is_bracketed
 from iccoder_agent.trace.edits.surroundings import Surroundings
@@ -189,7 +189,7 @@ class SiteEdits:
             splice = Splice(at, at, f"{indent}{statement}\n" if opening[1] else f"{statement} ")
         else:
             splice = Splice(span.start, span.end, f"begin {statement} {old.removeprefix(';')} end")
-        line = source.count("\n", 0, span.start) + 1
+        line = line_at(source, span.start)
 
         def variants() -> list[Variant]:
             return [(site, target(Expr(), site.scope), value(Expr(), site.scope)) for site in self.copies(gap)]

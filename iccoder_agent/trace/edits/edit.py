@@ -1,6 +1,9 @@
 """An edit: a change to the text, and the same change to the model where that is possible."""
 
+import functools
 import operator
+import re
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -49,9 +52,18 @@ def replacement(
     start, end, new = splices[0]
     old = source[start:end]
     same = sum(1 for _ in takewhile(bool, map(operator.eq, old, new)))
-    line = source.count("\n", 0, start + same) + 1
+    line = line_at(source, start + same)
     summary = f"`{brief(new)}` for `{brief(old)}`" if new else f"removing `{brief(old)}`"
     return Edit(kind, prior, file, tuple(splices), line, summary, variants)
+
+
+def line_at(source: str, offset: int) -> int:
+    return bisect_left(_line_ends(source), offset) + 1
+
+
+@functools.lru_cache(maxsize=16)
+def _line_ends(source: str) -> list[int]:
+    return [found.start() for found in re.finditer("\n", source)]
 
 
 def brief(code: str) -> str:

@@ -1,10 +1,12 @@
 """What else an expression might have said: the signals, constants and expressions around it."""
 
 import functools
+import itertools
+import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, is_op
 from iccoder_agent.design.model import Model, Scope, Site
@@ -29,6 +31,7 @@ class Surroundings:
         self.model, self.sources = model, sources
         self._nodes: dict[tuple[Scope, Span], Expr] = {}
         self._sites: dict[Scope, list[Site]] = defaultdict(list)
+        self._alike: dict[tuple[Scope, str, int, bool], list[tuple[str, float]]] = {}
         self._named: dict[Span, Const] = {}
         edges = {signal for process in model.processes for signal, _ in process.edges if signal not in process.reads}
         self._clocks = {alias for signal in edges for alias in model.aliases[signal]}
@@ -54,16 +57,19 @@ class Surroundings:
 
     def signals_like(self, site: Site, name: str, width: int, *, also_near: bool = False) -> list[tuple[str, float]]:
         """Names in scope that have this width, each with how much it resembles `name`, from 0 to 1."""
+        key = site.scope, name, width, also_near
+        if key not in self._alike:
+            self._alike[key] = found = []
+            for other, signal in site.scope.signals.items():
+                if other == name or signal in self._clocks or signal.temporary or not other.isidentifier():
+                    continue
+                if signal.width == width:
+                    found.append((other, 0.8 * _likeness(name, other)))
+                elif also_near and signal.word == signal.width and _likeness(name, other) > 0.6:
+                    found.append((other, 0.4 * _likeness(name, other)))
         nearby = {signal.leaf for signal in site.process.reads} if len(site.process.reads) < 60 else set()
-        found = []
-        for other, signal in site.scope.signals.items():
-            if other != name and signal not in self._clocks and not signal.temporary and other.isidentifier():
-                likeness = _likeness(name, other) if signal.width == width or also_near else 0
-                if signal.width == width or (likeness > 0.6 and signal.word == signal.width):
-                    found.append(
-                        (other, (0.8 * likeness + 0.2 * (other in nearby)) * (1 if signal.width == width else 0.5))
-                    )
-        return sorted(found, key=lambda pair: -pair[1])[:_MOST_SIGNALS]
+        scored = ((other, likeness + 0.2 * (other in nearby)) for other, likeness in self._alike[key])
+        return sorted(scored, key=lambda pair: -pair[1])[:_MOST_SIGNALS]
 
     def constants_like(self, site: Site, constant: Const) -> list[tuple[str, Const]]:
         """Its fellows: the other states, opcodes or macros declared near it."""
@@ -88,7 +94,9 @@ class Surroundings:
     def values_given(self, site: Site, target: str) -> Iterator[Borrowed]:
         """What the module assigns to the same target elsewhere."""
         seen: set[str] = set()
-        for other in self._neighbours(site):
+        signal = site.scope.signals.get(re.split(r"\W", target)[0])
+        drivers = (other for other in self.model.drivers.get(signal, ()) if other.scope is site.scope) if signal else ()
+        for other in sorted(drivers, key=lambda other: abs(other.span.line - site.span.line)):
             if other.kind == "assign" and other.target and other.value and self.text(other.target.span) == target:
                 borrowed = self.borrow(other.value)
                 if borrowed and borrowed.text not in seen and len(seen) < _MOST_CONDITIONS:
@@ -107,7 +115,9 @@ class Surroundings:
         ]
 
     def _neighbours(self, site: Site) -> list[Site]:
-        return sorted(self._sites[site.scope], key=lambda other: abs(other.span.line - site.span.line))[:200]
+        sites = self._sites[site.scope]
+        middle = bisect_left(sites, site.number, key=lambda other: other.number)
+        return sorted(sites[max(0, middle - 60) : middle + 60], key=lambda other: abs(other.span.line - site.span.line))
 
 
 def port_of(site: Site) -> Signal:
@@ -117,9 +127,14 @@ def port_of(site: Site) -> Signal:
     return inner.signal
 
 
-@functools.lru_cache(maxsize=20_000)
 def _likeness(name: str, other: str) -> float:
-    return SequenceMatcher(None, name, other).ratio()
+    ours, theirs = _letter_pairs(name), _letter_pairs(other)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs))
+
+
+@functools.lru_cache(maxsize=8192)
+def _letter_pairs(name: str) -> frozenset[tuple[str, str]]:
+    return frozenset(itertools.pairwise(f" {name.lower()} "))
 
 
 def _beside(one: Const, other: Const) -> bool:

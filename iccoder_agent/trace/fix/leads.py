@@ -47,6 +47,7 @@ def _worth(trial: Trial) -> float:
     if trial.verdict is None or trial.verdict.abandoned:
         return trial.hope
     # The replay cannot see a testbench react to the design, so even a refuted edit keeps a place at the back.
-    if trial.verdict.moved or trial.verdict.is_harmless_change:
+    # A widened input gets no new bits from the dump, so the replay cannot refute that edit.
+    if trial.edit.kind == "width" or trial.verdict.moved or trial.verdict.is_harmless_change:
         return 0.5 * trial.hope
     return 0.02 * trial.promise

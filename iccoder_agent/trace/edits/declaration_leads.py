@@ -1,0 +1,56 @@
+"""Which declarations, parameters and timing controls are worth editing. Each such trial is dear, so they are chosen."""
+
+from collections.abc import Iterator
+
+from iccoder_agent.design.expressions import Const, Signal, is_op
+from iccoder_agent.design.model import Site
+from iccoder_agent.trace.edits.declarations import DeclarationEdits
+from iccoder_agent.trace.edits.edit import Edit
+from iccoder_agent.trace.edits.surroundings import Surroundings
+from iccoder_agent.trace.findings import Finding
+
+Leads = Iterator[tuple[Edit, float]]  # Each with its nearness to the failure.
+
+
+class DeclarationLeads:
+    def __init__(self, around: Surroundings) -> None:
+        self._model, self._edits = around.model, DeclarationEdits(around)
+
+    def indicated(self, findings: list[Finding], nearness: dict[Site, float], helped: list[Site]) -> Leads:
+        """Those that a structural fault points at, and the parameters of lines where an edit helped."""
+        for finding in findings:
+            if finding.signal and finding.width:
+                yield from ((edit, 1.0) for edit in self._edits.widened(finding.signal, finding.width))
+            if finding.signal:
+                yield from ((edit, 0.9) for edit in self._of_signal(finding.signal) if edit.prior >= 0.4)
+        for site in nearness:
+            yield from ((edit, 1.0) for edit in self._of_timing(site) if edit.prior >= 0.9)
+        for constant in (constant for site in helped for constant in _constants(site)):
+            yield from ((edit, 0.8) for edit in self._edits.of_constant(constant) if edit.prior >= 0.6)
+
+    def others(self, nearness: dict[Site, float]) -> Leads:
+        farthest_first = list(reversed(nearness.items()))
+        constants = {it.declared: (it, near) for site, near in farthest_first for it in _constants(site)}
+        for constant, near in constants.values():
+            yield from ((edit, near) for edit in self._edits.of_constant(constant))
+        signals = {it.declared: (it, near) for site, near in farthest_first for it in (*site.reads, *site.writes)}
+        for signal, near in signals.values():
+            yield from ((edit, near * (1 if self._may_overflow(signal) else 0.5)) for edit in self._of_signal(signal))
+        for site, near in nearness.items():
+            yield from ((edit, near) for edit in self._of_timing(site))
+
+    def _of_timing(self, site: Site) -> list[Edit]:
+        return [*self._edits.of_assignment(site), *self._edits.of_timing(site.process)]
+
+    def _of_signal(self, signal: Signal) -> Iterator[Edit]:
+        yield from self._edits.of_signal(signal)
+        for constant in self._edits.width_parameters(signal):
+            yield from (edit for edit in self._edits.of_constant(constant) if "+" in edit.splices[0].text)
+
+    def _may_overflow(self, signal: Signal) -> bool:
+        values = (site.value for site in self._model.drivers.get(signal, ()) if site.value)
+        return signal.width > 1 and any(is_op(node, "+", "-", "*", "<<") for value in values for node in value.walk())
+
+
+def _constants(site: Site) -> list[Const]:
+    return [node for root in site.inputs for node in root.walk() if isinstance(node, Const) and node.declared]

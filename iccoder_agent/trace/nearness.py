@@ -1,0 +1,29 @@
+"""How near each site is to the failure, from 0 to 1, before any experiment."""
+
+import math
+from collections.abc import Iterator
+
+from iccoder_agent.design.model import Site
+from iccoder_agent.trace.edits.at_sites import is_editable
+from iccoder_agent.trace.events import Events
+from iccoder_agent.trace.oracle import Oracle
+from iccoder_agent.trace.slicing import Slice
+from iccoder_agent.trace.structure import static_cone
+
+_FADING = 0.045  # With each unit of distance.
+_STATIC = 0.7
+_UNREACHED = 0.3
+
+
+def nearness_of(found: Slice, events: Events, oracle: Oracle) -> Iterator[tuple[Site, float]]:
+    for site, causes in found.causes.items():
+        if is_editable(site):
+            # A statement that seldom ran before the failure has had little chance to prove itself.
+            ran = (event for event in events.of(site) if event.result or site.kind == "gap")
+            novelty = 1 / math.log2(2 + sum(event.step <= oracle.first_step for event in ran))
+            distance = min(cause.distance + 3 * cause.missed for cause in causes)
+            yield site, (0.75 + 0.25 * novelty) / (1 + _FADING * distance)
+    yield from ((site, _STATIC / (1 + _FADING * far)) for site, far in found.static.items() if is_editable(site))
+    if not found.is_complete:  # What the walk did not reach may still have mattered.
+        cone = static_cone(events.replay.machine.model, oracle.failing_first)
+        yield from ((site, _UNREACHED) for site in cone if is_editable(site))
