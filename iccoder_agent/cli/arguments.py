@@ -21,11 +21,28 @@ _SIZE_LIMITS = {
 
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser, commands = build_parser()
+    if "_ARGCOMPLETE" in os.environ:  # Set by the completion script.
+        from iccoder_agent.cli.completion import complete
+
+        complete(parser)
     if words and words[0] in commands:  # This way options may stand between a command's arguments.
         defaults = parser.parse_args([])
         del defaults.handler
         return commands[words[0]].parse_intermixed_args(words[1:], defaults)
+    if words and not words[0].startswith("-"):
+        parser.error(_unknown_command(words[0], list(commands)))
     return parser.parse_args(words)
+
+
+def _unknown_command(word: str, commands: list[str]) -> str:
+    from difflib import get_close_matches
+
+    begun = [name for name in commands if word.lower().startswith(name)]  # As "simulate" is by "sim".
+    if " " in word.strip():
+        return f"there is no command {word!r}. To send it as a message, put `run` before it."
+    if nearest := begun or get_close_matches(word.lower(), commands, 1):
+        return f"there is no command {word!r}. Did you mean `{nearest[0]}`?"
+    return f"there is no command {word!r}. The commands are {', '.join(commands)}."
 
 
 def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -78,6 +95,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     debug.add_argument("--apply", action="store_true", help="search, and write the best fix; `undo` takes it back")
     debug.add_argument("--html", metavar="FILE", help="write a report, as one page that works offline")
     debug.add_argument("--gtkw", metavar="FILE", help="write a GTKWave save file of the signals behind the failure")
+    command("mcp", "serve:serve", "serve the tools to an MCP host, over stdio", json=False)
     command("undo", "records:undo", "take back the latest change made by a tool", json=False)
     log = command("log", "records:log", "list what was run, approved and changed")
     log.add_argument("-n", "--last", type=_count, default=50, metavar="N", help="how many entries (50)")
@@ -85,6 +103,8 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     command("demo", "demo:demo", "debug and fix the bundled example in a temporary folder", json=False)
     for child in commands.choices.values():
         _add_shared(child, with_defaults=False)
+    completion = command("completion", "completion:print_script", "print a shell's completion script", json=False)
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser, commands.choices
 
 

@@ -7,9 +7,10 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
+from iccoder_agent.cli.places import for_editors
 from iccoder_agent.cli.wiring import from_shell, open_toolbox, run_until_stopped
 from iccoder_agent.errors import IccoderError, UsageError
-from iccoder_agent.handlers.catalogue import TOOLS
+from iccoder_agent.handlers.catalogue import TOOLS, unknown_tool
 from iccoder_agent.handlers.person import Nobody, Person
 from iccoder_agent.handlers.tool import Tool, ToolResult
 from iccoder_agent.handlers.toolbox import Toolbox
@@ -21,7 +22,7 @@ from iccoder_agent.workspace.text import decode_loosely
 
 def call(options: Namespace) -> int:
     if options.tool not in TOOLS:
-        raise UsageError(f"There is no tool {options.tool!r}; the tools are {', '.join(TOOLS)}.")
+        raise UsageError(unknown_tool(options.tool))
     text = (
         decode_loosely(sys.stdin.buffer.read()).removeprefix("\ufeff")
         if options.arguments == "-"
@@ -70,7 +71,7 @@ def show_result(options: Namespace, result: ToolResult) -> None:
         failure.exit_code = result.exit_code
         raise failure
     if not options.json:
-        console().print(coloured(result.text))
+        console().print(coloured(for_editors(result, options.workspace)))
 
 
 def _call_one(

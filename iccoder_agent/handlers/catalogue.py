@@ -23,3 +23,7 @@ TOOLS = {tool.name: tool for tool in _ALL}
 
 def describe_call(name: str, arguments: Any) -> str:
     return TOOLS[name].describe(arguments) if name in TOOLS else name
+
+
+def unknown_tool(name: str) -> str:
+    return f"There is no tool {name!r}; the tools are {', '.join(TOOLS)}."

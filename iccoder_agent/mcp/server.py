@@ -1,0 +1,83 @@
+"""Lists the tools and takes their calls through the toolbox."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+from typing import Any, cast
+
+from mcp import MCPError, types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from iccoder_agent import __version__
+from iccoder_agent.handlers.catalogue import TOOLS, unknown_tool
+from iccoder_agent.handlers.tool import Tool
+from iccoder_agent.handlers.toolbox import Toolbox
+from iccoder_agent.mcp.asking import HostUser, InputNeeded, OpenQuestions, Request
+from iccoder_agent.mcp.progress import relayed_progress
+from iccoder_agent.mcp.queue import CallQueue
+
+_INSTRUCTIONS = (
+    "Verilog and SystemVerilog tools for one workspace; paths are relative to it. Run a testbench with simulation. "
+    "If it fails, give its output and dump to waveform_trace for ranked suspect lines, or call fix_search for "
+    "edits with which it passes. Write a fix with file_write, then simulate again."
+)
+
+
+class ToolServer:
+    def __init__(self, toolbox: Toolbox, inert: Callable[[str], str]) -> None:
+        """`inert` makes text safe to show to a person."""
+        self._toolbox, self._inert = toolbox, inert
+        self._queue, self._questions = CallQueue(), OpenQuestions()
+        self.protocol: Server[Any] = Server(
+            "iccoder-agent",
+            version=__version__,
+            instructions=_INSTRUCTIONS,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
+
+    async def serve_stdio(self, lines: AsyncIterator[str]) -> None:
+        """Takes its input as lines, because the SDK's own reader blocks in a thread that no signal can end."""
+        # Meanwhile the SDK points descriptor 1 at standard error, so stray output misses the host.
+        async with stdio_server(stdin=cast(Any, lines)) as (incoming, outgoing):
+            try:
+                await self.protocol.run(incoming, outgoing, self.protocol.create_initialization_options())
+            finally:
+                await self._queue.settle()
+
+    async def _list(self, request: Request, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_listing(tool) for tool in TOOLS.values()])
+
+    async def _call(
+        self, request: Request, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        if params.name not in TOOLS:
+            raise MCPError(types.INVALID_PARAMS, unknown_tool(params.name))
+        tool, user = TOOLS[params.name], HostUser(request, params, self._questions, self._inert)
+        try:
+            async with relayed_progress(request.session) as progress:
+                result = await self._queue.run(
+                    lambda: self._toolbox.call(tool, params.arguments or {}, user, progress),
+                    reads_only=tool.effect == "read",
+                )
+        except InputNeeded as needed:
+            return needed.result
+        # A file name that is not UTF-8 would end the SDK's writer, and the connection with it.
+        encoded = json.dumps(result.as_mcp(structured=True), ensure_ascii=False).encode("utf-8", "replace")
+        return types.CallToolResult.model_validate_json(encoded)
+
+
+def _listing(tool: Tool[Any]) -> types.Tool:
+    reads_only, changes_sources = tool.effect == "read", tool.plan is not None
+    return types.Tool(
+        name=tool.name,
+        title=tool.name.replace("_", " ").capitalize(),
+        description=tool.description,
+        input_schema=tool.schema(),
+        annotations=types.ToolAnnotations(
+            read_only_hint=reads_only,
+            destructive_hint=changes_sources,
+            idempotent_hint=reads_only or changes_sources,
+            open_world_hint=False,
+        ),
+    )
