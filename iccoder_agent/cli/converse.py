@@ -6,6 +6,7 @@ import os
 from argparse import Namespace
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Protocol
 
 from iccoder_agent.backend.client import BackendClient
 from iccoder_agent.cli.wiring import open_toolbox, run_until_stopped
@@ -17,11 +18,26 @@ from iccoder_agent.ui.plain import PlainFace
 from iccoder_agent.ui.stdin import InputLines
 
 
+class _ConversingFace(Face, Protocol):
+    async def converse(self, conversation: Conversation) -> int: ...
+
+
+def _choose_face(options: Namespace) -> _ConversingFace:
+    if options.json:
+        return JsonLinesFace(InputLines())
+    # Textual draws on standard error.
+    if options.plain or not all(map(os.isatty, (0, 1, 2))) or os.environ.get("TERM") == "dumb":
+        return PlainFace(InputLines())
+    from iccoder_agent.ui.tui.face import TuiFace
+
+    return TuiFace(options.backend)
+
+
 def converse(options: Namespace) -> int:
     opened: list[Conversation] = []
 
     async def talk() -> int:
-        face = JsonLinesFace(InputLines()) if options.json else PlainFace(InputLines())
+        face = _choose_face(options)
         async with open_conversation(options, face) as conversation:
             opened.append(conversation)
             stop = asyncio.Event()

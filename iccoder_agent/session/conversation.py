@@ -30,6 +30,7 @@ class Conversation:
         self._show: Callable[[TurnState], None] = face.show
         self._steps = StepRunner(toolbox, face, self.dispatch)
         self._working: set[asyncio.Task[Any]] = set()
+        self._turn: Turn | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -45,7 +46,8 @@ class Conversation:
         task = self.toolbox.task
         task.title = task.title or message[:80]
         self.dispatch(Submitted(message, task.id))
-        turn = self._track(asyncio.create_task(Turn(self.backend, self._steps, self._caller, message).run()))
+        self._turn = Turn(self.backend, self._steps, self._caller, message)
+        turn = self._track(asyncio.create_task(self._turn.run()))
         try:
             await asyncio.wait([turn])
         finally:
@@ -68,6 +70,11 @@ class Conversation:
         for task in self._working:
             if not task.cancelling():
                 task.cancel()
+
+    async def wind_down(self) -> None:
+        """For a person who is leaving: their last answer reaches the backend, and no further call begins."""
+        if self._turn:
+            await self._turn.wind_down()
 
     async def settle(self) -> None:
         if self._working:

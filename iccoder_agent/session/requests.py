@@ -34,6 +34,7 @@ class Requests:
         self._withdrawn = asyncio.Event()
         self.deliveries: set[asyncio.Task[None]] = set()
         self.last_delivery = 0.0
+        self._is_winding_down = False
 
     def take(self, event: events.Event) -> None:
         """Returns at once, so that the stream is read while tools run."""
@@ -43,7 +44,7 @@ class Requests:
         identity = hashlib.sha256(content.encode()).digest()
         if identity not in self._answers:  # A repeat gets the same reply again, and runs nothing.
             work, reads_only = self._work_for(event)
-            self._answers[identity] = self._steps.ordering.schedule(work, reads_only=reads_only)
+            self._answers[identity] = self._steps.ordering.schedule(lambda: self._begin(work), reads_only=reads_only)
         route = {events.ToolCall: client.RESULT, events.AskUser: client.ANSWER}.get(type(event), client.CONFIRM)
         delivery = asyncio.create_task(self._deliver(route, self._answers[identity]))
         self.deliveries.add(delivery)
@@ -58,6 +59,17 @@ class Requests:
         finally:
             pending = [task for task in (*self._answers.values(), *self.deliveries) if task.cancel()]
             await asyncio.gather(*pending, return_exceptions=True)
+
+    async def wind_down(self, patience: float) -> None:
+        """Begins nothing more, and waits this long for the replies to what has begun."""
+        self._is_winding_down = True
+        if self.deliveries:
+            await asyncio.wait(self.deliveries, timeout=patience)
+
+    async def _begin(self, work: Work) -> Body:
+        if self._is_winding_down:
+            raise asyncio.CancelledError
+        return await work()
 
     def _work_for(
         self, event: events.ToolCall | events.ToolConfirm | events.PlanConfirm | events.AskUser

@@ -56,6 +56,9 @@ class Turn:
         if self._lost.done():
             self._dispatch(Notice("warning", str(self._lost.result())))
 
+    async def wind_down(self) -> None:
+        await self._requests.wind_down(_PATIENCE_AFTER_A_FAILURE)
+
     async def _read(self) -> None:
         request = self._request()
         memory = {"compactedData": self._task.compacted, "newMessages": self._task.new_messages}
