@@ -291,3 +291,11 @@ async def test_a_thousand_steps_and_a_long_answer(project):
         assert sum("*kept*" in line for line in drawn) == 200
         await screen.press("ctrl+o", "up")
         await screen.see("✓ step998")
+
+
+async def test_editing_keys_keep_their_place_in_a_burst(project):
+    async with scripted(project, saying(), first="old") as screen:
+        for key in ("ctrl+u", "a", "c", "x", "backspace", "left", "b", "enter"):
+            screen.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await screen.ended()
+    assert screen.backend.dialogs[0]["message"] == "abc"

@@ -32,13 +32,13 @@ class Composer(TextArea):
     def on_paste(self, event: events.Paste) -> None:
         event.text = inert(event.text.replace("\r\n", "\n").replace("\r", "\n"))
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         self.post_message(self.Offered([]))
-        if self._take(event.key):
+        if await self._take(event.key):
             event.stop()
             event.prevent_default()
 
-    def _take(self, key: str) -> bool:
+    async def _take(self, key: str) -> bool:
         row, column = self.cursor_location
         before = self.document.get_line(row)[:column]
         if key in ("ctrl+j", "shift+enter", "alt+enter"):
@@ -55,9 +55,9 @@ class Composer(TextArea):
             self._recall(self._recalled + 1)
         elif key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
             self._recall(self._recalled - 1)
-        # Not left to the bindings, which run later than the keys that follow them in a burst.
-        elif key == "backspace":
-            self.action_delete_left()
+        elif bindings := self._bindings.key_to_bindings.get(key):
+            # Left to Textual, an editing key would run later than the letters that follow it in a burst.
+            await self.run_action(bindings[0].action)
         else:
             return False
         return True
