@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from iccoder_agent.cli.outputs import REPORT, SAVE_FILE, output_file, save_file_text, show_waveform
+from iccoder_agent.cli.places import path_from_here
 from iccoder_agent.cli.tools import design_arguments, person_at_terminal, show_result
 from iccoder_agent.cli.wiring import open_toolbox, run_until_stopped
 from iccoder_agent.errors import Cancelled, IccoderError, UsageError
@@ -45,7 +46,7 @@ class DebugCommand:
     def conclude(self, found: Debugged, applied: bool) -> int:
         """Says what became of the best fix, and gives the exit code."""
         if found.fixes and not self._options.json:
-            place = f"{found.fixes[0].file}:{found.fixes[0].line}"
+            place = f"{path_from_here(found.fixes[0].file, self._options.workspace)}:{found.fixes[0].line}"
             if applied:
                 console().print(
                     inert(f"\nApplied the fix at {place}. `iccoder-agent undo` takes it back."), style="bold"

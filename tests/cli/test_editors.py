@@ -102,3 +102,10 @@ def test_the_example_client_gets_a_fix_approved(project):
     command = [sys.executable, REPOSITORY / words[0], *words[1:]]
     shown = subprocess.check_output(command, cwd=project.root, input="y\n" * 9, text=True, timeout=180)
     assert "+    assign carry = step && at_max;" in shown and b"step && at_max" in project.files()[stopwatch.DIGIT]
+
+
+def test_the_place_of_a_fix_is_given_from_the_current_folder(project):
+    ((file, line),) = stopwatch.install(project, (stopwatch.DIGIT, "step && at_max", "step || at_max"))
+    words = ["debug", "rtl", stopwatch.BENCH, "--fix", "--workspace", project.root]
+    done = subprocess.run([*AGENT, *words], cwd=project.root / "tb", capture_output=True, text=True)
+    assert f"--apply writes the fix at ../{file}:{line}." in done.stdout
