@@ -1,9 +1,9 @@
 """Calls in arrival order, of which a host may cancel any one."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
+from typing import Any
 
-from iccoder_agent.errors import Cancelled
 from iccoder_agent.handlers.tool import ToolResult
 from iccoder_agent.session.ordering import Ordering
 
@@ -13,24 +13,15 @@ class CallQueue:
         self._ordering = Ordering()
         self._unfinished: set[asyncio.Task[ToolResult]] = set()
 
-    async def run(self, work: Callable[[], Awaitable[ToolResult]], *, reads_only: bool) -> ToolResult:
+    async def run(self, work: Callable[[], Coroutine[Any, Any, ToolResult]], *, reads_only: bool) -> ToolResult:
         """The work has a task of its own, since the SDK would cancel its clean-up too."""
-        started = withdrawn = False
-
-        async def unless_withdrawn() -> ToolResult:
-            nonlocal started
-            started = True
-            return ToolResult.of_error(Cancelled()) if withdrawn else await work()
-
-        task = self._ordering.schedule(unless_withdrawn, reads_only=reads_only)
+        task = self._ordering.schedule(work, reads_only=reads_only)
         self._unfinished.add(task)
         task.add_done_callback(self._forget)
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:
-            withdrawn = True
-            if started:  # One that still waits keeps its place, or later calls would overtake those ahead of it.
-                task.cancel()
+            task.cancel()
             raise
 
     async def settle(self) -> None:
