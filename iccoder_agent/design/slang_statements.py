@@ -4,11 +4,25 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Protocol
 
 from pyslang import ast
 
-from iccoder_agent.design.expressions import Expr, Opaque, Ref, Signal, Span, is_op, number, operation, ref, targets
+from iccoder_agent.design.expressions import (
+    Const,
+    Expr,
+    Opaque,
+    Operation,
+    Ref,
+    Signal,
+    Span,
+    is_op,
+    number,
+    operation,
+    ref,
+    targets,
+)
 from iccoder_agent.design.model import (
     Block,
     Body,
@@ -163,7 +177,7 @@ class ProcessLowering:
         name, array, *bounds = call.arguments
         array = array.left if array.kind == ast.ExpressionKind.Assignment else array
         memory = self.expression(array)
-        if not isinstance(memory, Ref) or self._process.kind != "initial" or memory.signal.in_bench:
+        if not isinstance(memory, Ref) or self._process.kind != "initial":
             return
         declared, file = array.type.fixedRange, self.expression.text(name)
         if file == "" and self._guards:  # `if (FILE != "") $readmemh(FILE, …)`
@@ -358,7 +372,7 @@ class ProcessLowering:
             value = self.expression(actual.left if actual.kind == ast.ExpressionKind.Assignment else actual)
             # In a testbench's `check(name, want, got)`, what counts is which signals were passed.
             if in_bench and is_input and not (waits and value.reads()):
-                frame[formal] = value
+                frame[formal] = _as_passed(value, formal.type)
                 continue
             frame[formal] = signal = self._signal_of(formal, fresh=not in_bench)
             if signal and formal.direction != ast.ArgumentDirection.Out:
@@ -380,3 +394,13 @@ class ProcessLowering:
 def _only_counts(site: Site) -> bool:
     is_increment = site.value is not None and is_op(site.value, "+") and site.reads == site.writes
     return is_increment or all(signal.temporary for signal in site.writes)
+
+
+def _as_passed(value: Expr, formal: Any) -> Expr:
+    """Cut to the formal's width. A plain signal or a string stays as it is, so that checks can be recognised."""
+    is_text = isinstance(value, Const) and value.name.startswith('"')
+    if is_text or not formal.isIntegral or isinstance(value, Ref | Opaque) or value.width <= formal.bitWidth:
+        return value
+    if isinstance(value, Const) and not value.unknown:
+        return replace(value, bits=value.bits % (1 << formal.bitWidth), width=formal.bitWidth, signed=formal.isSigned)
+    return Operation("cast", span=value.span, width=formal.bitWidth, signed=formal.isSigned, operands=(value,))

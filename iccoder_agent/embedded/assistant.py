@@ -96,7 +96,9 @@ async def _fix(dialog: Dialog, request: Request) -> None:
     verdict, run = await _simulate(dialog, request)
     if verdict != "pass":
         raise Stuck(f"With the fix written, the verdict is {verdict}: {run.field('Decided by')}")
-    return await dialog.say("The test now passes, which is not proof that the fix is right. `undo` takes it back.")
+    return await dialog.say(
+        "The test now passes, which is not proof that the fix is right. `/undo` or `iccoder-agent undo` takes it back."
+    )
 
 
 async def _wave(dialog: Dialog, request: Request) -> None:

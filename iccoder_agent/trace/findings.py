@@ -32,10 +32,11 @@ class Finding:
     width: int = 0  # That it may need.
 
 
-def find_faults(replay: Replay, found: Slice, failing: list[Signal]) -> list[Finding]:
+def find_faults(replay: Replay, found: Slice, failing: list[Signal], fails_with_x: bool) -> list[Finding]:
     model = replay.machine.model
     widths = [*_narrow_declarations(model, failing), *_truncations(model, found)]
-    return [*widths, *_unknowns(replay, found), *_drivers(model, found), *_timing(model, found)]
+    unknowns = _unknowns(replay, found) if fails_with_x else ()
+    return [*widths, *unknowns, *_drivers(model, found), *_timing(model, found)]
 
 
 def _truncations(model: Model, found: Slice) -> Iterator[Finding]:

@@ -10,12 +10,13 @@ from iccoder_agent.trace.events import Events
 from iccoder_agent.trace.explanation import Explanation
 from iccoder_agent.trace.findings import find_faults
 from iccoder_agent.trace.inquiry import Inquiry
+from iccoder_agent.trace.logic import unknown_mask
 from iccoder_agent.trace.mismatch import Mismatch
 from iccoder_agent.trace.oracle import Oracle
 from iccoder_agent.trace.ranking import Ranked, rank_lines
 from iccoder_agent.trace.recording import Recording
 from iccoder_agent.trace.replay import Replay, replay
-from iccoder_agent.trace.slicing import Slicer
+from iccoder_agent.trace.slicing import Slice, Slicer
 
 _SLICE_SIZE = 2500
 _WORK = 1_200_000  # For a small design; see `what_if` for the unit.
@@ -49,7 +50,12 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
     events, oracle = Events(run), Oracle(run, mismatches)
     size = min(2.5, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
     found = Slicer(events).slice(_starts(run, oracle), int(_SLICE_SIZE * size))
-    findings = find_faults(run, found, oracle.failing_first)
+    findings = find_faults(
+        run,
+        found,
+        oracle.failing_first,
+        any(unknown_mask(it.actual) or it.expected is None for it in oracle.mismatches[:3]) or _x_decides(found),
+    )
     inquiry = Inquiry(events, oracle, sources, found, findings, _WORK * size * effort)
     inquiry.run()
     explanation = Explanation(run, recording, sources)
@@ -60,10 +66,17 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
     return Localisation(inquiry, explanation, explanation.notes(found, mismatches[0]), ranked, ranked())
 
 
+def _x_decides(found: Slice) -> bool:
+    """An X in a condition acts as false, so it can do harm and never show."""
+    return any(
+        unknown_mask(cause.event.result) for site in found.causes if site.kind == "test" for cause in found.causes[site]
+    )
+
+
 def _starts(run: Replay, oracle: Oracle) -> list[tuple[Signal, int, int]]:
     starts = []
     for mismatch in (oracle.mismatches[number] for number in oracle.first):
-        last = run.step_at(mismatch.sampled_at)
+        last = run.step_seen_by(mismatch)
         first = last if mismatch.since is None else run.step_at(mismatch.since)
         steps = range(last, first - 1, -max(1, (last - first) // 16))
         starts += [(run.machine.model.by_name[mismatch.signal], mismatch.wrong_bits, step) for step in steps]

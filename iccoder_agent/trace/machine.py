@@ -12,6 +12,7 @@ from iccoder_agent.design.model import Model, Process, Site
 from iccoder_agent.trace.codegen import NotCompilable, function
 from iccoder_agent.trace.logic import Bits, all_x, digits, from_dump
 from iccoder_agent.trace.process_code import Run, Unsettled, compile_process, site_source
+from iccoder_agent.trace.responders import responders
 from iccoder_agent.trace.structure import doubly_driven
 
 State = list[Bits]
@@ -42,8 +43,10 @@ class Machine:
         self.clocked = [process for process in self._plain if process.kind == "clocked"]
         self.bit = {process: 1 << index for index, process in enumerate(self.settling)}
         self._wire()
-        read = {signal for process in self._plain for signal in (*process.reads, *(edge for edge, _ in process.edges))}
-        elsewhere = {signal for process in model.processes if process not in self._plain for signal in process.writes}
+        running = (*self.settling, *self.clocked)
+        read = {signal for process in running for signal in (*process.reads, *(edge for edge, _ in process.edges))}
+        replayed = {site for process in self._plain for site in process.sites}
+        elsewhere = {signal for site in model.sites if site not in replayed for signal in site.writes}
         self.inputs = [it for it in model.signals if it in read and (it in elsewhere or it not in self.writers)]
 
     def __contains__(self, process: Process) -> bool:
@@ -166,18 +169,10 @@ class Machine:
                 self._admit(
                     process, "it drives a net with several drivers" * bool(contested.intersection(process.writes))
                 )
-        # The testbench's wires carry outputs to its checks, and from one instance of the design to another.
-        wires = [it for it in processes if it.in_bench and it.kind == "continuous" and it.reads]
-        while True:
-            driven = {signal for process in self._plain for signal in process.writes} - contested
-            ready = [
-                wire for wire in wires if driven.issuperset(wire.reads) and not contested.intersection(wire.writes)
-            ]
-            if not ready:
-                return
-            for wire in ready:
-                wires.remove(wire)
-                self._admit(wire, "")
+        driven = {signal for process in self._plain for signal in process.writes} - contested
+        for process in responders(self.model, driven):
+            if not contested.intersection(process.writes) and (process in processes or process.kind == "initial"):
+                self._admit(process, "")
 
     def _admit(self, process: Process, problem: str) -> None:
         try:

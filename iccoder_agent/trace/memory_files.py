@@ -24,6 +24,8 @@ def load_memories(workspace: Workspace, sources: Sources, model: Model) -> list[
                     model.contents.setdefault(load.memory.name, {}).update(words)
                     break
         else:
+            if load.memory.in_bench:  # Only the what-if replay misses it.
+                continue
             notes.append(
                 f"{load.span.file}:{load.span.line} fills {load.memory.leaf} from {load.file or 'a file'}, "
                 "which could not be read, so its words are unknown."

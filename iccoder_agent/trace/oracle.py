@@ -11,12 +11,13 @@ from iccoder_agent.design.expressions import Signal
 from iccoder_agent.trace.findings import RESET_NAME
 from iccoder_agent.trace.logic import Bits, unknown_mask
 from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay import Replay
+from iccoder_agent.trace.replay import SLACK, Replay, is_every_failure
 
 _QUALIFIER = re.compile(r"valid|vld|done|ready|ack|strobe", re.IGNORECASE)
 # How sure we are that the testbench accepted an output: before the first failure, and between later ones.
 _ACCEPTED, _BETWEEN_FAILURES, _UNNAMED_LATER, _LEADING_UP = 1.0, 0.6, 0.15, 0.1
 _CONTINUING = 0.1
+_SHIFTED = 0.75
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Verdict:
     """Of one what-if run."""
 
     cured: set[int] = field(default_factory=set)
+    shifted: set[int] = field(default_factory=set)  # The expected value came, but a little sooner or later.
     broken: float = 0.0
     moved: bool = False  # The first failing value changed, though perhaps not to the right one.
     abandoned: bool = False
@@ -38,26 +40,33 @@ class Verdict:
 class Oracle:
     def __init__(self, replay: Replay, mismatches: Sequence[Mismatch]) -> None:
         machine, model = replay.machine, replay.machine.model
-        self.mismatches = [
-            it for it in mismatches if it.signal in model.by_name and it.time <= self._horizon(replay, mismatches)
-        ]
+        self.mismatches = [it for it in mismatches if it.signal in model.by_name and it.time <= replay.end]
         failing = [model.by_name[mismatch.signal] for mismatch in self.mismatches]
         self.watched = list(
             dict.fromkeys([*failing, *(it for it in machine.writers if _is_checked_output(replay, it))])
         )
         self.outputs = itemgetter(*(signal.slot for signal in self.watched), self.watched[0].slot)
         self.baseline = [self.outputs(state) for state in replay.states]
-        self.steps = [replay.step_at(mismatch.sampled_at) for mismatch in self.mismatches]
+        self.steps = [replay.step_seen_by(mismatch) for mismatch in self.mismatches]
         self._checks: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._shifted: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._tainted: dict[tuple[int, int], float] = {}
+        self._is_paced_by_the_design = any(it.width == 1 and _QUALIFIER.search(it.leaf) for it in self.watched)
         starts = []
         for number, (mismatch, signal, step) in enumerate(zip(self.mismatches, failing, self.steps, strict=True)):
             starts.append(step if mismatch.since is None else replay.step_at(mismatch.since))
             for checked_at in range(starts[-1], step + 1):
                 self._checks[checked_at].append((number, self.watched.index(signal)))
             self._taint(self.watched.index(signal), step)
+            for checked_at in self._nearby_steps(mismatch, self.watched.index(signal), step):
+                self._shifted[checked_at].append((number, self.watched.index(signal)))
         self.first = [number for number, step in enumerate(self.steps) if step == self.steps[0]]
         self.first_step, self.last_step, self._trusted_until = self.steps[0], max(self.steps), min(starts) - 1
+        late = [step for step, checks in self._shifted.items() if any(number in self.first for number, _ in checks)]
+        self.deciding_step = max([self.first_step, *late])  # By when the first failure must have been cured.
+        self.last_step = (
+            len(self.baseline) - 1 if is_every_failure(mismatches) else max([self.last_step, *self._shifted])
+        )
         self.failing_first = [failing[number] for number in self.first]
         self._failing = len(set(failing))
         self._trusted_from = min(_end_of_reset(replay), self._trusted_until)
@@ -71,6 +80,9 @@ class Oracle:
                 verdict.moved |= number in self.first
                 if self.mismatches[number].is_cured_by(outputs[index]):
                     verdict.cured.add(number)
+        for number, index in self._shifted.get(step, ()):
+            if self.mismatches[number].is_cured_by(outputs[index]):
+                verdict.shifted.add(number)
         if step < self._trusted_from:
             return
         for index in range(len(self.watched)):
@@ -84,19 +96,23 @@ class Oracle:
                     verdict.last_seen[index] = pair
 
     def cures_first(self, verdict: Verdict) -> bool:
-        return not verdict.cured.isdisjoint(self.first)
+        return not (verdict.cured.isdisjoint(self.first) and verdict.shifted.isdisjoint(self.first))
 
     def quality(self, verdict: Verdict) -> float:
         """1 if every failure is cured and nothing is broken."""
         if not self.cures_first(verdict):
             return 0.0
-        share = len(verdict.cured) / len(self.mismatches)
-        return (0.3 + 0.7 * share**2) / (1 + 0.25 * math.log2(1 + 2 * verdict.broken))
+        share = len(verdict.cured | verdict.shifted) / len(self.mismatches)
+        on_time = 1 if not verdict.cured.isdisjoint(self.first) else _SHIFTED
+        return on_time * (0.3 + 0.7 * share**2) / (1 + 0.25 * math.log2(1 + 2 * verdict.broken))
 
-    @staticmethod
-    def _horizon(replay: Replay, mismatches: Sequence[Mismatch]) -> int:
-        """A failure after the replay's last moment still counts if no input changed in between."""
-        return min((it.time for it in mismatches if it.time >= replay.times[-1]), default=mismatches[-1].time)
+    def _nearby_steps(self, mismatch: Mismatch, index: int, step: int) -> range:
+        """A testbench that waits for `done` would take a right result whenever it came, if it is no coincidence."""
+        steps = range(max(0, step - SLACK), min(len(self.baseline), step + SLACK))
+        is_telling = mismatch.expected and (mismatch.checked & ((1 << mismatch.width) - 1)).bit_count() >= 6
+        if not is_telling or any(mismatch.is_cured_by(self.baseline[at][index]) for at in steps):
+            return range(0)
+        return steps if self._is_paced_by_the_design else range(0)
 
     def _trust(self, index: int, step: int) -> float:
         if (index, step) in self._tainted:

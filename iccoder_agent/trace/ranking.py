@@ -77,7 +77,7 @@ def _combined(items: list[Ranked], agree: bool) -> Ranked:
 
 def _what_if(trial: Trial, oracle: Oracle) -> str:
     assert trial.verdict
-    cured, total = len(trial.verdict.cured), len(oracle.mismatches)
+    cured, total = len(trial.verdict.cured | trial.verdict.shifted), len(oracle.mismatches)
     knows_values = all(mismatch.expected is not None for mismatch in oracle.mismatches)
     count = (
         "the mismatch"

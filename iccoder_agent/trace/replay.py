@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import cached_property
 from operator import itemgetter
 
-from iccoder_agent.design.expressions import Signal
+from iccoder_agent.design.expressions import Ref, Signal
 from iccoder_agent.design.model import Process
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.sources import Sources
@@ -23,6 +23,8 @@ from iccoder_agent.trace.structure import racing_assignments, written_by_two_blo
 
 Correction = tuple[int, Bits, Bits]  # The slot, what the replay gave, and what the dump holds.
 
+SLACK = 16  # Steps replayed past the last failure, for an edit that makes a result come later.
+_AFTERMATH = 800  # The same, where those steps are known to have passed.
 _MOST_STEPS = 8000
 _SITE_STEPS = 2_400_000  # Larger designs get a shorter window.
 _WARM_UP_SITE_STEPS = 20_000_000
@@ -41,10 +43,23 @@ class Replay:
     fired: list[list[Firing]] = field(default_factory=list)
     corrections: dict[int, list[list[Correction]]] = field(default_factory=dict)
     sampled_after_the_edge: bool = False
+    delay: int = 0
+    end: int = 0  # The last time that it covers.
     notes: list[str] = field(default_factory=list)
 
     def step_at(self, time: int) -> int:
         return max(0, bisect_right(self.times, time) - 1)
+
+    def step_seen_by(self, mismatch: Mismatch) -> int:
+        """What a check sampled. With `<= #1`, that is from before an edge which has only just passed."""
+        step, slot = self.step_at(mismatch.sampled_at), self.machine.model.by_name[mismatch.signal].slot
+        if (
+            self.delay
+            and self.times[step] > mismatch.sampled_at - self.delay // 2
+            and self.before(step)[slot] == mismatch.actual
+        ):
+            return max(0, step - 1)
+        return step
 
     def before(self, step: int) -> State:
         return self.states[step - 1] if step else self.start
@@ -135,17 +150,24 @@ def _other_samplings(early: Inputs, late: Inputs, clocks: Collection[int]) -> It
             yield [it for it in changes if it[0] in seen], [it for it in changes if it[0] not in seen]
 
 
+def is_every_failure(mismatches: Sequence[Mismatch]) -> bool:
+    """Testbenches stop printing at ten or so. With fewer, what followed the last one was accepted too."""
+    return len(mismatches) < 5 and all(it.since is None and it.expected is not None for it in mismatches)
+
+
 def _window(machine: Machine, recording: Recording, mismatches: Sequence[Mismatch]) -> tuple[int, int]:
     dump, first = recording.dump, mismatches[0].time
     names = [recording.dumped[signal] for signal in machine.inputs if signal in recording.dumped]
-    times = dump.between(max(names, key=dump.count), 0, mismatches[-1].time).times if names else []
+    horizon = (dump.end_time or 0) if is_every_failure(mismatches) else 0
+    times = dump.between(max(names, key=dump.count), 0, max(horizon, 2 * mismatches[-1].time)).times if names else []
     size = sum(len(process.sites) for process in (*machine.settling, *machine.clocked))
     bits = sum(signal.width for process in machine.clocked for signal in process.writes)
     steps = max(200, min(_MOST_STEPS, _SITE_STEPS // max(1, size), _MEMORY_BIT_STEPS // max(1, bits)))
     position = bisect_right(times, first)
     start = times[position - steps] if position > steps else 0
     latest = times[position + steps // 2] if position + steps // 2 < len(times) else mismatches[-1].time
-    return start, max(mismatch.time for mismatch in mismatches if mismatch.time <= latest)
+    last = max(mismatch.time for mismatch in mismatches if mismatch.time <= latest)
+    return start, max([last, *times[bisect_right(times, last) :][: min(steps // 2, _AFTERMATH) if horizon else SLACK]])
 
 
 def _initial_state(machine: Machine, recording: Recording, start: int, notes: list[str]) -> State:
@@ -211,15 +233,19 @@ def _longest_delay(sources: Sources, recording: Recording) -> int:
     return int(2 * longest * Fraction(10) ** sources.timescale[0] / (recording.dump.tick or 1))
 
 
+def _is_plain_wire(process: Process) -> bool:
+    return process.sites[0].kind == "port" and isinstance(process.sites[0].value, Ref)
+
+
 class _Checker:
     def __init__(self, machine: Machine, recording: Recording, stimulus: Stimulus, end: int, delay: int) -> None:
-        self._recording, self._delay, self._signals = recording, delay, machine.model.signals
+        self._recording, self._delay, self._end, self._signals = recording, delay, end, machine.model.signals
         # Registers first, then in data order, so that a difference is corrected where it starts.
         self._rank = {
             signal.slot: 0 if process.kind == "clocked" else rank
             for rank, process in enumerate((*machine.settling, *machine.clocked), 1)
             for signal in process.writes
-            if signal in recording.dumped and not signal.temporary and process.sites[0].kind != "port"
+            if signal in recording.dumped and not signal.temporary and not _is_plain_wire(process)
         }
         self._updates: list[list[tuple[int, Bits]]] = [[] for _ in stimulus.times]
         for slot in self._rank:
@@ -230,6 +256,7 @@ class _Checker:
     def run(self, attempt: Replay, to_beat: int | None, clocks: Collection[int] | None = None) -> bool:
         """Given the `clocks`, it tries other samplings at each edge that comes out wrong."""
         machine, state, dumped = attempt.machine, attempt.start[:], attempt.start[:]
+        attempt.delay, attempt.end = self._delay, self._end
         checked = itemgetter(*self._rank) if self._rank else len
         for step, (early, late) in enumerate(attempt.inputs):
             attempt.fired.append([])

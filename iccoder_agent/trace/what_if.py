@@ -15,11 +15,12 @@ from iccoder_agent.trace.events import Event, Events
 from iccoder_agent.trace.machine import Inputs, Machine, SiteFunction
 from iccoder_agent.trace.oracle import Oracle, Verdict
 from iccoder_agent.trace.process_code import Unsettled, site_source
+from iccoder_agent.trace.replay import SLACK
 
 # Work is counted rather than timed, so that a trace gives the same answer on any machine. A unit is about 1 µs here.
 _COMPILE, _PROBE, _STEP, _RUN, _SITE, _ELABORATE_SITE = 70, 0.5, 5, 0.5, 0.55, 200
 _IDLE_STEP, _ENDLESS = 1.5, 1000
-_MOST_MISSED = 3
+_MOST_MISSED, _SPOILT = 3, 8
 # An edit can be nonsense: a name that one instance lacks, a negative width, an endless loop.
 _NONSENSE = (
     NotCompilable,
@@ -171,10 +172,16 @@ class WhatIf:
 
     def _is_decided(self, verdict: Verdict, step: int) -> bool:
         oracle = self._oracle
-        if step <= oracle.first_step:
+        if step <= oracle.deciding_step:
             return False
-        missed = bisect_left(oracle.steps, step) - len(verdict.cured)
-        return step > oracle.last_step or missed >= len(oracle.first) + _MOST_MISSED or not oracle.cures_first(verdict)
+        missed = bisect_left(oracle.steps, step) - len(verdict.cured | verdict.shifted)
+        is_spoilt = step > oracle.steps[-1] + SLACK and verdict.broken > _SPOILT
+        return (
+            step > oracle.last_step
+            or is_spoilt
+            or missed >= len(oracle.first) + _MOST_MISSED
+            or not oracle.cures_first(verdict)
+        )
 
     def _next_effect(self, edited: EditedSites, timeline: list[Event], step: int, last: int) -> int:
         states = self._replay.states

@@ -33,7 +33,7 @@ def findings(project, body):
     run, _, output = replayed(project)
     last = len(run.states) - 1
     return find_faults(
-        run, Slicer(Events(run)).slice([(output, 255, last - back) for back in range(30)], 2000), [output]
+        run, Slicer(Events(run)).slice([(output, 255, last - back) for back in range(30)], 2000), [output], True
     )
 
 

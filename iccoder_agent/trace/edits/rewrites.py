@@ -37,8 +37,8 @@ _SWAPS = {
     "+": {"-": 0.9, "|": 0.4, "^": 0.4, "*": 0.3}, "-": {"+": 0.9}, "*": {"+": 0.5, "/": 0.4, "<<": 0.3},
     "/": {"*": 0.5, "%": 0.5}, "%": {"/": 0.5}, "&": {"|": 0.9, "^": 0.6, "&&": 0.5},
     "|": {"&": 0.9, "^": 0.8, "||": 0.4},
-    "^": {"|": 0.7, "&": 0.7, "~^": 0.6, "+": 0.4}, "~^": {"^": 0.8}, "&&": {"||": 0.9, "&": 0.3},
-    "||": {"&&": 0.9, "|": 0.3},
+    "^": {"|": 0.7, "&": 0.7, "~^": 0.6, "+": 0.4}, "~^": {"^": 0.8}, "&&": {"||": 0.9, "&": 0.85},
+    "||": {"&&": 0.9, "|": 0.85},
     "==": {"!=": 0.85, ">=": 0.5, "<=": 0.4, "<": 0.35, ">": 0.35}, "!=": {"==": 0.85, "<": 0.4, ">": 0.4},
     "===": {"!==": 0.8}, "!==": {"===": 0.8}, "<": {"<=": 0.92, ">": 0.7, ">=": 0.6, "==": 0.5, "!=": 0.4},
     "<=": {"<": 0.92, ">=": 0.7, ">": 0.6, "==": 0.5}, ">": {">=": 0.92, "<": 0.7, "<=": 0.6, "==": 0.5, "!=": 0.4},
@@ -143,6 +143,7 @@ def _constants(spot: Spot, node: Const) -> Iterator[Rewrite]:
         values = {node.bits * 2: 0.45, node.bits // 2: 0.45, node.bits + 2: 0.45, node.bits - 2: 0.45, 1: 0.55, 0: 0.65}
         if node.width <= 16:
             values = {node.bits ^ 1 << bit: 0.5 for bit in range(node.width)} | {top: 0.55} | values
+        values |= {top: 0.7} if not node.bits and node.width < 32 else {}
         if node.width <= 4:
             values = dict.fromkeys(range(top + 1), 0.4) | values
         for value, prior in (values | {node.bits + 1: 0.85, node.bits - 1: 0.85}).items():
@@ -179,6 +180,8 @@ def _operators(spot: Spot, node: Operation) -> Iterator[Rewrite]:
         )
         for other in _REDUCTION_SWAPS.get(op, ()) if operands[0].width > 1 else ():
             yield Rewrite("operator", 0.7, other + spot.text(operands[0], _ATOM), UNARY, make.with_op(other))
+    elif op == "{}" and len(operands) == 1 and operands[0].operands:  # Braces cut an expression to its own width.
+        yield Rewrite("width", 0.7, spot.text(operands[0]), binding(operands[0]), make.operand(0))
     elif op == "?:":
         condition, yes, no = (spot.text(operand, 2) for operand in operands)
         yield Rewrite("operands", 0.75, f"{condition} ? {no} : {yes}", 1, make.reordered((0, 2, 1)))
@@ -205,7 +208,7 @@ def _binary(spot: Spot, node: Operation) -> Iterator[Rewrite]:
     if position < 0:  # As in `a += b`.
         return
     for other, prior in _SWAPS[op].items():
-        if node.width > 1 or other not in ("&&", "||", "&", "|") or other[0] != op[0]:
+        if max(left.width, right.width) > 1 or other not in ("&&", "||", "&", "|") or other[0] != op[0]:
             level, joint = precedence(other), between[:position] + other + between[position + len(op) :]
             yield Rewrite(
                 "operator",
@@ -326,6 +329,11 @@ def _wrapped(spot: Spot) -> Iterator[Rewrite]:
         and not (parent and is_op(parent, "{}", "$signed"))
     ):
         yield Rewrite("sign", 0.7, f"$signed({spot.text()})", _ATOM, lambda it, _: operation("$signed", it))
+    if isinstance(parent, Select) and isinstance(node, Ref) and parent.width > 1 and abs(parent.scale) == 1:
+        scaled = f"{spot.text()} * {parent.width}"  # In `v[i +: 8]`, `i` counts bits and not fields.
+        yield Rewrite(
+            "missing term", 0.7, scaled, precedence("*"), make.then(lambda it, _: it, "*", number(parent.width))
+        )
     if parent is None and spot.site.kind == "assign" and not isinstance(node, Const) and spot.site.target:
         width = spot.site.target.width
         holds = spot.text() == spot.around.text(spot.site.target.span)  # `x <= x` does nothing, which is suspicious.
