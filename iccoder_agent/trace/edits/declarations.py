@@ -128,8 +128,17 @@ class DeclarationEdits:
     def _of_literal(self, constant: Const, declared: Span) -> Iterator[Edit]:
         literal = re.compile(r"(?:[A-Za-z_]\w*\s*=\s*)?(\d*'[bodh][0-9a-f_]+|\d+)", re.IGNORECASE)
         if found := literal.match(self._source(declared.file), declared.start):
-            for value in (constant.bits + 1, constant.bits - 1):
-                if 0 <= value < 1 << constant.width and (text := literal_like(found[1], constant, value)):
+            for value in (
+                constant.bits + 1,
+                constant.bits - 1,
+                0,
+                (1 << constant.width) - 1 if constant.width < 32 else 1,
+            ):
+                if (
+                    0 <= value < 1 << constant.width
+                    and value != constant.bits
+                    and (text := literal_like(found[1], constant, value))
+                ):
                     yield self._edit("parameter", 0.7, declared.file, [Splice(*found.span(1), text)])
 
     def _declarations(self, signal: Signal) -> list[re.Match[str]]:
