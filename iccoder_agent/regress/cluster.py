@@ -76,11 +76,16 @@ class ClusterExecutor:
         return threads
 
     def _vet(self, client: Any) -> None:
+        sandbox, limit = self._workspace.settings.sandbox, {"callback_timeout": self._patience}
         try:
-            client.run_on_scheduler(remote.release)  # It unpickles each task's function.
+            client.run_on_scheduler(remote.release, **limit)  # It unpickles each task's function.
+            answers = client.run(remote.unfitness, remote.release(), sandbox, on_error="return", **limit)
+        except OSError:  # Time-outs too.
+            raise EnvironmentFault(
+                f"The scheduler at {self._address}, or one of its workers, does not answer; see their logs."
+            ) from None
         except Exception as error:
             raise EnvironmentFault(f"The scheduler cannot load our tasks ({error}); {_INSTALL}.") from None
-        answers = client.run(remote.unfitness, remote.release(), self._workspace.settings.sandbox, on_error="return")
         for address, answer in sorted(answers.items()):
             if answer and not isinstance(answer, OSError):  # One that has just died is the scheduler's concern.
                 problem = answer if isinstance(answer, str) else f"It says: {answer}; {_INSTALL}."
