@@ -95,6 +95,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     debug.add_argument("--apply", action="store_true", help="search, and write the best fix; `undo` takes it back")
     debug.add_argument("--html", metavar="FILE", help="write a report, as one page that works offline")
     debug.add_argument("--gtkw", metavar="FILE", help="write a GTKWave save file of the signals behind the failure")
+    _add_regress(command("regress", "regress:regress", "run every testbench, and trace the failures"))
     command("mcp", "serve:serve", "serve the tools to an MCP host, over stdio", json=False)
     command("undo", "records:undo", "take back the latest change made by a tool", json=False)
     log = command("log", "records:log", "list what was run, approved and changed")
@@ -115,6 +116,24 @@ def _path(parser: argparse.ArgumentParser, name: str, metavar: str, **options: A
 def _add_design(parser: argparse.ArgumentParser) -> None:
     _path(parser, "rtl", "RTL", help="a file, a folder or a .f list; several with commas")
     _path(parser, "testbench", "TB", help="the testbench's file")
+
+
+def _add_regress(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("patterns", metavar="PATTERN", nargs="*", help="a test's name, a part of it, a folder or a glob")
+    add("--list", action="store_true", help="list the selected tests, and run nothing")
+    add("-j", "--jobs", type=_count, metavar="N", help="how many simulations at a time (one for each core)")
+    seeds = parser.add_mutually_exclusive_group()
+    seeds.add_argument("--seeds", type=_count, metavar="N", help="run each test with the seeds 1 to N")
+    seeds.add_argument("--seed", type=_whole, metavar="SEED", help="run each test with this one seed")
+    add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="run only part I of N, counting from 1")
+    add("--junit", metavar="FILE", help="write a JUnit XML report")
+    add("--html", metavar="FILE", help="write a report that works offline")
+    add("--watch", action="store_true", help="stay, and rerun the tests that each save affects")
+    add("--no-cache", action="store_true", help="also run the tests that passed before and have not changed")
+    add("--allow-unchecked", action="store_true", help="count a test that prints no verdict as passed")
+    add("--traces", type=_whole, default=10, metavar="N", help="trace at most N groups of failures (10)")
+    add("--cluster", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
 
 
 def _add_shared(parser: argparse.ArgumentParser, *, with_defaults: bool) -> None:
@@ -184,6 +203,19 @@ def _count(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    part, _, parts = text.partition("/")
+    if not (part.isdecimal() and parts.isdecimal() and 1 <= int(part) <= int(parts)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a shard; write it like 1/4, counting from 1")
+    return int(part), int(parts)
 
 
 def _size(text: str) -> int:

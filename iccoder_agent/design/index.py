@@ -1,6 +1,7 @@
 """Which file defines what. The workspace is searched only when the named files are not enough."""
 
 import functools
+import os
 import posixpath
 import threading
 from collections import defaultdict
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from iccoder_agent.design.places import Places
 from iccoder_agent.design.scan import FileFacts, scan
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace import text
@@ -33,6 +35,8 @@ class Index:
         self._sources: dict[str, SourceFile] = {}
         self._files: dict[str, list[str]] = {}
         self._definitions: dict[str, dict[str, list[str]]] = {}
+        self._readable: dict[tuple[str, tuple[str, ...]], list[SourceFile]] = {}
+        self._places: dict[tuple[str, tuple[str, ...] | None], Places] = {}
         self._lock = threading.RLock()
 
     def source(self, path: str) -> SourceFile:
@@ -50,12 +54,18 @@ class Index:
             return self._files[top]
 
     def readable_sources(self, top: str = ".", suffixes: tuple[str, ...] = SOURCE_SUFFIXES) -> list[SourceFile]:
-        found = []
-        for path in self.files(top):
-            if path.lower().endswith(suffixes):
-                with suppress(IccoderError):  # A netlist over the size limit must not break other designs.
-                    found.append(self.source(self.workspace.resolve(path)))
-        return found
+        with self._lock:
+            if (top, suffixes) not in self._readable:
+                found = self._readable[top, suffixes] = []
+                for path in self.files(top):
+                    if path.lower().endswith(suffixes):
+                        with suppress(IccoderError):  # A netlist over the size limit must not break other designs.
+                            found.append(self.source(self.real_path(path)))
+            return self._readable[top, suffixes]
+
+    def real_path(self, path: str) -> str:
+        """For a path from `files`, where only the last name can be a symlink."""
+        return self.workspace.resolve(path) if os.path.islink(f"{self.workspace.root}/{path}") else path
 
     def definers(self, name: str, top: str = ".") -> list[str]:
         """Files under `top` that define a module, package or interface; a macro if `name` starts with a backtick."""
@@ -73,6 +83,26 @@ class Index:
         return [
             path for path in self._by_base_name.get(tail.rpartition("/")[2], []) if f"/{path.lower()}".endswith(tail)
         ]
+
+    def places_defining(self, name: str, tops: tuple[str, ...] = (".",)) -> Places:
+        if (name, tops) not in self._places:
+            self._places[name, tops] = Places(path for top in tops for path in self.definers(name, top))
+        return self._places[name, tops]
+
+    def places_named(self, name: str) -> Places:
+        if (name, None) not in self._places:
+            self._places[name, None] = Places(self.named(name))
+        return self._places[name, None]
+
+    @functools.cached_property
+    def instantiated(self) -> set[str]:
+        return {name for source in self.readable_sources() for name in source.facts.uses}
+
+    @functools.cached_property
+    def included(self) -> set[str]:
+        """The base names of files that some `include names."""
+        sources = self.readable_sources(".", SOURCE_SUFFIXES + HEADER_SUFFIXES)
+        return {item.name.replace("\\", "/").rpartition("/")[2] for source in sources for item in source.facts.includes}
 
     @functools.cached_property
     def _by_base_name(self) -> dict[str, list[str]]:

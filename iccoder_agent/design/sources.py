@@ -28,6 +28,7 @@ class Sources:
     testbench: str | None
     bench_files: frozenset[str]
     notes: tuple[str, ...] = ()
+    ambiguous: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Name → the files that tied for it.
 
     @property
     def timescale(self) -> tuple[int, int]:
@@ -148,6 +149,7 @@ class _Gatherer:
     includes: dict[tuple[str, str], str] = field(default_factory=dict)
     defined: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    ambiguous: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def run(self, top: str) -> Sources:
         named = [*self.listing.files]
@@ -173,6 +175,7 @@ class _Gatherer:
             testbench=testbench,
             bench_files=self._bench_files(testbench),
             notes=tuple(self.notes),
+            ambiguous=self.ambiguous,
         )
 
     def _to_compile(self) -> list[str]:
@@ -221,7 +224,7 @@ class _Gatherer:
                 return found
         if name.startswith("/"):
             return None
-        matches = nearest(self.index.named(name), [origin])
+        matches = nearest(next(self.index.places_named(name).outwards([origin]), ()), [origin])
         return self.index.workspace.find_file(matches[0]) if matches else None
 
     def _pull_in_missing(self) -> None:
@@ -249,20 +252,28 @@ class _Gatherer:
         return needs
 
     def _pull_in(self, name: str, origin: str) -> None:
-        offered = [path for library in self.listing.libraries for path in self.index.definers(name, library)]
-        candidates = offered or self.index.definers(name)
-        if name[0] == "`" and not offered:  # Another design's module must not come along for a macro's sake.
-            candidates = [path for path in candidates if not self.index.source(path).facts.units]
-        # Another testbench may carry its own copy of a module; taking that file would define a name twice.
-        candidates = [path for path in candidates if not self._clashes(path)] or candidates
         origins = [*self.listing.files[:1], origin] if origin in self.bench else [origin]
-        if tied := nearest(candidates, origins, name):
+        if tied := nearest(self._candidates(name, origins), origins, name):
             self._compile(tied[0])
             if len({self.index.source(path).text for path in tied}) > 1:
+                self.ambiguous[name] = tuple(tied)
                 self.notes.append(
                     f"{name} is defined in {tied[0]}, which was used, and in {', '.join(tied[1:4])}; "
                     "name the right file among the sources."
                 )
+
+    def _candidates(self, name: str, origins: list[str]) -> list[str]:
+        offered = self.index.places_defining(name, tuple(self.listing.libraries))
+        clashing: list[str] = []
+        for circle in (offered or self.index.places_defining(name)).outwards(origins):
+            paths = list(circle)
+            if name[0] == "`" and not offered:  # Another design's module must not come along for a macro's sake.
+                paths = [path for path in paths if not self.index.source(path).facts.units]
+            # Another testbench may carry its own copy of a module; taking that file would define a name twice.
+            if free := [path for path in paths if not self._clashes(path)]:
+                return free
+            clashing = clashing or paths
+        return clashing
 
     def _clashes(self, path: str) -> bool:
         return any(unit.name in self.defined for unit in self.index.source(path).facts.units)

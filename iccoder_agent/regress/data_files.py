@@ -21,5 +21,8 @@ def data_digests(workspace: Workspace, testbench: str | None, names: Iterable[st
 def _digest(workspace: Workspace, path: str | None) -> str:
     if path is None:
         return ABSENT
+    digest = hashlib.sha256()
     with workspace.open(path) as file:
-        return f"{path}:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+        while piece := file.read(1 << 20):
+            digest.update(piece)
+    return f"{path}:{digest.hexdigest()}"

@@ -14,12 +14,22 @@ from iccoder_agent.regress.data_files import data_digests
 from iccoder_agent.regress.model import Job, Seed, SeedResult
 from iccoder_agent.sim.compiler import CompileOptions, compile_design
 from iccoder_agent.sim.execute import Outcome, RunOptions, execute
+from iccoder_agent.sim.mirror import stays_inside
 from iccoder_agent.sim.program import file_use
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.sim.simulate import failed_compile, harness
 from iccoder_agent.workspace.paths import Workspace
 
 _TAIL_LINES, _TAIL_CHARACTERS = 40, 8000
+# Called once with a seed, $urandom goes on from it when called with none. The factor sets near seeds apart.
+_SEEDING = """
+integer seed, skipped, drawn;
+initial if ($value$plusargs("seed=%d", seed)) begin
+    seed = (seed + 1) * 32'h9e3779b1; skipped = seed[15:0]; drawn = $urandom(seed);
+    {}
+end"""
+_SKIP_DRAWS = "repeat (skipped) drawn = $random;"  # With no argument it has one sequence, and no way to be seeded.
+_BARE_RANDOM = re.compile(r"\$random\b(?!\s*\(\s*[^\s)])")
 
 
 def run_job(workspace: Workspace, job: Job, cancel: Cancel) -> list[SeedResult]:
@@ -29,10 +39,18 @@ def run_job(workspace: Workspace, job: Job, cancel: Cancel) -> list[SeedResult]:
         return [build.run(seed) for seed in job.seeds]
 
 
+def job_harness(job: Job, *, dump: bool) -> str:
+    body = harness(job.sources, job.duration, dump=dump)
+    if job.seeds == (None,):
+        return body
+    draws = any(_BARE_RANDOM.search(source.text) for source in job.sources.files.values())
+    return body + _SEEDING.format(_SKIP_DRAWS * draws)
+
+
 def run_options(job: Job, seed: Seed, *, dump: bool) -> RunOptions:
     # Ours come first, since $value$plusargs takes the first match.
     seeding = () if seed is None else (f"seed={seed}", f"SEED={seed}")
-    return RunOptions(job.patterns, (*seeding, *job.plusargs), dump, job.timeout)
+    return RunOptions(job.patterns, (*seeding, *job.plusargs), dump, job.timeout, needs_data=True)
 
 
 class Build:
@@ -57,7 +75,7 @@ class Build:
     def _compile(self) -> Path | SeedResult:
         job = self._job
         try:
-            options = CompileOptions(harness(job.sources, job.duration, dump=False), job.parameters)
+            options = CompileOptions(job_harness(job, dump=False), job.parameters)
             compiled = compile_design(job.sources, self._folder, options, self._workspace.settings, self._cancel)
             for item in compiled.diagnostics:
                 # Icarus only warns, and the test would pass without testing what it says it does.
@@ -72,7 +90,8 @@ class Build:
     def _execute(self, program: Path, seed: Seed) -> SeedResult:
         workspace, job, use = self._workspace, self._job, file_use(program)
         names = (*use.read, *use.written)
-        before = None if use.computed else data_digests(workspace, job.sources.testbench, names)
+        is_known = not use.computed and all(stays_inside(workspace, name) for name in names)
+        before = data_digests(workspace, job.sources.testbench, names) if is_known else None
         with self._seed_folder(seed) as folder:
             options = run_options(job, seed, dump=False)
             outcome = execute(workspace, job.sources, program, folder, options, self._cancel)

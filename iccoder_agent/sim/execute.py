@@ -25,6 +25,7 @@ from iccoder_agent.workspace.text import decode_loosely, to_lf
 Verdict = Literal["pass", "fail", "unchecked", "compile_error", "timeout"]
 
 DURATION_MARK = "iccoder: duration reached"
+MISSING_DATA = re.compile(r"\$readmem[hb]: Unable to open (.+) for reading")
 _OUR_NOISE = re.compile(
     rf"^(?:(?:VCD|FST) (?:info|warning): .*(?:\n {{8,}}\S.*)?|\.\./last\.v:\d+: .*)\n|{DURATION_MARK}\n", re.MULTILINE
 )
@@ -37,6 +38,7 @@ class RunOptions:
     dump: bool = True
     timeout: float | None = None
     most_failures: int | None = None  # Stop the run after this many failing lines.
+    needs_data: bool = False  # Stop at a data file that cannot be opened: a CPU with no program never finishes.
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def _verdict(finished: Finished, output: str, options: RunOptions, limits: Limit
 
 def _failure_counter(options: RunOptions) -> Callable[[bytes], bool] | None:
     if options.most_failures is None:
-        return None
+        return _missing_data_watcher(options.patterns) if options.needs_data else None
     pending, remaining = b"", options.most_failures
 
     def watch(piece: bytes) -> bool:
@@ -119,6 +121,18 @@ def _failure_counter(options: RunOptions) -> Callable[[bytes], bool] | None:
         for line in lines:
             remaining -= remaining > 0 and classify(decode_loosely(line), options.patterns) == "fail"
         return remaining <= 0
+
+    return watch
+
+
+def _missing_data_watcher(patterns: Patterns) -> Callable[[bytes], bool]:
+    pending = b""
+
+    def watch(piece: bytes) -> bool:
+        nonlocal pending
+        whole, _, pending = (pending[-4096:] + piece).rpartition(b"\n")
+        lines = decode_loosely(whole).split("\n") if b"Unable to open" in whole else ()
+        return any(MISSING_DATA.search(line) and classify(line, patterns) == "fail" for line in lines)
 
     return watch
 

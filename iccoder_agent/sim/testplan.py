@@ -2,23 +2,70 @@
 
 import fnmatch
 import json
+import posixpath
 
-from iccoder_agent.design.index import Index
+from iccoder_agent.design.index import SOURCE_SUFFIXES, Index, SourceFile
 from iccoder_agent.design.roles import is_testbench_path
+from iccoder_agent.design.scan import Unit
 from iccoder_agent.design.sources import Sources, gather
+from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace.project import Project, Test
 
 
 def find_tests(index: Index, project: Project) -> list[Test]:
-    named = {index.workspace.find_file(test.testbench) for test in project.tests}
-    found = [
-        Test(testbench=source.path)
-        for source in (index.readable_sources() if project.regress.discover else ())
-        if is_testbench_path(source.path) and source.path not in named
-        if any(unit.kind in ("module", "program") and not unit.has_ports for unit in source.facts.units)
-        if not any(fnmatch.fnmatchcase(source.path, pattern) for pattern in project.regress.exclude)
-    ]
+    found = (Test(testbench=path) for path in _candidates(index, project) if _is_test(index, path))
     return [*project.tests, *found]
+
+
+def passed_over(index: Index, project: Project) -> list[str]:
+    """Files named like testbenches whose top module has ports, so that something outside Verilog must drive it."""
+    return [
+        path
+        for path in _candidates(index, project)
+        if not _is_test(index, path)
+        if (modules := _modules(index.source(path)))
+        if not any(unit.name in index.instantiated for unit in modules)
+    ]
+
+
+def _candidates(index: Index, project: Project) -> list[str]:
+    named = {index.workspace.find_file(test.testbench) for test in project.tests}
+    excluded = [
+        pattern
+        for given in project.regress.exclude
+        for path in [posixpath.normpath(given.replace("\\", "/"))]
+        for pattern in (path, f"{path}/*")
+    ]
+    paths = (
+        index.real_path(path)
+        for path in (index.files() if project.regress.discover else ())
+        if path.lower().endswith(SOURCE_SUFFIXES) and is_testbench_path(path)
+        if not any(fnmatch.fnmatchcase(path, pattern) for pattern in excluded)
+    )
+    return [path for path in dict.fromkeys(paths) if path not in named]
+
+
+def _is_test(index: Index, path: str) -> bool:
+    """A testbench that is too broken to read is still a test: left out, it would leave the regression green."""
+    try:
+        source = index.source(path)
+    except IccoderError:
+        return True
+    if not source.facts.units:
+        is_wrapper = source.facts.only_directives and any(
+            is_testbench_path(item.name) and item.name.endswith(SOURCE_SUFFIXES) for item in source.facts.includes
+        )
+        return (is_wrapper or not source.facts.only_directives) and posixpath.basename(path) not in index.included
+    # A module with no ports that another one instantiates is a helper, unless it has a design of its own to test.
+    return any(
+        unit.name not in index.instantiated or any(map(index.definers, unit.uses))
+        for unit in _modules(source)
+        if not unit.has_ports
+    )
+
+
+def _modules(source: SourceFile) -> list[Unit]:
+    return [unit for unit in source.facts.units if unit.kind in ("module", "program")]
 
 
 def sources_of(index: Index, project: Project, test: Test) -> Sources:

@@ -13,6 +13,8 @@ from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.protection import PROJECT_FILE
 
 Scalar = str | int | float | bool
+MOST_SEEDS, LARGEST_SEED = 100_000, 2**32 - 1
+_Seeds = Annotated[list[Annotated[int, msgspec.Meta(ge=0, le=LARGEST_SEED)]], msgspec.Meta(min_length=1)]
 _NESTED_REPEAT = re.compile(r"[+*]\??\)+[+*]")
 _USER_ONLY = {"mode", "backend", "token", "sandbox", "command"}
 
@@ -35,8 +37,8 @@ class Test(Design):
     top: str = ""
     parameters: dict[str, Scalar] = {}
     plusargs: list[str] = []
-    seeds: Annotated[int, msgspec.Meta(ge=1)] | list[int] | None = None
-    timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    seeds: Annotated[int, msgspec.Meta(ge=1, le=MOST_SEEDS)] | _Seeds | None = None
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
     duration: str = ""
     expect_fail: bool = False
 
@@ -81,7 +83,12 @@ def load_project(workspace: Workspace) -> Project:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in str(value):
                 line = _line_of(source, "", 0, name)
                 raise UsageError(f"{PROJECT_FILE}:{line}: {name!r} is not a macro; write it as NAME = value.")
+    names: set[str] = set()
     for index, test in enumerate(project.tests):
+        if test.name and test.name in names:
+            line = _line_of(source, "test", index, "name")
+            raise UsageError(f"{PROJECT_FILE}:{line}: another test is named {test.name!r}; give each its own name.")
+        names.add(test.name)
         if not test.testbench:
             line = _line_of(source, "test", index, "")
             raise UsageError(f'{PROJECT_FILE}:{line}: this test needs a key such as testbench = "tb/tb.v".')

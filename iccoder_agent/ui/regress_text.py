@@ -1,0 +1,116 @@
+"""A regression as it runs, and its summary: a live bar on a terminal, and a line for each test elsewhere."""
+
+import sys
+from collections import Counter
+from types import TracebackType
+from typing import Self
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from iccoder_agent.regress.model import Group, Report, TestResult
+from iccoder_agent.ui.terminal import console, inert
+
+_SHOWN_SUSPECTS, _SHOWN_MEMBERS, _LONGEST_ERROR = 3, 5, 600
+
+
+class RegressDisplay:
+    """With `on_stderr`, standard output is left for JSON."""
+
+    def __init__(self, *, on_stderr: bool) -> None:
+        self._stream = sys.stderr if on_stderr else sys.stdout
+        self._console = console(stderr=on_stderr)
+        self._bar: Progress | None = None
+        self._total = self._done = self._failed = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def planned(self, to_run: int, unchanged: int) -> None:
+        self._total = to_run
+        if to_run:
+            self.say(f"Running {_count(to_run, 'test')}" + f"; {unchanged} unchanged" * bool(unchanged) + ".")
+        if to_run and self._stream.isatty() and self._console.is_interactive:
+            columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn())
+            words = TextColumn("{task.description}", markup=False)
+            self._bar = Progress(*columns, words, console=self._console, transient=True, redirect_stdout=False)
+            self._bar.add_task("", total=to_run)
+            self._bar.start()
+
+    def finished(self, test: TestResult) -> None:
+        self._done += 1
+        self._failed += test.failed
+        if test.failed or not self._bar:
+            count = f"[{self._done:>{len(str(self._total))}}/{self._total}]"
+            self.say(f"{count} {_word(test):<13} {test.label}  {test.seconds:.2f} s", "red" if test.failed else "")
+        self._describe(f"{self._failed} failed  " * bool(self._failed) + test.label)
+
+    def tracing(self, group: Group) -> None:
+        self._describe(f"tracing {group.members[0].label}")
+
+    def summarise(self, report: Report) -> None:
+        for number, group in enumerate(report.groups, 1):
+            self._show_group(number, group)
+        if report.groups or self._total:
+            self.say("")
+        for note in report.notes:
+            self.say(f"Note: {note}", "yellow")
+        self.say(_totals(report), "bold green" if report.passed else "bold red")
+
+    def say(self, line: str, style: str = "") -> None:
+        if self._console.is_terminal:
+            self._console.print(Text(inert(line), style))
+        else:  # Rich takes longer over a line than a short test takes to judge.
+            print(inert(line), file=self._stream, flush=True)
+
+    def _describe(self, words: str) -> None:
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=self._done, description=inert(words)[:80])
+
+    def _show_group(self, number: int, group: Group) -> None:
+        first, members = group.members[0], group.members
+        more = f" and {len(members) - _SHOWN_MEMBERS} more" if len(members) > _SHOWN_MEMBERS else ""
+        self.say(
+            f"\n{number}. {_word(first)}: {', '.join(t.label for t in members[:_SHOWN_MEMBERS])}{more}", "bold red"
+        )
+        # Labelled, and on one line, so that a log's text cannot pass for a CI system's command.
+        self.say(f"   First error: {' '.join(first.first_error.split())[:_LONGEST_ERROR]}")
+        for rank, suspect in enumerate(first.suspects[:_SHOWN_SUSPECTS], 1):
+            self.say(f"   {suspect.place}: #{rank} {suspect.source.strip()[:120]}", "bold")
+        if group.note:
+            self.say(f"   {group.note}", "yellow")
+        if first.dump:
+            self.say(f"   Dump: {first.dump}")
+        self.say(f"   Rerun: {first.rerun}")
+
+
+def _word(test: TestResult) -> str:
+    if test.expect_fail and test.verdict in ("pass", "fail"):
+        return "expected fail" if test.passed else "UNEXPECTED PASS"
+    word = test.verdict.replace("_", " ")
+    return word if test.passed else word.upper()
+
+
+def _totals(report: Report) -> str:
+    def kind(test: TestResult) -> str:
+        if test.passed:
+            return "failed as expected" if test.expect_fail else "passed"
+        return "not run" if test.verdict == "not_run" else "failed"
+
+    counts, cached = Counter(map(kind, report.tests)), sum(test.cached for test in report.tests)
+    parts = [f"{counts[name]} {name}" for name in ("passed", "failed as expected", "failed", "not run") if counts[name]]
+    words = ", ".join(parts) or "This shard has no tests"
+    return (
+        "Interrupted: " * report.interrupted
+        + words
+        + f" ({cached} cached)" * bool(cached)
+        + f", in {report.seconds:.1f} s."
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
