@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from distributed import Client
-from project import REPOSITORY
+from project import AGENT, REPOSITORY
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.sources import gather
@@ -182,6 +183,26 @@ def test_a_cancel_stops_the_simulator_and_losing_every_worker_gives_errors(proje
         cluster.kill(worker)
         found = running.result(60)
     assert sorted(it.job for it in found if it.verdict == "error" and "no worker" in it.reason) == ["a", "b"]
+
+
+def test_the_command_caches_and_leaves_no_simulator_behind(project, cluster):
+    worker = cluster.add_worker()
+    project.write("a.hex", "5a\n")
+    job(project, "a_tb", f'$readmemh("a.hex", m); {CHECKS_MEMORY}')
+    for cached in (False, True):
+        (test,) = project.json("regress", "--cluster", cluster.address)["tests"]
+        assert (test["verdict"], test["cached"]) == ("pass", cached)
+    job(project, "b_tb", HANGS)
+    for number, status in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
+        command = [*AGENT, "regress", "--cluster", cluster.address, "--junit", "out.xml", "--timeout", "600"]
+        with subprocess.Popen([*command, "b_tb"], cwd=project.root, stderr=subprocess.PIPE) as client:
+            try:
+                until(lambda: simulators(worker))
+            finally:
+                client.send_signal(number)
+            assert b"Traceback" not in client.communicate(timeout=60)[1] and client.returncode == status
+        until(lambda: not simulators(worker))
+    assert '<error type="not_run"' in (project.root / "out.xml").read_text("utf-8")
 
 
 def test_losing_the_scheduler_gives_errors(project, tmp_path):
