@@ -1,1 +1,1 @@
-"""The parts of `localise_benchmark.py`. None imports the product, so that it is judged from outside."""
+"""The parts of `localise_benchmark.py` and `performance.py`. They drive the product from outside, as a user does."""
