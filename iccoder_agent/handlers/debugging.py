@@ -87,7 +87,7 @@ def _search(
 
     bench = Bench(context.workspace, folder, project.patterns, baseline, stop)
     prover = Prover(bench, found.sources, project, {mismatch.signal for mismatch in trace.mismatches}, in_worker)
-    search = Search(bench, prover, in_worker, progress, deadline)
+    search = Search(bench, prover, in_worker, progress)
     timer = threading.Timer(deadline - time.monotonic(), stop.request)
     timer.start()
     try:

@@ -185,7 +185,7 @@ class Inquiry:
             return None
         failure, effect = self._oracle.first_step, self._what_if.first_effect(edited)
         if effect > failure:
-            return self._record(trial, Verdict())
+            return self._record(trial, Verdict(is_inert=True))
         causes = self._causes(site)
         if site.kind == "gap":
             written = {signal for signals in edited.reads.values() for signal in signals[:1]}

@@ -32,7 +32,7 @@ class Localisation:
     lines: list[Ranked]  # By the work of one trace.
 
 
-_RECENT: FileCache[Localisation | None] = FileCache(2)
+_RECENT: FileCache[Localisation | None] = FileCache(3)
 
 
 def localise(

@@ -29,6 +29,7 @@ class Verdict:
     broken: float = 0.0
     moved: bool = False  # The first failing value changed, though perhaps not to the right one.
     abandoned: bool = False
+    is_inert: bool = False  # It changes no value at all before the failure.
     last_seen: dict[int, tuple[Bits, Bits]] = field(default_factory=dict)
 
     @property

@@ -33,7 +33,7 @@ class Bench:
         clues = read_clues(baseline.output, patterns)
         self.baseline_gave_up = baseline.verdict == "timeout" or any(_GAVE_UP.search(clue.line) for clue in clues)
         self._is_timed = bool(clues) and (clues[0].ticks is not None or clues[0].time is not None)
-        self._timeout = _LONGEST_AFTER_A_TIMEOUT if baseline.verdict == "timeout" else 2 + 3 * baseline.seconds
+        self._timeout = _LONGEST_AFTER_A_TIMEOUT if baseline.verdict == "timeout" else 1 + 3 * baseline.seconds
         # A run that ends at its first failure says little about how long a passing one takes.
         self.ended_early = baseline.verdict == "fail" and len(clues) == 1 and self._is_timed
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.trace.bench_checks import BenchChecks
 from iccoder_agent.trace.failures import find_mismatches
 from iccoder_agent.trace.fix.model import Lead, Leads
 from iccoder_agent.trace.inquiry import Trial
@@ -17,6 +18,7 @@ from iccoder_agent.workspace.project import load_project
 
 _MOST_LEADS = 6000
 _MOST_SUSPECTS = 80
+_PLENTIFUL = ("signal", "missing term", "missing choice", "missing statement", "target", "value")
 
 
 def find_leads(workspace: Workspace, sources: Sources, dump_path: str, log: str, effort: float) -> Leads | None:
@@ -33,7 +35,9 @@ def find_leads(workspace: Workspace, sources: Sources, dump_path: str, log: str,
     found.inquiry.go_on(effort)
     lines = found.ranked()[:_MOST_SUSPECTS]
     trials = [trial for trial in found.inquiry.trials if trial.edit.file not in sources.bench_files]
-    trials.sort(key=_worth, reverse=True)
+    # The replay cannot see a testbench that waits for the design, nor judge a failure that was only inferred.
+    is_blind = BenchChecks(subject.model).awaited() or mismatches[0].expected is None
+    trials.sort(key=lambda trial: _worth(trial, 0.7 if is_blind else 0.25), reverse=True)
     return Leads(
         [Lead(replace(it.edit, variants=None), it.quality, it.promise / it.edit.prior) for it in trials[:_MOST_LEADS]],
         [found.explanation.suspect(line) for line in lines],
@@ -41,13 +45,14 @@ def find_leads(workspace: Workspace, sources: Sources, dump_path: str, log: str,
     )
 
 
-def _worth(trial: Trial) -> float:
+def _worth(trial: Trial, doubt: float) -> float:
+    """`doubt` is what an edit keeps of its promise when the replay finds that it cures nothing."""
+    verdict = trial.verdict
     if trial.quality:
         return 1 + trial_score(trial)
-    if trial.verdict is None or trial.verdict.abandoned:
-        return trial.hope
-    # The replay cannot see a testbench react to the design, so even a refuted edit keeps a place at the back.
-    # A widened input gets no new bits from the dump, so the replay cannot refute that edit.
-    if trial.edit.kind == "width" or trial.verdict.moved or trial.verdict.is_harmless_change:
-        return 0.5 * trial.hope
-    return 0.02 * trial.promise
+    promise = trial.promise * (0.7 if trial.edit.kind in _PLENTIFUL else 1)
+    if verdict is None or verdict.abandoned or verdict.moved or verdict.is_harmless_change:
+        return max(promise * doubt, 0.7 * trial.hope * promise / trial.promise)
+    if trial.edit.kind == "width":  # A widened input gets no new bits from the dump, so the replay cannot tell.
+        return promise
+    return promise * (0.02 if verdict.is_inert else doubt)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,12 +13,14 @@ from iccoder_agent.trace.fix.bench import Bench
 from iccoder_agent.trace.fix.model import Candidate, Lead, Leads, Place
 from iccoder_agent.trace.fix.proof import Proved, Prover
 
-# Each round: more replay work, as a multiple of a trace's; then at most this many edits that cured something in the
-# replay, and this many of the rest. The replay is some fifty times cheaper than a simulation, so it goes first.
-_ROUNDS = ((0, 24, 0), (2, 40, 30), (5, 60, 150), (10, 100, 500), (0, 0, 10**6))
-_ROUNDS_AFTER_A_HELP = ((0, 24, 0), (2, 30, 30))
+# The replay is many times cheaper than a simulation, but blind to a testbench that reacts. So in each round it goes
+# on, with this many times the work of a trace, while the other cores simulate edits that it has not picked.
+_EFFORT = 2
+_ROUNDS, _ROUNDS_AFTER_A_HELP = 7, 1
+_MOST_CURING = 24  # Edits that cured something in the replay, simulated in one round.
+_BATCH = 8
+_SIMULATIONS_BETWEEN_HELPS = 150
 _MOST_EDITS = 3
-_HELPS_FOLLOWED = 2
 _PLAUSIBLE_ENOUGH = 0.53  # Finding such a fix ends the search after its round; a lesser one gets one round more.
 _MOST_FIXES = 8
 _CLEARLY_LATER = 1.5
@@ -32,6 +33,15 @@ class Attempt:
     gain: float  # Its progress as a multiple of its parent's.
     followed: bool = False
 
+    @property
+    def clearly_helps(self) -> bool:
+        return self.gain >= _CLEARLY_LATER or (self.gain >= 1 and self.candidate.leads[-1].quality >= 0.5)
+
+    @property
+    def hope(self) -> float:
+        lead = self.candidate.leads[-1]
+        return lead.edit.prior * (0.5 + lead.quality) * math.sqrt(min(self.gain, 20))
+
 
 @dataclass
 class _Node:
@@ -40,20 +50,17 @@ class _Node:
     tried: set[object] = field(default_factory=set)
     attempts: list[Attempt] = field(default_factory=list)
 
+    def untried(self, leads: Leads) -> list[Lead]:
+        return [lead for lead in leads.edits if (lead.edit.file, lead.edit.splices) not in self.tried]
+
 
 class Search:
     """Cancellation arrives as `Cancelled`; all that was found until then stays in the attributes."""
 
     def __init__(
-        self,
-        bench: Bench,
-        prover: Prover,
-        in_worker: Callable[..., Any],
-        progress: Callable[[str], None],
-        deadline: float,
+        self, bench: Bench, prover: Prover, in_worker: Callable[..., Any], progress: Callable[[str], None]
     ) -> None:
         self._bench, self._prover, self._in_worker, self._progress = bench, prover, in_worker, progress
-        self._deadline = deadline
         self._jobs = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.leads: Leads | None = None
         self.attempts: list[Attempt] = []  # Of single edits to the original.
@@ -83,30 +90,39 @@ class Search:
             fixes += [proved] * (by_place[places] <= 2)
         return fixes
 
-    def _explore(self, node: _Node, rounds: tuple[tuple[int, int, int], ...]) -> None:
-        is_root = not node.candidate.leads
-        for effort, curing, others in rounds:
-            had_a_fix = bool(self.proved)
-            leads = self._leads(node, min(effort, max(0.0, self._deadline - time.monotonic()) / 6))
-            if leads is None:
-                return
-            fresh = [lead for lead in leads.edits if (lead.edit.file, lead.edit.splices) not in node.tried]
-            self._simulate(node, _spread([lead for lead in fresh if lead.quality], curing))
-            if not self.proved:
-                self._simulate(node, [lead for lead in fresh if not lead.quality][:others], until_a_fix=True)
-            if not self.proved and (effort or not is_root) and len(node.candidate.leads) + 1 < _MOST_EDITS:
-                self._follow_helps(node)
-            best = max((proved.candidate.plausibility for proved in self.proved), default=0)
-            if best >= _PLAUSIBLE_ENOUGH or had_a_fix or (self.proved and not is_root):
-                return
+    def _explore(self, node: _Node, rounds: int) -> None:
+        leads = self._leads(node, 0)
+        if leads is None:
+            return
+        self._simulate(node, _spread([lead for lead in node.untried(leads) if lead.quality], _MOST_CURING))
+        with ThreadPoolExecutor(1, "fix-replay") as replaying:
+            for number in range(rounds):
+                had_a_fix = bool(self.proved)
+                if had_a_fix and (node.candidate.leads or self._has_a_plausible_fix()):
+                    return
+                better = replaying.submit(self._leads, node, _EFFORT)
+                while not self.proved and not better.done() and (batch := node.untried(leads)[:_BATCH]):
+                    self._simulate(node, batch, until_a_fix=True)
+                leads = better.result() or leads
+                self._simulate(node, _spread([lead for lead in node.untried(leads) if lead.quality], _MOST_CURING))
+                if had_a_fix:
+                    return
+                if number % 2 == 0:
+                    self._follow_a_help(node)
+        while (
+            not node.candidate.leads and not self.proved and (batch := node.untried(leads)[:_SIMULATIONS_BETWEEN_HELPS])
+        ):
+            self._simulate(node, batch, until_a_fix=True)
+            self._follow_a_help(node)
+
+    def _has_a_plausible_fix(self) -> bool:
+        return any(proved.candidate.plausibility >= _PLAUSIBLE_ENOUGH for proved in self.proved)
 
     def _leads(self, node: _Node, effort: float) -> Leads | None:
         assert node.outcome.dump
-        self._progress("replaying edits")
         dump = node.outcome.dump.relative_to(self._bench.workspace.root).as_posix()
-        leads: Leads | None = self._in_worker(
-            "trace.fix.leads:find_leads", node.candidate.sources, dump, node.outcome.output, effort
-        )
+        given = node.candidate.sources, dump, node.outcome.output, effort
+        leads: Leads | None = self._in_worker("trace.fix.leads:find_leads", *given)
         if not node.candidate.leads:
             self.leads = leads
         return leads
@@ -169,23 +185,20 @@ class Search:
         self._simulate(_Node(Candidate(self._prover.original), self._bench.baseline, attempts=self.attempts), [alone])
         return self.attempts[-1].verdict != "pass" and len(self.proved) == known
 
-    def _follow_helps(self, node: _Node) -> None:
-        def hope(attempt: Attempt) -> float:
-            lead = attempt.candidate.leads[-1]
-            return lead.edit.prior * (0.5 + lead.quality) * math.sqrt(min(attempt.gain, 20))
-
-        helping = [
-            attempt
-            for attempt in node.attempts
-            if attempt.gain >= _CLEARLY_LATER or (attempt.gain >= 1 and attempt.candidate.leads[-1].quality >= 0.3)
-        ]
-        for attempt in [attempt for attempt in sorted(helping, key=hope, reverse=True) if not attempt.followed][
-            : _HELPS_FOLLOWED - bool(node.candidate.leads)
-        ]:
-            attempt.followed = True
-            if not self.proved and (outcome := self._bench.dumped(attempt.candidate.sources)).dump:
-                self.simulations += 1
-                self._explore(_Node(attempt.candidate, outcome), _ROUNDS_AFTER_A_HELP)
+    def _follow_a_help(self, node: _Node) -> None:
+        if self.proved or len(node.candidate.leads) + 1 >= _MOST_EDITS:
+            return
+        best = max(
+            (attempt for attempt in node.attempts if attempt.clearly_helps and not attempt.followed),
+            key=lambda it: it.hope,
+            default=None,
+        )
+        if best:
+            best.followed = True
+            outcome = self._bench.dumped(best.candidate.sources)
+            self.simulations += 1
+            if outcome.dump:
+                self._explore(_Node(best.candidate, outcome), _ROUNDS_AFTER_A_HELP)
                 self._bench.discard(outcome)
 
 
