@@ -187,11 +187,12 @@ class _Round:
         first_error = "" if is_good else with_advice(self._index, job, result) if job else result.reason
         if is_good and expect_fail:
             first_error = f"expected to fail, but it did not; if it is mended, remove expect_fail from {PROJECT_FILE}"
+        has_failed_a_check = verdict == "fail" and not MISSING_DATA.search(result.reason)
         name = f"./{planned.name}" if planned.name.startswith("-") else planned.name
         seeding = () if result.seed is None else ("--seed", str(result.seed))
         return TestResult(
             planned.name, planned.testbench, result.seed, verdict,
-            passed=verdict == "fail" and not MISSING_DATA.search(result.reason) if expect_fail else is_good, cached=cached,
+            passed=has_failed_a_check if expect_fail else is_good, cached=cached,
             seconds=0.0 if cached else result.seconds, first_error=first_error, log_tail=result.log_tail,
             place=result.place, expect_fail=expect_fail,
             rerun=shlex.join(["iccoder-agent", "regress", name, *seeding, *self._options.rerun_options]),

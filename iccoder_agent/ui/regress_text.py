@@ -3,13 +3,15 @@
 import sys
 from collections import Counter
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from iccoder_agent.regress.model import Group, Report, TestResult
 from iccoder_agent.ui.terminal import console, inert
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _SHOWN_SUSPECTS, _SHOWN_MEMBERS, _LONGEST_ERROR = 3, 5, 600
 
@@ -35,6 +37,8 @@ class RegressDisplay:
         if to_run:
             self.say(f"Running {_count(to_run, 'test')}" + f"; {unchanged} unchanged" * bool(unchanged) + ".")
         if to_run and self._stream.isatty() and self._console.is_interactive:
+            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
             columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn())
             words = TextColumn("{task.description}", markup=False)
             self._bar = Progress(*columns, words, console=self._console, transient=True, redirect_stdout=False)

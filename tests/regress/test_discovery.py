@@ -85,3 +85,11 @@ def test_a_wrong_test_table_gets_its_line(project, text, message):
     project.write("iccoder.toml", f'[[test]]\ntestbench = "tb.v"\n{text}\n')
     with pytest.raises(UsageError, match=message):
         regress(project)
+
+
+@pytest.mark.icarus
+def test_a_module_that_comes_twice_gets_both_files_named(project):
+    project.write("core.v", constant(1) + constant(0, "memory"))
+    project.write("tb.v", expects(1) + constant(0, "memory"))
+    (test,) = regress(project).tests
+    assert test.verdict == "compile_error" and "It is in tb.v and core.v" in test.first_error

@@ -5,7 +5,7 @@ from regressing import Heard, bench, check, constant, expects, regress, verdicts
 from iccoder_agent.regress import model, running
 from iccoder_agent.regress.grouping import signature
 
-HANGS = "module tb; reg clk = 0; always #1 clk = !clk; endmodule\n"
+HANGS = bench('if (!$value$plusargs("rounds=%d", rounds)) forever #1;', "integer rounds;")
 
 
 @pytest.mark.icarus
@@ -39,6 +39,7 @@ def test_configured_tests(project):
         "gone.v": False, "hang.v": False, "known": True, "mended": False, "typo": False, "wide (seed 7)": True,
     }  # fmt: skip
     assert tests["hang.v"].verdict == "timeout" and "WIDHT" in tests["typo"].first_error
+    assert "it reads +rounds=" in tests["hang.v"].first_error
     assert "gone.v does not exist" in tests["gone.v"].first_error
     assert tests["wide (seed 7)"].rerun == "iccoder-agent regress wide --seed 7"
 
