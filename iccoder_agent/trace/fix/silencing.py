@@ -33,7 +33,11 @@ def how_it_silences(
         is_traffic = _HANDSHAKE.search(leaf) or (
             leaf in inner and name not in failing and before.variables[name].width > 1
         )
-        if is_traffic and len(old.times) > _BUSY and sum(isinstance(value, int) for value in new.values[:3]) <= 1:
+        if (
+            is_traffic
+            and len(old.times) > _BUSY
+            and len({value for value in new.values if isinstance(value, int)}) <= 1
+        ):
             return f"it stops {name} from ever changing, so the checks behind it never run"
     return None
 
