@@ -1,13 +1,25 @@
 """The entry point, and the one place where failures become exit codes."""
 
+import gc
 import importlib
 import os
 import sys
+from argparse import Namespace
 from contextlib import suppress
 from typing import NoReturn
 
 from iccoder_agent.cli.arguments import parse_arguments
 from iccoder_agent.errors import Cancelled, EnvironmentFault, IccoderError, describe_os_error
+from iccoder_agent.handlers.worker_modules import SUMMARY_MODULES, TRACE_MODULES
+
+# By command, or by the tool of `call`.
+_WORKER_MODULES = {
+    "wave": SUMMARY_MODULES,
+    "waveform_summary": SUMMARY_MODULES,
+    "debug": TRACE_MODULES,
+    "waveform_trace": TRACE_MODULES,
+    "fix_search": TRACE_MODULES,
+}
 
 
 def main() -> NoReturn:
@@ -41,8 +53,21 @@ def _run() -> int:
         raise EnvironmentFault("iccoder-agent needs Linux or macOS. On Windows, run it inside WSL 2.")
     # Each command imports only what it uses, which keeps start-up short.
     module, _, function = options.handler.partition(":")
-    code: int = getattr(importlib.import_module(f"iccoder_agent.cli.{module}"), function)(options)
+    _start_worker_ahead(options.tool if function == "call" else module, options)
+    gc.disable()  # What imports make lives to the end, so the collector need never walk it, not even at exit.
+    command = getattr(importlib.import_module(f"iccoder_agent.cli.{module}"), function)
+    gc.freeze()
+    gc.enable()
+    code: int = command(options)
     return code
+
+
+def _start_worker_ahead(work: str, options: Namespace) -> None:
+    """Its imports then run beside ours."""
+    if work in _WORKER_MODULES:
+        from iccoder_agent.process.worker_start import start_ahead
+
+        start_ahead(options.max_memory, _WORKER_MODULES[work])
 
 
 def _report(message: str, code: int) -> int:

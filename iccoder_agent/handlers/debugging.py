@@ -14,7 +14,7 @@ from iccoder_agent.design.sources import gather
 from iccoder_agent.errors import Cancelled
 from iccoder_agent.handlers.tool import Arguments, Context, RtlPath, TbPath, Tool, ToolResult
 from iccoder_agent.handlers.verilog import sandbox_notes, simulation_result
-from iccoder_agent.handlers.waveforms import TRACE_MODULES
+from iccoder_agent.handlers.worker_modules import TRACE_MODULES
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.sim.execute import Outcome, RunOptions
 from iccoder_agent.sim.runs import run_folder

@@ -6,9 +6,8 @@ from msgspec import Meta
 
 from iccoder_agent.handlers.tool import Arguments, Context, DumpPath, RtlPath, Tool, ToolResult
 from iccoder_agent.handlers.verilog import sandbox_notes
+from iccoder_agent.handlers.worker_modules import SUMMARY_MODULES, TRACE_MODULES
 from iccoder_agent.trace.story import tell, trace_json
-
-TRACE_MODULES = ("iccoder_agent.trace.tracer", "iccoder_agent.design.slang_frontend")
 
 
 class SummaryArguments(Arguments):
@@ -47,7 +46,7 @@ WAVEFORM_SUMMARY = Tool(
     SummaryArguments,
     "Summarise {vcdPath}",
     _summarise,
-    worker_modules=("iccoder_agent.wave.summary",),
+    worker_modules=SUMMARY_MODULES,
 )
 WAVEFORM_TRACE = Tool(
     "waveform_trace",

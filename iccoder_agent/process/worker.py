@@ -1,23 +1,16 @@
 """The long-lived process for parsers and waveform readers, which hold the GIL, print to stdout and can crash."""
 
-import os
 import signal
-import socket
 import subprocess
-import sys
 import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.process import reaper
+from iccoder_agent.process import reaper, worker_start
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.workspace.settings import Limits
-
-# With -P, a Python file in the current folder cannot shadow a library.
-_BOOT = "import sys; sys.path.append(sys.argv[1]); from iccoder_agent.process.worker_loop import serve; serve()"
 
 
 class _Died(Exception):
@@ -54,7 +47,7 @@ class Worker:
 
     def warm_up(self, *modules: str) -> None:
         """Starts the process and its imports now, while the caller does something else."""
-        self._post("importlib:import_module", modules)
+        self._post("iccoder_agent.process.worker_loop:preload", modules)
 
     def forget(self, paths: list[str]) -> None:
         """Frees what is cached of these files."""
@@ -94,15 +87,7 @@ class Worker:
 
     def _start(self) -> "tuple[subprocess.Popen[bytes], Connection]":
         if self._running is None:
-            ours, theirs = socket.socketpair()
-            environment = {name: value for name, value in os.environ.items() if name != "ICCODER_TOKEN"}
-            with theirs:
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _BOOT, str(Path(__file__).parents[2]), str(self._limits.max_memory)],
-                    stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd="/",
-                    env={**environment, "RUST_BACKTRACE": "0", "PYTHONHASHSEED": "0"}, start_new_session=True,
-                )  # fmt: skip
-            reaper.watch(process.pid)
+            process, ours = worker_start.start(self._limits.max_memory)
             self._running = process, Connection(ours.detach())
         return self._running
 

@@ -21,12 +21,23 @@ def serve() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (max(int(sys.argv[2]), 1 << 30),) * 2)
     sys.setrecursionlimit(8000)  # Generated RTL nests expressions deeply.
     gc.set_threshold(50_000)  # Loading a dump makes millions of objects and no cycles.
+    for module in sys.argv[3:]:
+        _run(f"{__name__}:preload", (module,))
     with suppress(EOFError, OSError):
         while True:
             function, arguments, wants_reply = connection.recv()
             outcome = _run(function, arguments)
             if wants_reply:
                 connection.send(outcome)
+
+
+def preload(module: str) -> None:
+    if module not in sys.modules:
+        gc.disable()  # Imports make many objects and little garbage.
+        try:
+            importlib.import_module(module)
+        finally:
+            gc.enable()
 
 
 def _run(function: str, arguments: tuple[Any, ...]) -> tuple[Exception | None, Any]:

@@ -1,11 +1,25 @@
 """The words and phrases of a log. All but `SHOUTED` are matched against lower-case text with single spaces."""
 
 import re
+from typing import Any, cast
+
+
+class _CompiledOnUse:
+    """Compiling all the patterns takes longer than many commands do, and most commands read no log."""
+
+    def __init__(self, source: str) -> None:
+        self.pattern = source
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(re.compile(self.pattern), name)
+        setattr(self, name, found)
+        return found
 
 
 def phrases(*sources: str) -> re.Pattern[str]:
     """Matches any of them. `«` and `»` are word edges that Chinese characters do not hide."""
-    return re.compile("|".join(sources).replace("«", r"(?<![a-z0-9_])").replace("»", r"(?![a-z0-9_])"))
+    source = "|".join(sources).replace("«", r"(?<![a-z0-9_])").replace("»", r"(?![a-z0-9_])")
+    return cast("re.Pattern[str]", _CompiledOnUse(source))
 
 
 BAD = (
