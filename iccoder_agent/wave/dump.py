@@ -28,6 +28,7 @@ class Dump:
         self.path = path
         self.notes = [f"{path} ends in the middle of a line, which was left out."] if source.was_cut else []
         self.end_time = source.end_time
+        self.descriptions: dict[str, list[str]] = {}  # What the summary has said of each cached signal.
         self._source = source
         self._untried = [kind for kind in (WellenReader, VcdvcdReader) if reader in ("auto", kind.name)]
         self._tried_both = reader == "auto"
@@ -57,6 +58,7 @@ class Dump:
             if total > _CACHED_CHANGES:
                 total -= len(self._raw.pop(name))
                 self._settled.pop(name, None)
+                self.descriptions.pop(name, None)
         while True:
             try:
                 return self._raw.update(zip(missing, self.reader.read(missing), strict=True))

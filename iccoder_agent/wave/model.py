@@ -11,6 +11,8 @@ from typing import Literal, Protocol
 Value = int | str | float
 Kind = Literal["bits", "real", "string", "event"]
 
+_BATCH = 1024  # Few enough pairs to stay in the processor's cache, and to leave the collector asleep.
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -55,8 +57,12 @@ class Reader(Protocol):
 def settle(variable: Variable, raw: Sequence[tuple[int, Value]], start: int = 0, end: int | None = None) -> Changes:
     """Keeps the last value at each time, and only if it is new. Written with iterators, for millions of changes."""
     start, end, _ = slice(max(0, start), end).indices(len(raw))
-    raw = raw[start:end] if start < end else []  # pywellen cannot make an empty slice.
-    times, values = list(map(operator.itemgetter(0), raw)), list(map(operator.itemgetter(1), raw))
+    times: list[int] = []
+    values: list[Value] = []
+    for first in range(start, end, _BATCH):
+        batch = raw[first : min(end, first + _BATCH)]
+        times += map(operator.itemgetter(0), batch)
+        values += map(operator.itemgetter(1), batch)
     is_last = [*map(operator.ne, times, islice(times, 1, None)), True]
     if not all(is_last):
         times, values = list(compress(times, is_last)), list(compress(values, is_last))

@@ -43,7 +43,9 @@ def summarise(workspace: Workspace, path: str, signals: str, checkpoints: str) -
             lines.append(
                 "  at " + ", ".join(f"{typed}: {variable.show(changes.at(at))}" for typed, at in times.items())
             )
-        lines += (f"  {line}" for line in _behaviour(dump, variable, changes))
+        if name not in dump.descriptions:
+            dump.descriptions[name] = _behaviour(dump, variable, changes)
+        lines += (f"  {line}" for line in dump.descriptions[name])
         values = {typed: variable.bits(changes.at(time)) for typed, time in times.items()}
         found.append({"name": name, "width": variable.width, "changes": count, "at": values})
     return "\n".join(lines), found

@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import itertools
 import os
 import re
 import tempfile
@@ -41,11 +40,11 @@ def tidy(file: BinaryIO, name: str, limits: Limits) -> TidyFile:
             return tidy(spool(_unzipped(file, name, limits), name), name, limits)
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with file:
-            decoded = codecs.iterdecode(_pieces(file, 0), "utf-16", "replace")
+            decoded = codecs.iterdecode(pieces(file, 0), "utf-16", "replace")
             return tidy(spool((piece.encode() for piece in decoded), name), name, limits)
     if b"\r" in start[:-1] and b"\n" not in start:
         with file:
-            return tidy(spool((piece.replace(b"\r", b"\n") for piece in _pieces(file, 0)), name), name, limits)
+            return tidy(spool((piece.replace(b"\r", b"\n") for piece in pieces(file, 0)), name), name, limits)
     header = read_header(file, name)
     size = os.fstat(file.fileno()).st_size
     whole = _whole_length(file, header, size)
@@ -54,7 +53,7 @@ def tidy(file: BinaryIO, name: str, limits: Limits) -> TidyFile:
 
     def cleaned() -> Iterator[bytes]:
         yield header.text.encode()
-        yield from _pieces(file, header.body_offset, whole)
+        yield from pieces(file, header.body_offset, whole)
         yield b"\n"
 
     with file:
@@ -62,21 +61,15 @@ def tidy(file: BinaryIO, name: str, limits: Limits) -> TidyFile:
         return TidyFile(copy, read_header(copy, name), _last_time(file, header.body_offset, whole), whole < size)
 
 
-def with_header(source: TidyFile, header: bytes) -> BinaryIO:
-    """A copy of a VCD's changes under other declarations."""
-    assert source.header
-    return spool(itertools.chain([header], _pieces(source.file, source.header.body_offset)), "the dump")
-
-
-def spool(pieces: Iterable[bytes], name: str) -> BinaryIO:
+def spool(content: Iterable[bytes], name: str) -> BinaryIO:
     with explained(f"a temporary copy of {name}", "write"):
         copy = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the dump that reads it
-        copy.writelines(pieces)
+        copy.writelines(content)
         copy.seek(0)
     return copy
 
 
-def _pieces(file: BinaryIO, start: int, end: int | None = None) -> Iterator[bytes]:
+def pieces(file: BinaryIO, start: int, end: int | None = None) -> Iterator[bytes]:
     while piece := os.pread(file.fileno(), MIB if end is None else min(MIB, end - start), start):
         start += len(piece)
         yield piece

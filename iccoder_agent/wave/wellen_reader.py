@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
+from iccoder_agent.errors import IccoderError
 from iccoder_agent.wave.layout import Layout, label
 from iccoder_agent.wave.model import Kind, ReaderFailed, Value, Variable
 from iccoder_agent.wave.names import plain_name
-from iccoder_agent.wave.tidy import TidyFile, with_header
+from iccoder_agent.wave.stretches import Chained, boundaries, stretch_files
+from iccoder_agent.wave.tidy import TidyFile
 from iccoder_agent.workspace.text import decode_loosely
 
 
@@ -18,32 +21,40 @@ class WellenReader:
     def __init__(self, source: TidyFile) -> None:
         self.variables: dict[str, Variable] = {}
         self._handles: dict[str, Any] = {}
-        self._layout: Layout | None = None  # Set when the handles are named by code.
+        self._source = source
+        self._layout: Layout | None = None  # Set when wellen reads copies, whose variables are named by code.
         if source.header is None:
-            self._open(source.path)
+            self._open()
             return
         layout = Layout(source)
-        if not layout.has_split_vectors:
+        # wellen drops or misplaces parts of split vectors, and rejects some names. A copy avoids both.
+        needs_copies = layout.has_split_vectors or len(boundaries(source)) > 2
+        if not needs_copies:
             with suppress(ReaderFailed):
-                self._open(source.path)
-        if layout.has_split_vectors or self.variables != layout.variables:
-            # wellen drops or misplaces parts of split vectors, and rejects some names. A copy avoids both.
-            self._copy = with_header(source, layout.plain_header())
-            self._open(f"/dev/fd/{self._copy.fileno()}")
+                self._open()
+        if needs_copies or self.variables != layout.variables:
             self._layout, self.variables = layout, layout.variables
 
-    def _open(self, path: str) -> None:
-        self.variables, self._handles = {}, {}
+    def _open(self) -> None:
         with _panics_caught():
-            import pywellen
-
-            self._waveform = pywellen.Waveform(path)
+            self._waveform = _load(self._source.path)
             for handle in self._waveform.all_vars():
                 name = plain_name(handle.full_name.replace(".[", "["))
                 if name not in self.variables:
                     kind = _kind(handle)
                     self.variables[name] = Variable(name, handle.bitwidth if kind == "bits" else 1, kind)
                     self._handles[name] = handle
+
+    @cached_property
+    def _stretches(self) -> list[dict[str, Any]]:
+        """The handles of each copy, by label."""
+        assert self._layout
+        found = []
+        for file in stretch_files(self._source, self._layout.plain_header()):
+            handles = {handle.name: handle for handle in _load(f"/dev/fd/{file.fileno()}").all_vars()}
+            _changes(next(iter(handles.values())))  # Parses the body, while the file is there.
+            found.append(handles)
+        return found
 
     @property
     def tick(self) -> Fraction | None:
@@ -54,13 +65,23 @@ class WellenReader:
     def read(self, names: Sequence[str]) -> list[Sequence[tuple[int, Value]]]:
         with _panics_caught():  # The body is parsed only now.
             if self._layout:
-                return [self._layout.joined(name, lambda code: self._changes(label(code))) for name in names]
-            return [self._changes(name) for name in names]
+                return [self._layout.joined(name, self._changes_of_code) for name in names]
+            return [_changes(self._handles[name]) for name in names]
 
-    def _changes(self, name: str) -> Sequence[tuple[int, Value]]:
-        handle = self._handles[name]
-        changes: Sequence[tuple[int, Any]] = handle.signal
-        return [(time, _text(value)) for time, value in changes] if handle.is_string else changes
+    def _changes_of_code(self, code: str) -> Sequence[tuple[int, Value]]:
+        parts = [_changes(handles[label(code)]) for handles in self._stretches]
+        return parts[0] if len(parts) == 1 else Chained(parts)
+
+
+def _load(path: str) -> Any:
+    import pywellen
+
+    return pywellen.Waveform(path)
+
+
+def _changes(handle: Any) -> Sequence[tuple[int, Value]]:
+    changes: Sequence[tuple[int, Any]] = handle.signal
+    return [(time, _text(value)) for time, value in changes] if handle.is_string else changes
 
 
 def _text(value: str) -> str:
@@ -79,7 +100,7 @@ def _kind(handle: Any) -> Kind:
 def _panics_caught() -> Iterator[None]:
     try:
         yield
-    except (KeyboardInterrupt, MemoryError):
+    except (KeyboardInterrupt, MemoryError, IccoderError):
         raise
     except BaseException as error:
         raise ReaderFailed(str(error).partition("\n")[0][:200]) from None
