@@ -1,5 +1,6 @@
 """The file tools and the knowledge tools."""
 
+import os
 from typing import Annotated
 
 from msgspec import Meta
@@ -8,6 +9,8 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.handlers.tool import Arguments, Context, Tool, ToolResult
 from iccoder_agent.wave.names import split_list
 from iccoder_agent.workspace import knowledge
+
+_SMALL_FILE = 1 << 16
 
 FilePath = Annotated[str, Meta(description="Relative to the workspace.", min_length=1)]
 
@@ -28,6 +31,14 @@ class ListArguments(Arguments):
 
 class KnowledgeArguments(Arguments):
     data: Annotated[str, Meta(description="JSON text.")]
+
+
+def _is_small(context: Context, arguments: PathArguments) -> bool:
+    """Only a hint: the read itself checks the path."""
+    try:
+        return os.stat(os.path.join(context.workspace.root, arguments.path)).st_size <= _SMALL_FILE
+    except (OSError, ValueError):
+        return False
 
 
 def _write(context: Context, _: WriteArguments) -> ToolResult:
@@ -68,6 +79,7 @@ FILE_READ = Tool(
     "Read {path}",
     lambda context, arguments: ToolResult(context.editor.read(arguments.path)),
     never_cut=True,
+    is_quick=_is_small,
 )
 FILE_WRITE = Tool(
     "file_write",

@@ -73,6 +73,7 @@ class Tool(Generic[Args]):
     plan: Callable[[Context, Args], PendingChange] | None = None
     never_cut: bool = False
     worker_modules: tuple[str, ...] = ()  # Worth importing ahead of the call.
+    is_quick: Callable[[Context, Args], bool] | None = None  # Whether the call costs less than a thread would.
 
     def parse(self, given: Any) -> Args:
         if isinstance(given, dict):

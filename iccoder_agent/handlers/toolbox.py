@@ -59,13 +59,12 @@ class Toolbox:
 
         if tool.worker_modules:
             self.worker.warm_up(*tool.worker_modules)
-        result = await in_thread(work, context.cancel)
+        is_quick = tool.is_quick and tool.is_quick(context, arguments)
+        result = work() if is_quick else await in_thread(work, context.cancel)
+        if tool.never_cut:
+            return result
         why = f"the result is over {self.workspace.limits.cite('max_result')}; ask for less"
-        return (
-            result
-            if tool.never_cut
-            else replace(result, text=shorten(result.text, self.workspace.limits.max_result, why))
-        )
+        return replace(result, text=shorten(result.text, self.workspace.limits.max_result, why))
 
     async def confirm_ahead(self, name: str, given: Any, person: Person) -> Decision:
         """Answers a `tool_confirm`. A tool that only the backend knows is treated as one that writes."""

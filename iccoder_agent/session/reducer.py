@@ -59,7 +59,7 @@ def _steps(state: TurnState, action: Action) -> TurnState | None:
         case ev.RemoteResult():
             return _update(state, state.step(f"remote-{action.id}"), "ok" if action.ok else "fail", action.summary)
         case ev.ToolStart(name, arguments):
-            if any(step.local and step.is_open and step.name == name for step in state.steps):
+            if any(step.local and step.name == name for step in state.open_steps):
                 return state
             return _put(
                 state, Step(f"backend-{len(state.steps)}", name, describe_call(name, arguments), arguments=arguments)
@@ -83,23 +83,25 @@ def _steps(state: TurnState, action: Action) -> TurnState | None:
         case ev.AgentComplete(agent, text) | ev.AgentError(agent, text):
             parent, failed = f"agent-{agent}", isinstance(action, ev.AgentError)
             steps = tuple(_closed(step, not failed) if step.parent == parent else step for step in state.steps)
-            return _update(replace(state, steps=steps), state.step(parent), "fail" if failed else "ok", text)
+            state = replace(state, steps=steps, open_steps=tuple(step for step in steps if step.is_open))
+            return _update(state, state.step(parent), "fail" if failed else "ok", text)
     return None
 
 
 def _announced(state: TurnState, name: str) -> Step | None:
-    return next(
-        (step for step in state.steps if step.name == name and step.is_open and step.id.startswith("backend-")), None
-    )
+    return next((step for step in state.open_steps if step.name == name and step.id.startswith("backend-")), None)
 
 
 def _put(state: TurnState, step: Step, instead_of: Step | None = None) -> TurnState:
     if instead_of := instead_of or state.step(step.id):
         step = replace(step, answer_offset=instead_of.answer_offset)
-        steps = tuple(step if old is instead_of else old for old in state.steps)
+        at = next(at for at in reversed(range(len(state.steps))) if state.steps[at] is instead_of)
+        steps = (*state.steps[:at], step, *state.steps[at + 1 :])
     else:
-        steps = (*state.steps, replace(step, answer_offset=len(state.answer)))
-    return _with_phase(replace(state, steps=steps))
+        step = replace(step, answer_offset=len(state.answer))
+        steps = (*state.steps, step)
+    others = (old for old in state.open_steps if old is not instead_of)
+    return _with_phase(replace(state, steps=steps, open_steps=(*others, step) if step.is_open else (*others,)))
 
 
 def _update(state: TurnState, step: Step | None, status: Status, text: str) -> TurnState:
@@ -115,7 +117,7 @@ def _update(state: TurnState, step: Step | None, status: Status, text: str) -> T
 def _with_phase(state: TurnState) -> TurnState:
     if state.is_over:
         return state
-    statuses = {step.status for step in state.steps}
+    statuses = {step.status for step in state.open_steps}
     if state.asking or "waiting_confirm" in statuses:
         return replace(state, phase="awaiting_confirmation")
     return replace(state, phase="tool_running" if "running" in statuses else "thinking")
@@ -131,7 +133,7 @@ def _closed(step: Step, went_well: bool) -> Step:
 def _end(state: TurnState, status: Phase, message: str) -> TurnState:
     steps = tuple(_closed(step, status == "done") for step in state.steps)
     notices = (*state.notices, Notice("error", message)) if message else state.notices
-    return replace(state, phase=status, steps=steps, notices=notices)
+    return replace(state, phase=status, steps=steps, open_steps=(), notices=notices)
 
 
 def _plan(state: TurnState, action: Action) -> TurnState | None:

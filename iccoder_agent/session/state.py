@@ -1,6 +1,8 @@
 """The state of a turn. It never changes in place; `reducer.reduce` makes the next one."""
 
 from dataclasses import dataclass
+from itertools import compress
+from operator import is_not
 from typing import Any, Literal
 
 from iccoder_agent.backend.events import PlanPhase
@@ -67,6 +69,7 @@ class TurnState:
     plan: Plan | None = None  # The plan and the usage outlast a turn.
     usage: Usage = Usage()
     task_id: str = ""
+    open_steps: tuple[Step, ...] = ()  # So that a call costs no more late in a long turn than early.
     asking: bool = False  # A prompt that belongs to no step is open.
 
     @property
@@ -90,11 +93,7 @@ class Changes:
 
 def changes(drawn: TurnState, state: TurnState) -> Changes:
     old = drawn if drawn.number == state.number else TurnState()
-    steps = (
-        []
-        if old.steps is state.steps
-        else [new for was, new in zip(old.steps, state.steps, strict=False) if was is not new]
-    )
+    steps = () if old.steps is state.steps else compress(state.steps, map(is_not, old.steps, state.steps))
     return Changes(
         state.answer[len(old.answer) :],
         [*steps, *state.steps[len(old.steps) :]],

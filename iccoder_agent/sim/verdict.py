@@ -6,10 +6,12 @@ One failing line outweighs any number of passing ones. A log with neither is `un
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from iccoder_agent.sim.wording import tallies
 from iccoder_agent.sim.wording.lines import Evidence, may_be_evidence, normalise, read_line, without_signals
+from iccoder_agent.sim.wording.repeats import Repeats
 from iccoder_agent.sim.wording.vocabulary import BAD, BAD_ZH
 from iccoder_agent.workspace.project import Patterns
 
@@ -45,10 +47,13 @@ def judge(log: str, patterns: Patterns | None = None) -> Judgement:
 def evidence_lines(log: str, patterns: Patterns | None = None) -> Iterator[tuple[str, Evidence]]:
     lines = without_colour(log).split("\n")
     has_own_words = bool(patterns and (patterns.passes or patterns.fails))
+    # A project's patterns may tell one number from another, so with them every line is read.
+    has_patterns = has_own_words or bool(patterns and patterns.ignores)
+    read = partial(classify, patterns=patterns) if has_patterns else Repeats(_built_in).classify
     for start in range(0, len(lines), _BLOCK_LINES):
         block = lines[start : start + _BLOCK_LINES]
         if has_own_words or may_be_evidence("\n".join(block)):
-            yield from ((line.strip(), evidence) for line in block if (evidence := classify(line, patterns)))
+            yield from ((line.strip(), evidence) for line in block if (evidence := read(line)))
 
 
 def without_colour(log: str) -> str:

@@ -16,17 +16,18 @@ from iccoder_agent.workspace.protection import STATE_FOLDER
 
 FORMAT_VERSION = 1
 _IGNORE = b"# Scratch data of iccoder-agent. Only the knowledge file is worth committing.\n*\n!knowledge.json\n"
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 Record = TypeVar("Record")
 
 
 def to_json(value: Any) -> bytes:
     """UTF-8 JSON. Lone surrogates, as in file names that are not UTF-8, become escapes."""
-    return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode("utf-8", "backslashreplace")
+    return _ENCODER.encode(msgspec.to_builtins(value)).encode("utf-8", "backslashreplace")
 
 
 def prepare(workspace: Workspace) -> None:
-    if not os.path.lexists(workspace.root / STATE_FOLDER / ".gitignore"):
+    if not os.path.lexists(f"{workspace.root}/{STATE_FOLDER}/.gitignore"):
         atomic.write_bytes(workspace, f"{STATE_FOLDER}/.gitignore", _IGNORE, durable=False)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from iccoder_agent.sim.wording import vocabulary as words
 from iccoder_agent.sim.wording.tallies import compares_counts, read_tally
-from iccoder_agent.sim.wording.values import compares_values, values_differ
+from iccoder_agent.sim.wording.values import compares_values, values_are_identical, values_differ
 
 Evidence = Literal["pass", "fail"]
 
@@ -22,7 +22,7 @@ _LONE_LETTERS = {letter.encode() for letter in "SILRsilr"}  # Of P A S S, F A I 
 _BAD_AS_A_WORD = re.compile(r"bad(?<![0-9a-f]bad)(?![0-9a-f])")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _RULE = re.compile(r"([^\w\s])\1{3,}")
-_NUMBER_OVER_ONE = re.compile(
+NUMBER_OVER_ONE = re.compile(
     r"(?<![0-9A-Za-z_])(?!(?:0x)?0++(?![0-9A-Fa-fxz_])|1(?![0-9A-Fa-fxz_']))"
     r"(?:\d*+'[bhd])?[A-Fa-fxz]*+\d[0-9A-Fa-fxz_]*+(?![G-Zg-lo-tv-y])|(?<=[A-Za-z_])\d\d++"
 )
@@ -44,12 +44,24 @@ def read_line(line: str) -> Evidence | None:
         found = {read_line(piece) for piece in textwrap.wrap(line, _LONGEST, break_on_hyphens=False)}
         return "fail" if "fail" in found else "pass" if "pass" in found else None
     # A long log repeats a few sentences with other numbers, so each sentence is read once.
-    evidence, numbers = _read_sentence(_NUMBER_OVER_ONE.sub("2", line))
+    evidence, numbers = _read_sentence(NUMBER_OVER_ONE.sub("2", line))
     if numbers == "counts":
         return _read(line)
     if numbers == "values" and values_differ(" ".join(line.lower().split()) if line.isascii() else normalise(line)):
         return "fail"
     return evidence
+
+
+def holds_for_other_numbers(line: str) -> bool:
+    """Whether `read_line` says the same with other numbers over one, so long as equal ones stay equal."""
+    if len(line) > _LONGEST:
+        return False
+    _, numbers = _read_sentence(NUMBER_OVER_ONE.sub("2", line))
+    if numbers == "values":  # In `expected 0x1f got 0X1F` the values agree, yet a template would not tie them.
+        found = set(NUMBER_OVER_ONE.findall(line))
+        spelled_alike = len(found) == len(set(map(normalise, found))) and not _THOUSANDS.search(line)
+        return spelled_alike and values_are_identical(normalise(line))
+    return numbers != "counts"
 
 
 def normalise(line: str) -> str:

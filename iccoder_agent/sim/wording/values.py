@@ -18,10 +18,18 @@ def compares_values(text: str) -> bool:
 
 def values_differ(text: str) -> bool:
     """Only if they differ in every base that each could be in."""
-    expected = _EXPECTED.findall(text)
-    actual = _ACTUAL.findall(text) or _BEFORE_EXPECTED.findall(text)
+    expected, actual = _sides(text)
     pairs = zip(expected, actual, strict=True) if len(expected) == len(actual) else ()
     return any(one != other and not _readings(one) & _readings(other) for one, other in pairs)
+
+
+def values_are_identical(text: str) -> bool:
+    expected, actual = _sides(text)
+    return bool(expected) and expected == actual
+
+
+def _sides(text: str) -> tuple[list[str], list[str]]:
+    return _EXPECTED.findall(text), _ACTUAL.findall(text) or _BEFORE_EXPECTED.findall(text)
 
 
 def _readings(value: str) -> set[int | str]:
