@@ -31,7 +31,7 @@ class Backend:
         number = next(self._ids)
         event = {"jsonrpc": "2.0", "id": number, "method": "tools/call"}
         data = json.dumps(event | {"params": {"name": tool, "arguments": arguments}})
-        self._results[number] = answered = asyncio.Future()
+        answered = self._results.setdefault(number, asyncio.Future())
         async with asyncio.timeout(_PATIENCE):
             stream = await self.stream
             start = time.perf_counter()
