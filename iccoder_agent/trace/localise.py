@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from iccoder_agent.design.expressions import Signal
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.process.caches import FileCache
+from iccoder_agent.trace.baseline import Replay
 from iccoder_agent.trace.events import Events
 from iccoder_agent.trace.explanation import Explanation
 from iccoder_agent.trace.findings import find_faults
@@ -15,7 +16,7 @@ from iccoder_agent.trace.mismatch import Mismatch
 from iccoder_agent.trace.oracle import Oracle
 from iccoder_agent.trace.ranking import Ranked, rank_lines
 from iccoder_agent.trace.recording import Recording
-from iccoder_agent.trace.replay import Replay, replay
+from iccoder_agent.trace.replay import replay
 from iccoder_agent.trace.slicing import Slice, Slicer
 
 _SLICE_SIZE = 2500

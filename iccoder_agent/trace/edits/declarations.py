@@ -9,8 +9,9 @@ from iccoder_agent.design.expressions import Const, Expr, Signal, Span
 from iccoder_agent.design.model import Process, Scope, Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.trace.edits.edit import Edit, Splice, replacement
-from iccoder_agent.trace.edits.rewrites import Spot, simple_rewrites
+from iccoder_agent.trace.edits.rewrites import simple_rewrites
 from iccoder_agent.trace.edits.spelling import UNARY, bracketed_if, literal_like, shifted
+from iccoder_agent.trace.edits.spot import Spot
 from iccoder_agent.trace.edits.surroundings import Surroundings
 from iccoder_agent.trace.findings import is_reset_branch
 

@@ -1,8 +1,7 @@
-"""The kinds of edit to one node of an expression, each with how plausible a mistake it undoes."""
+"""Edits to one node of an expression that need no other signal, each with how plausible a mistake it undoes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 from iccoder_agent.design.expressions import (
     COMPARISONS,
@@ -16,23 +15,19 @@ from iccoder_agent.design.expressions import (
     operation,
     with_operands,
 )
-from iccoder_agent.design.model import Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.trace.codegen import constant_value
 from iccoder_agent.trace.edits import builders as make
-from iccoder_agent.trace.edits.builders import Build
 from iccoder_agent.trace.edits.spelling import (
+    ATOM,
     UNARY,
     binding,
-    bracketed_if,
-    is_bracketed,
     literal_like,
     precedence,
     shifted,
 )
-from iccoder_agent.trace.edits.surroundings import Surroundings
+from iccoder_agent.trace.edits.spot import Rewrite, Spot
 
-_ATOM = UNARY + 1
 _SWAPS = {
     "+": {"-": 0.9, "|": 0.4, "^": 0.4, "*": 0.3}, "-": {"+": 0.9}, "*": {"+": 0.5, "/": 0.4, "<<": 0.3},
     "/": {"*": 0.5, "%": 0.5}, "%": {"/": 0.5}, "&": {"|": 0.9, "^": 0.6, "&&": 0.5},
@@ -58,36 +53,6 @@ _REDUCTION_SWAPS = {
 }
 
 
-class Rewrite(NamedTuple):
-    kind: str
-    prior: float
-    text: str
-    binding: int
-    build: Build
-
-
-@dataclass
-class Spot:
-    """A node, and where it stands."""
-
-    node: Expr
-    parent: Expr | None
-    site: Site
-    around: Surroundings
-
-    def text(self, node: Expr | None = None, needed: int = 0) -> str:
-        return bracketed_if(self.around.text((node or self.node).span), binding(node or self.node), needed)
-
-    @property
-    def is_condition(self) -> bool:
-        """A whole condition, or a whole one-bit value."""
-        chooses = self.parent is not None and is_op(self.parent, "?:") and self.parent.operands[0] is self.node
-        whole = self.node is self.site.value and (
-            self.site.kind == "test" or (self.site.target or self.node).width == 1
-        )
-        return chooses or whole
-
-
 def simple_rewrites(spot: Spot) -> Iterator[Rewrite]:
     """Few for each node, and often right."""
     node = spot.node
@@ -103,42 +68,16 @@ def simple_rewrites(spot: Spot) -> Iterator[Rewrite]:
     yield from _wrapped(spot)
 
 
-def wide_rewrites(spot: Spot) -> Iterator[Rewrite]:
-    """Those that bring in another name, of which there are many."""
-    node, site, around = spot.node, spot.site, spot.around
-    is_whole_value = node is site.value and site.kind != "test"
-    if isinstance(node, Ref) and spot.text().strip("() ") == node.signal.leaf:
-        beside = {it.signal.leaf for it in (spot.parent.operands if spot.parent else ()) if isinstance(it, Ref)}
-        for name, likeness in around.signals_like(site, node.signal.leaf, node.width, also_near=True):
-            if name not in beside or is_op(spot.parent or node, "{}"):  # Nobody means `a & a`.
-                yield Rewrite("signal", 0.55 + 0.35 * likeness, name, _ATOM, make.named(name))
-        for other in around.conditions(site) if node.width == 1 else ():
-            yield Rewrite("signal", 0.4, other.text, other.binding, make.borrowed(around, other))
-    elif node.reads() and (isinstance(node, Select) or (node.width == 1 and is_op(node, *COMPARISONS))):
-        for name, likeness in around.signals_like(site, node.reads()[0].leaf, node.width)[:12]:
-            yield Rewrite("signal", 0.42 + 0.2 * likeness, name, _ATOM, make.named(name))
-    elif is_whole_value and isinstance(node, Const) and site.target:
-        for name, likeness in around.signals_like(site, site.writes[0].leaf, site.target.width)[:10]:
-            yield Rewrite("signal", 0.3 + 0.15 * likeness, name, _ATOM, make.named(name))
-    if is_whole_value and site.target and site.kind == "assign":
-        for other in around.values_given(site, around.text(site.target.span)):
-            yield Rewrite("value", 0.4, other.text, other.binding, make.borrowed(around, other))
-    if spot.is_condition and not isinstance(node, Const):
-        yield from _added_terms(spot)
-    if is_whole_value and site.kind == "assign" and site.target and site.target.width > 1:
-        yield from _added_choices(spot, site.target)
-
-
 def _constants(spot: Spot, node: Const) -> Iterator[Rewrite]:
     old, top = spot.text().strip("() "), (1 << node.width) - 1
     if node.name.startswith('"') or (spot.parent and is_op(spot.parent, "{{}}") and spot.parent.operands[0] is node):
         return
     if node.fills and not node.unknown:
-        yield Rewrite("constant", 0.7, f"'{1 - node.bits}", _ATOM, make.fixed(replace(node, bits=1 - node.bits)))
+        yield Rewrite("constant", 0.7, f"'{1 - node.bits}", ATOM, make.fixed(replace(node, bits=1 - node.bits)))
     elif node.name:
         for name, fellow in spot.around.constants_like(spot.site, node):
             alike = fellow.width < 32 or name[:2] == node.name[:2]  # States and opcodes, or T_RED beside T_GREEN.
-            yield Rewrite("constant", 0.85 if alike else 0.5, name, _ATOM, make.constant(fellow))
+            yield Rewrite("constant", 0.85 if alike else 0.5, name, ATOM, make.constant(fellow))
     elif not node.unknown:
         values = {node.bits * 2: 0.45, node.bits // 2: 0.45, node.bits + 2: 0.45, node.bits - 2: 0.45, 1: 0.55, 0: 0.65}
         if node.width <= 16:
@@ -149,10 +88,10 @@ def _constants(spot: Spot, node: Const) -> Iterator[Rewrite]:
         for value, prior in (values | {node.bits + 1: 0.85, node.bits - 1: 0.85}).items():
             is_idle = value == 0 and spot.parent and is_op(spot.parent, "+", "-")  # Dropping the term reads better.
             if 0 <= value <= top and value != node.bits and not is_idle and (text := literal_like(old, node, value)):
-                yield Rewrite("constant", prior, text, _ATOM, make.fixed(replace(node, bits=value)))
+                yield Rewrite("constant", prior, text, ATOM, make.fixed(replace(node, bits=value)))
         for name, fellow in list(spot.site.scope.constants.items())[:6] if node.width > 1 else ():
             if fellow.bits > 2 and fellow.width == 32:
-                yield Rewrite("constant", 0.4, name, _ATOM, make.constant(fellow))
+                yield Rewrite("constant", 0.4, name, ATOM, make.constant(fellow))
                 yield Rewrite(
                     "constant", 0.42, f"{name} - 1", precedence("-"), make.then(make.constant(fellow), "-", number(1))
                 )
@@ -165,9 +104,9 @@ def _moved_range(spot: Spot, node: Select) -> Iterator[Rewrite]:
     for up_high, up_low, prior in ((1, 1, 0.7), (-1, -1, 0.7), (1, 0, 0.6), (-1, 0, 0.55), (0, 1, 0.5), (0, -1, 0.5)):
         if node.width + (up_high - up_low) * node.scale > 0 and (constant_value(low) or 0) + up_low >= 0:
             text = f"{spot.text(vector)}[{shifted(spot.text(high), up_high)}:{shifted(spot.text(low), up_low)}]"
-            yield Rewrite("bit range", prior, text, _ATOM, make.range_moved_by(up_high, up_low))
+            yield Rewrite("bit range", prior, text, ATOM, make.range_moved_by(up_high, up_low))
     if is_op(spot.parent or node, "{}") or spot.parent is None:
-        yield Rewrite("bit range", 0.4, spot.text(vector), _ATOM, make.operand(0))
+        yield Rewrite("bit range", 0.4, spot.text(vector), ATOM, make.operand(0))
 
 
 def _operators(spot: Spot, node: Operation) -> Iterator[Rewrite]:
@@ -179,7 +118,7 @@ def _operators(spot: Spot, node: Operation) -> Iterator[Rewrite]:
             "operator", 0.8 if op in "!~" else 0.6, spot.text(operands[0]), binding(operands[0]), make.operand(0)
         )
         for other in _REDUCTION_SWAPS.get(op, ()) if operands[0].width > 1 else ():
-            yield Rewrite("operator", 0.7, other + spot.text(operands[0], _ATOM), UNARY, make.with_op(other))
+            yield Rewrite("operator", 0.7, other + spot.text(operands[0], ATOM), UNARY, make.with_op(other))
     elif op == "{}" and len(operands) == 1 and operands[0].operands:  # Braces cut an expression to its own width.
         yield Rewrite("width", 0.7, spot.text(operands[0]), binding(operands[0]), make.operand(0))
     elif op == "?:":
@@ -194,7 +133,7 @@ def _operators(spot: Spot, node: Operation) -> Iterator[Rewrite]:
                 "operands",
                 0.7,
                 "{" + ", ".join(spot.text(operands[at]) for at in order) + "}",
-                _ATOM,
+                ATOM,
                 make.reordered(order),
             )
         yield from _other_concatenations(spot, node)
@@ -277,7 +216,7 @@ def _other_concatenations(spot: Spot, node: Operation) -> Iterator[Rewrite]:
             vector, low, high = map(spot.text, part.operands)
             moved = f"{vector}[{shifted(high, by)}:{shifted(low, by)}]"
             text = f"{{{spot.text(other)}, {moved}}}" if side == 0 else f"{{{moved}, {spot.text(other)}}}"
-            yield Rewrite("bit range", 0.75, text, _ATOM, make.shift_reversed(side, by))
+            yield Rewrite("bit range", 0.75, text, ATOM, make.shift_reversed(side, by))
     padding, value = node.operands
     if constant_value(padding) == 0 and isinstance(value, Ref) and value.width > 1:
         text = f"{{{{{padding.width}{{{spot.text(value)}[{value.width - 1}]}}}}, {spot.text(value)}}}"
@@ -285,7 +224,7 @@ def _other_concatenations(spot: Spot, node: Operation) -> Iterator[Rewrite]:
             "sign",
             0.65,
             text,
-            _ATOM,
+            ATOM,
             lambda it, _: operation(
                 "$unsigned", Operation("cast", width=it.width, operands=(operation("$signed", it.operands[1]),))
             ),
@@ -304,9 +243,9 @@ def _wrapped(spot: Spot) -> Iterator[Rewrite]:
     ):
         if node.width == 1 and (is_leaf or spot.is_condition):
             op = "~" if parent and is_op(parent, "&", "|", "^") else "!"
-            yield Rewrite("inversion", 0.75, op + spot.text(needed=_ATOM), UNARY, lambda it, _: operation(op, it))
+            yield Rewrite("inversion", 0.75, op + spot.text(needed=ATOM), UNARY, lambda it, _: operation(op, it))
         elif is_leaf and not is_index:
-            yield Rewrite("inversion", 0.5, "~" + spot.text(needed=_ATOM), UNARY, lambda it, _: operation("~", it))
+            yield Rewrite("inversion", 0.5, "~" + spot.text(needed=ATOM), UNARY, lambda it, _: operation("~", it))
     counts = parent is None or is_index or is_op(parent, "?:", "<<", ">>", *COMPARISONS)
     counts = counts and not (
         is_op(node, "+", "-") and isinstance(node.operands[-1], Const) and not node.operands[-1].name
@@ -328,7 +267,7 @@ def _wrapped(spot: Spot) -> Iterator[Rewrite]:
         and not is_index
         and not (parent and is_op(parent, "{}", "$signed"))
     ):
-        yield Rewrite("sign", 0.7, f"$signed({spot.text()})", _ATOM, lambda it, _: operation("$signed", it))
+        yield Rewrite("sign", 0.7, f"$signed({spot.text()})", ATOM, lambda it, _: operation("$signed", it))
     if isinstance(parent, Select) and isinstance(node, Ref) and parent.width > 1 and abs(parent.scale) == 1:
         scaled = f"{spot.text()} * {parent.width}"  # In `v[i +: 8]`, `i` counts bits and not fields.
         yield Rewrite(
@@ -339,73 +278,4 @@ def _wrapped(spot: Spot) -> Iterator[Rewrite]:
         holds = spot.text() == spot.around.text(spot.site.target.span)  # `x <= x` does nothing, which is suspicious.
         for value in (0, 1):
             text = f"1'b{value}" if width == 1 else str(value)
-            yield Rewrite("value", (0.8 if holds else 0.4) - 0.05 * value, text, _ATOM, make.fixed(number(value)))
-
-
-def _added_terms(spot: Spot) -> Iterator[Rewrite]:
-    node, site, around = spot.node, spot.site, spot.around
-    present = {signal.leaf for signal in (*node.reads(), *site.writes)}
-    terms: list[tuple[str, int, float, Build]] = []
-    for name, likeness in around.signals_like(site, min(present, default=""), 1):
-        if name not in present:
-            terms.append((name, _ATOM, 0.5 + 0.1 * likeness, make.named(name)))
-    terms += [
-        (other.text, other.binding, 0.45, make.borrowed(around, other))
-        for other in around.conditions(site)
-        if other.text not in spot.text()
-    ]
-    is_bitwise = is_op(node, "&", "|") or (site.kind != "test" and "&&" not in spot.text() and "~" in spot.text())
-    for op, bonus in (("&", 0.08), ("|", 0)) if is_bitwise else (("&&", 0.08), ("||", 0)):
-        level, negation = precedence(op), "~" if is_bitwise else "!"
-        own = spot.text(needed=level)
-        own = own[1:-1] if is_bracketed(own) and binding(node) >= level and is_op(node, op) else own
-        for text, own_binding, prior, build in terms:
-            yield Rewrite(
-                "missing term",
-                prior + bonus,
-                f"{own} {op} {bracketed_if(text, own_binding, level + 1)}",
-                level,
-                make.joined(op, build, ""),
-            )
-            negated = negation + bracketed_if(text, own_binding, _ATOM)
-            yield Rewrite(
-                "missing term", prior + bonus - 0.03, f"{own} {op} {negated}", level, make.joined(op, build, negation)
-            )
-
-
-def _added_choices(spot: Spot, target: Expr) -> Iterator[Rewrite]:
-    """A lost `c ? a : b`, or a lost operand."""
-    site, around = spot.site, spot.around
-    values = list(around.values_given(site, around.text(target.span)))[:4]
-    conditions = [(name, make.named(name)) for name, _ in around.signals_like(site, site.writes[0].leaf, 1)[:12]]
-    conditions += [
-        (bracketed_if(it.text, it.binding, _ATOM), make.borrowed(around, it)) for it in around.conditions(site)[:4]
-    ]
-    own = spot.text(needed=2)
-    for other in (other for other in values if other.text != spot.text()):
-        text, build = bracketed_if(other.text, other.binding, 2), make.borrowed(around, other)
-        for condition, test in conditions:
-            yield Rewrite("missing choice", 0.36, f"{condition} ? {text} : {own}", 1, make.chosen(test, build, True))
-            yield Rewrite("missing choice", 0.35, f"{condition} ? {own} : {text}", 1, make.chosen(test, build, False))
-    for op in ("+", "-", "&", "|", "^") if not isinstance(spot.node, Const) else ():
-        names = (
-            around.signals_like(site, site.writes[0].leaf, target.width)[:6]
-            + around.signals_like(site, "", 1)[: 6 * (op in "+-")]
-        )
-        for name, _ in names:
-            yield Rewrite(
-                "missing term",
-                0.33,
-                f"{spot.text(needed=precedence(op))} {op} {name}",
-                precedence(op),
-                make.joined(op, make.named(name), ""),
-            )
-        if op in "&|":
-            for name, _ in names:
-                yield Rewrite(
-                    "missing term",
-                    0.3,
-                    f"{spot.text(needed=precedence(op))} {op} ~{name}",
-                    precedence(op),
-                    make.joined(op, make.named(name), "~"),
-                )
+            yield Rewrite("value", (0.8 if holds else 0.4) - 0.05 * value, text, ATOM, make.fixed(number(value)))

@@ -4,7 +4,7 @@ import re
 
 from iccoder_agent.design.expressions import Const, Expr, Operation
 
-UNARY = 13
+UNARY, ATOM = 13, 14  # How tightly they bind, above every binary operator.
 _PRECEDENCE = {
     op: level
     for level, ops in enumerate(
@@ -23,8 +23,8 @@ def precedence(op: str) -> int:
 def binding(node: Expr) -> int:
     """How tightly the node's own operator binds."""
     if isinstance(node, Operation) and len(node.operands) > 1:
-        return _PRECEDENCE.get(node.op, UNARY + 1)
-    return UNARY if isinstance(node, Operation) and not node.op[0].isalpha() and node.op[0] not in "${" else UNARY + 1
+        return _PRECEDENCE.get(node.op, ATOM)
+    return UNARY if isinstance(node, Operation) and not node.op[0].isalpha() and node.op[0] not in "${" else ATOM
 
 
 def is_bracketed(text: str) -> bool:

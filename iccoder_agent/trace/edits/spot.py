@@ -1,0 +1,46 @@
+"""A node of an expression where it stands, and one way to rewrite it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from iccoder_agent.design.expressions import (
+    Expr,
+    is_op,
+)
+from iccoder_agent.design.model import Site
+from iccoder_agent.trace.edits.builders import Build
+from iccoder_agent.trace.edits.spelling import (
+    binding,
+    bracketed_if,
+)
+from iccoder_agent.trace.edits.surroundings import Surroundings
+
+
+class Rewrite(NamedTuple):
+    kind: str
+    prior: float
+    text: str
+    binding: int
+    build: Build
+
+
+@dataclass
+class Spot:
+    """A node, and where it stands."""
+
+    node: Expr
+    parent: Expr | None
+    site: Site
+    around: Surroundings
+
+    def text(self, node: Expr | None = None, needed: int = 0) -> str:
+        return bracketed_if(self.around.text((node or self.node).span), binding(node or self.node), needed)
+
+    @property
+    def is_condition(self) -> bool:
+        """A whole condition, or a whole one-bit value."""
+        chooses = self.parent is not None and is_op(self.parent, "?:") and self.parent.operands[0] is self.node
+        whole = self.node is self.site.value and (
+            self.site.kind == "test" or (self.site.target or self.node).width == 1
+        )
+        return chooses or whole
