@@ -107,7 +107,7 @@ def test_other_ways_to_name_a_file(project, canary, sandbox, body):
 
 
 def test_the_check_refuses_to_climb_from_one_of_our_own_links(project):
-    alias = "iccoder-file-" + b"../..".hex()
+    alias = f"iccoder-file-{b'../..'.hex()}.dat"
     body = f'initial begin f = $fopen("{alias}", "r"); f = $fopen("{alias}/../../x", "w"); end'
     assert "outside the workspace" in simulate(project, "check", body).text
     assert not (project.root / ".iccoder/runs/x").exists()

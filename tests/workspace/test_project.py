@@ -21,7 +21,7 @@ def test_settings_as_saved(project, encoding):
     [
         ("[design", "not valid TOML"),
         ('[design]\nsources = ["rtl\\core.v"]', "single quotes"),
-        ("a = " + "[" * 5000, "nested too deeply"),
+        pytest.param("a = " + "[" * 20_000, "nested too deeply", id="deep"),  # Past the limit that pyverilog sets.
         ("\nmode = 'auto'", "toml:2: unknown key 'mode'; a workspace file can never set it"),
         ("[design]\n\nsource = []", "toml:3: unknown key 'source'; did you mean 'sources'"),
         ("[design]\nsources = 'rtl'", "toml:2: wrong value for 'sources'"),
