@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from iccoder_agent.design.index import Index
-from iccoder_agent.design.sources import gather
-from iccoder_agent.errors import Cancelled
+from iccoder_agent.design.sources import Sources, gather
+from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.handlers.tool import Arguments, Context, RtlPath, TbPath, Tool, ToolResult
 from iccoder_agent.handlers.verilog import sandbox_notes, simulation_result
 from iccoder_agent.handlers.worker_modules import TRACE_MODULES
@@ -46,11 +46,7 @@ def _debug(context: Context, arguments: DebugArguments) -> ToolResult:
     workspace, project = context.workspace, load_project(context.workspace)
     sources = gather(Index(workspace), arguments.rtl_path, arguments.tb_path, [project.design])
     budget = arguments.budget if isinstance(arguments, FixArguments) else 0
-    # Read through the editor, so that applying a fix is refused if the person edits the file meanwhile.
-    editable = sorted(sources.files.keys() - sources.bench_files) if budget else []
-    originals = {path: workspace.read_bytes(path) for path in editable}
-    for path, data in originals.items():
-        context.editor.remember(path, data)
+    originals = _editable_files(context, sources) if budget else {}
     context.progress(0, "simulating")
     with run_folder(workspace) as folder:
         outcome = simulate(workspace, sources, folder, RunOptions(project.patterns), context.cancel)
@@ -71,6 +67,18 @@ def _debug(context: Context, arguments: DebugArguments) -> ToolResult:
     return ToolResult(
         tell_debugged(found, with_levels=not budget), not found.fixes, debugged_json(found), findings=found
     )
+
+
+def _editable_files(context: Context, sources: Sources) -> dict[str, bytes]:
+    """Puts them on the task's record, so that writing a fix is refused if the person edits the file meanwhile."""
+    originals = {path: context.workspace.read_bytes(path) for path in sources.files.keys() - sources.bench_files}
+    again = Index(context.workspace)
+    for path, data in originals.items():
+        if again.source(path).text != sources.files[path].text:
+            raise IccoderError(f"{path} was edited just now; try again.")
+        if path not in context.editor.seen:  # The model has not read this version, so an older record must stand.
+            context.editor.remember(path, data)
+    return originals
 
 
 def _search(

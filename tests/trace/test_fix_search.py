@@ -117,3 +117,16 @@ def test_the_embedded_backend_writes_the_fix_and_undo_takes_it_back(project):
     assert "The test now passes" in project.run("run", "fix").stdout
     assert project.files()[DIGIT] == broken.replace(b"||", b"&&")
     assert project.run("undo").returncode == 0 and project.files()[DIGIT] == broken
+
+
+def test_a_search_does_not_count_as_reading_a_persons_newer_edit(project):
+    install(project)
+    with closing(Toolbox(project.workspace(), "auto", Task("test"))) as toolbox:
+
+        def call(tool, **arguments):
+            return asyncio.run(toolbox.call(TOOLS[tool], arguments, Nobody()))
+
+        stale = call("file_read", path=DIGIT).text
+        project.write(DIGIT, stale + "// mine\n")
+        call("fix_search", rtlPath="rtl", tbPath=BENCH)
+        assert "changed on disk" in call("file_write", path=DIGIT, content=stale).text
