@@ -101,6 +101,8 @@ def from_dump(value: Value) -> Bits:
 
 def digits(value: Bits, width: int) -> str:
     ones, unknown = (f"{part & ((1 << width) - 1):0{width}b}" for part in (known_ones(value), unknown_mask(value)))
+    if "1" not in unknown or "0" not in unknown:
+        return "x" * width if "1" in unknown else ones
     return "".join("x" if hidden == "1" else bit for bit, hidden in zip(ones, unknown, strict=True))
 
 

@@ -100,38 +100,41 @@ def _initial_state(machine: Machine, recording: Recording, start: int, notes: li
 
 
 def _rebuild_undumped(machine: Machine, recording: Recording, start: int, state: State, notes: list[str]) -> None:
-    """Runs just the processes that write what the dump lacks, from time zero to the window."""
+    """Runs just the processes that write what the dump lacks, from time zero to the window. Memories matter most."""
+    model = machine.model
+    written = [signal for process in machine.clocked for signal in _lacking(recording, process.writes)]
+    wanted = [signal for signal in written if not signal.in_bench and model.readers.get(signal)]
+    memories = [signal for signal in wanted if signal.word < signal.width]
+    if wanted and not any(_rebuild(machine, recording, start, state, it) for it in (wanted, memories) if it):
+        time = recording.dump.time(start)
+        notes.append(f"{(memories or wanted)[0].name} is not in the dump, and what it held before {time} is unknown.")
 
-    def lacking(signals: Collection[Signal]) -> list[Signal]:
-        return [signal for signal in signals if signal not in recording.dumped and not signal.temporary]
 
-    needed: list[Process] = [process for process in machine.clocked if lacking(process.writes)]
+def _rebuild(machine: Machine, recording: Recording, start: int, state: State, signals: list[Signal]) -> bool:
+    """False if it would take too long."""
+    needed: list[Process] = list(dict.fromkeys(writer for signal in signals for writer in machine.writers[signal]))
     for process in needed:
-        needed += {writer for signal in lacking(process.reads) for writer in machine.writers.get(signal, ())} - set(
-            needed
+        feeding = (
+            writer for signal in _lacking(recording, process.reads) for writer in machine.writers.get(signal, ())
         )
-    if not needed:
-        return
-    small, memories = (
-        Machine(machine.model, needed),
-        [signal for process in needed for signal in lacking(process.writes)],
-    )
-    busiest = max(
-        (recording.dump.count(recording.dumped[it]) for it in small.inputs if it in recording.dumped), default=0
-    )
-    size = sum(len(process.sites) for process in needed) + sum(it.width for it in memories) // _BITS_PER_SITE
-    if busiest * size > _WARM_UP_SITE_STEPS:
-        notes.append(
-            f"{memories[0].name} is not in the dump, and what it held before {recording.dump.time(start)} is unknown."
-        )
-        return
+        needed += [writer for writer in dict.fromkeys(feeding) if writer not in needed]
+    small = Machine(machine.model, needed)
+    counts = (recording.dump.count(recording.dumped[it]) for it in small.inputs if it in recording.dumped)
+    size = sum(len(process.sites) for process in needed) + sum(it.width for it in signals) // _BITS_PER_SITE
+    if max(counts, default=0) * size > _WARM_UP_SITE_STEPS:
+        return False
     early, values = {signal.slot for signal in clock_inputs(small)}, small.blank_state()
     values[: len(machine.model.signals)] = state[: len(machine.model.signals)]
     with suppress(Unsettled):
         for inputs in read_stimulus(small, recording, 0, start - 1).split(early):
             small.step(values, *inputs)
-    for memory in memories:
-        state[memory.slot] = values[memory.slot]
+    for signal in signals:
+        state[signal.slot] = values[signal.slot]
+    return True
+
+
+def _lacking(recording: Recording, signals: Collection[Signal]) -> list[Signal]:
+    return [signal for signal in signals if signal not in recording.dumped and not signal.temporary]
 
 
 def _is_set_by_blocking(recording: Recording, signal: Signal) -> bool:

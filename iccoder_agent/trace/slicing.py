@@ -16,7 +16,8 @@ from iccoder_agent.trace.logic import unknown_mask
 _DATA, _PORT, _GUARD, _MISSED, _HELD, _NOT_THE_X = 1.0, 0.1, 1.0, 1.5, 0.02, 3.0
 # Each further visit to a statement costs more, or a free-running counter's history would crowd out all else.
 _REPEATED, _MOST_MISSES_FOLLOWED = 0.3, 12
-_IDLE_STEPS_PER_CAUSE = 8
+_MOST_MISSES_KEPT = 150
+_IDLE_STEPS_PER_CAUSE = 6
 _LATER_START = 4.0  # So that a chain ends at the first failing signal where it can.
 
 
@@ -160,6 +161,9 @@ class Slicer:
     ) -> None:
         event = run[index]
         site = event.site
+        if missed and self._misses[site, signal] > _MOST_MISSES_KEPT:
+            self._slice.is_complete = False
+            return
         key = id(event), None if site.kind == "test" else signal
         if key in self._taken and not bits & ~self._taken[key]:
             return

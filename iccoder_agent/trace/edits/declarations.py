@@ -152,7 +152,12 @@ class DeclarationEdits:
             rf"{_TYPE}(?P<sign>(?:\s+signed\b)?)\s*(?:\[(?P<high>[^:;\]]+):[^;\]]+\]\s*)?"
             rf"(?:(?!input\b|output\b|inout\b)\w+\s*(?:\[[^\]]*\]\s*)?(?:=[^,;]*)?,\s*)*{re.escape(signal.leaf)}\b"
         )
-        found = list(re.compile(pattern).finditer(_masked(source.text), unit.start, unit.end)) if unit else []
+        if unit is None:
+            return []
+        text, finditer = _masked(source.text), re.compile(pattern).finditer
+        uses = re.compile(rf"{re.escape(signal.leaf)}\b").finditer(text, unit.start, unit.end)
+        statements = {text.rfind(";", 0, use.start()) + 1: use.end() for use in uses}  # The pattern is slow.
+        found = [it for start, end in statements.items() for it in finditer(text, max(start, unit.start), end + 1)]
         return sorted(found, key=lambda it: not it.start() <= declared.start <= it.end())[
             : 2 if signal.direction else 1
         ]
