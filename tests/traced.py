@@ -3,8 +3,8 @@
 import subprocess
 
 from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.recording import Recording
-from iccoder_agent.trace.replay import replay
+from iccoder_agent.trace.replay.recording import Recording
+from iccoder_agent.trace.replay.set_up import replay
 from iccoder_agent.trace.subject import load_subject, sources_for_dump
 from iccoder_agent.trace.tracer import trace_dump
 from iccoder_agent.wave.dump import open_dump

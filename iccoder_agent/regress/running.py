@@ -16,7 +16,6 @@ from iccoder_agent.sim.compiler import CompileOptions, compile_design
 from iccoder_agent.sim.execute import Outcome, RunOptions, execute
 from iccoder_agent.sim.mirror import stays_inside
 from iccoder_agent.sim.program import file_use
-from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.sim.simulate import failed_compile, harness
 from iccoder_agent.workspace.paths import Workspace
 
@@ -30,13 +29,6 @@ initial if ($value$plusargs("seed=%d", seed)) begin
 end"""
 _SKIP_DRAWS = "repeat (skipped) drawn = $random;"  # With no argument it has one sequence, and no way to be seeded.
 _BARE_RANDOM = re.compile(r"\$random\b(?!\s*\(\s*[^\s)])")
-
-
-def run_job(workspace: Workspace, job: Job, cancel: Cancel) -> list[SeedResult]:
-    """One result for each seed. It raises only `Cancelled`, or an error if no run folder can be made."""
-    with run_folder(workspace, keep=False) as folder:
-        build = Build(workspace, job, folder, cancel)
-        return [build.run(seed) for seed in job.seeds]
 
 
 def job_harness(job: Job, *, dump: bool) -> str:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
-from iccoder_agent.trace.failures import find_mismatches
+from iccoder_agent.trace.failures.locate import find_mismatches
+from iccoder_agent.trace.failures.log_clues import read_clues
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
-from iccoder_agent.trace.log_clues import read_clues
-from iccoder_agent.trace.recording import Recording
+from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.trace.result import Trace
 from iccoder_agent.trace.subject import load_subject, sources_for_dump
 from iccoder_agent.wave.dump import Dump, open_dump
@@ -58,7 +58,7 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: 
 
 def _rank_by_replay(trace: Trace, recording: Recording, sources: Sources) -> str | None:
     """Stages 3 and 4. Gives the reason if they could not be done."""
-    from iccoder_agent.trace.localise import localise  # It needs pyslang, which some platforms lack.
+    from iccoder_agent.trace.ranking.localise import localise  # It needs pyslang, which some platforms lack.
 
     try:
         found = localise(recording, sources, trace.mismatches, 1)

@@ -15,7 +15,7 @@ from iccoder_agent.trace.edits.rewrites import simple_rewrites
 from iccoder_agent.trace.edits.spelling import UNARY, binding, bracketed_if, is_bracketed
 from iccoder_agent.trace.edits.spot import Rewrite, Spot
 from iccoder_agent.trace.edits.surroundings import Surroundings
-from iccoder_agent.trace.findings import is_reset_branch
+from iccoder_agent.trace.ranking.findings import is_reset_branch
 
 Path = tuple[int, ...]
 _MOST_NODES = 80

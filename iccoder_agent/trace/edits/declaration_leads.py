@@ -7,7 +7,7 @@ from iccoder_agent.design.model import Site
 from iccoder_agent.trace.edits.declarations import DeclarationEdits
 from iccoder_agent.trace.edits.edit import Edit
 from iccoder_agent.trace.edits.surroundings import Surroundings
-from iccoder_agent.trace.findings import Finding
+from iccoder_agent.trace.ranking.findings import Finding
 
 Leads = Iterator[tuple[Edit, float]]  # Each with its nearness to the failure.
 

@@ -13,7 +13,7 @@ from iccoder_agent.trace.edits.rewrites import simple_rewrites
 from iccoder_agent.trace.edits.spelling import UNARY, bracketed_if, literal_like, shifted
 from iccoder_agent.trace.edits.spot import Spot
 from iccoder_agent.trace.edits.surroundings import Surroundings
-from iccoder_agent.trace.findings import is_reset_branch
+from iccoder_agent.trace.ranking.findings import is_reset_branch
 
 _TYPE = r"\b(?:input|output|inout|reg|wire|logic)\b(?:\s+(?:reg|wire|logic)\b)?"
 _masked = functools.lru_cache(maxsize=16)(mask)

@@ -16,7 +16,6 @@ from iccoder_agent.design.expressions import (
     with_operands,
 )
 from iccoder_agent.design.scan import mask
-from iccoder_agent.trace.codegen import constant_value
 from iccoder_agent.trace.edits import builders as make
 from iccoder_agent.trace.edits.spelling import (
     ATOM,
@@ -27,6 +26,7 @@ from iccoder_agent.trace.edits.spelling import (
     shifted,
 )
 from iccoder_agent.trace.edits.spot import Rewrite, Spot
+from iccoder_agent.trace.replay.codegen import constant_value
 
 _SWAPS = {
     "+": {"-": 0.9, "|": 0.4, "^": 0.4, "*": 0.3}, "-": {"+": 0.9}, "*": {"+": 0.5, "/": 0.4, "<<": 0.3},

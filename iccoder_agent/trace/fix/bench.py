@@ -11,7 +11,7 @@ from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.sim.execute import Outcome, RunOptions
 from iccoder_agent.sim.simulate import simulate
 from iccoder_agent.sim.testplan import parameters_of
-from iccoder_agent.trace.log_clues import read_clues
+from iccoder_agent.trace.failures.log_clues import read_clues
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import Patterns, Test
 from iccoder_agent.workspace.settings import GIB

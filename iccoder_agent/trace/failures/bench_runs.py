@@ -6,9 +6,16 @@ from dataclasses import dataclass, field
 
 from iccoder_agent.design.expressions import Expr, Ref, Select, Signal
 from iccoder_agent.design.model import Site
-from iccoder_agent.trace.codegen import NotCompilable, assigned_source, constant_value, evaluate, function, locate
 from iccoder_agent.trace.logic import Bits, unknown_mask
-from iccoder_agent.trace.recording import Moment, Recording
+from iccoder_agent.trace.replay.codegen import (
+    NotCompilable,
+    assigned_source,
+    constant_value,
+    evaluate,
+    function,
+    locate,
+)
+from iccoder_agent.trace.replay.recording import Moment, Recording
 
 MOST_SEARCHED = 4000
 

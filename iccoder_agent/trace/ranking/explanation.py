@@ -2,14 +2,14 @@
 
 from iccoder_agent.design.expressions import Expr, Ref, Select
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.baseline import Replay
-from iccoder_agent.trace.influence import value_of
 from iccoder_agent.trace.logic import show, unknown_mask
 from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.ranking import Ranked
-from iccoder_agent.trace.recording import Recording
+from iccoder_agent.trace.ranking.influence import value_of
+from iccoder_agent.trace.ranking.scores import Ranked
+from iccoder_agent.trace.ranking.slicing import Cause, Slice
+from iccoder_agent.trace.replay.baseline import Replay
+from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.trace.result import Link, Suspect
-from iccoder_agent.trace.slicing import Cause, Slice
 
 _MOST_VALUES = 5
 

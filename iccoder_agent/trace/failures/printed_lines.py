@@ -7,7 +7,7 @@ from itertools import groupby
 
 from iccoder_agent.design.expressions import Const, Expr
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.trace.log_clues import Clue
+from iccoder_agent.trace.failures.log_clues import Clue
 
 _SPECIFIER = re.compile(r"%-?\d*(?:\.\d+)?([a-zA-Z%])")
 _CAPTURES = {

@@ -6,11 +6,11 @@ from operator import itemgetter
 
 from iccoder_agent.design.expressions import Ref
 from iccoder_agent.design.model import Process
-from iccoder_agent.trace.baseline import Replay
 from iccoder_agent.trace.logic import Bits, from_dump
-from iccoder_agent.trace.machine import Firing, Inputs, Machine, State
-from iccoder_agent.trace.recording import Recording
-from iccoder_agent.trace.stimulus import Stimulus
+from iccoder_agent.trace.replay.baseline import Replay
+from iccoder_agent.trace.replay.machine import Firing, Inputs, Machine, State
+from iccoder_agent.trace.replay.recording import Recording
+from iccoder_agent.trace.replay.stimulus import Stimulus
 
 _MOST_RESAMPLED = 6
 

@@ -9,10 +9,10 @@ import networkx
 
 from iccoder_agent.design.expressions import Signal, indices
 from iccoder_agent.design.model import Model, Process, Site
-from iccoder_agent.trace.codegen import NotCompilable, function
 from iccoder_agent.trace.logic import Bits, all_x, digits, from_dump
-from iccoder_agent.trace.process_code import Run, Unsettled, compile_process, site_source
-from iccoder_agent.trace.responders import responders
+from iccoder_agent.trace.replay.codegen import NotCompilable, function
+from iccoder_agent.trace.replay.process_code import Run, Unsettled, compile_process, site_source
+from iccoder_agent.trace.replay.responders import responders
 from iccoder_agent.trace.structure import doubly_driven
 
 State = list[Bits]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Signal
 from iccoder_agent.trace.logic import Bits, from_dump
-from iccoder_agent.trace.machine import Inputs, Machine
-from iccoder_agent.trace.recording import Recording
+from iccoder_agent.trace.replay.machine import Inputs, Machine
+from iccoder_agent.trace.replay.recording import Recording
 
 
 @dataclass(frozen=True)

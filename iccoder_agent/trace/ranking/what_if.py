@@ -9,13 +9,13 @@ from iccoder_agent.design.model import Site
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.trace.codegen import NotCompilable, function
 from iccoder_agent.trace.edits.edit import Edit
-from iccoder_agent.trace.events import Event, Events
-from iccoder_agent.trace.machine import Inputs, Machine, SiteFunction
-from iccoder_agent.trace.oracle import Oracle, Verdict
-from iccoder_agent.trace.process_code import Unsettled, site_source
-from iccoder_agent.trace.replay import SLACK
+from iccoder_agent.trace.ranking.oracle import Oracle, Verdict
+from iccoder_agent.trace.replay.codegen import NotCompilable, function
+from iccoder_agent.trace.replay.events import Event, Events
+from iccoder_agent.trace.replay.machine import Inputs, Machine, SiteFunction
+from iccoder_agent.trace.replay.process_code import Unsettled, site_source
+from iccoder_agent.trace.replay.set_up import SLACK
 
 # Work is counted rather than timed, so that a trace gives the same answer on any machine. A unit is about 1 µs here.
 _COMPILE, _PROBE, _STEP, _RUN, _SITE, _ELABORATE_SITE = 70, 0.5, 5, 0.5, 0.55, 200

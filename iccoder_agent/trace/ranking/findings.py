@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Signal, Span, is_op
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.trace.baseline import Replay
-from iccoder_agent.trace.codegen import assigned_source, function
-from iccoder_agent.trace.influence import value_of
 from iccoder_agent.trace.logic import known_ones, show, unknown_mask
-from iccoder_agent.trace.slicing import Cause, Slice
+from iccoder_agent.trace.ranking.influence import value_of
+from iccoder_agent.trace.ranking.slicing import Cause, Slice
+from iccoder_agent.trace.replay.baseline import Replay
+from iccoder_agent.trace.replay.codegen import assigned_source, function
 from iccoder_agent.trace.structure import (
     doubly_driven,
     racing_assignments,

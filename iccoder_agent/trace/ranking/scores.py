@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from iccoder_agent.design.model import Site
-from iccoder_agent.trace.findings import Finding
-from iccoder_agent.trace.inquiry import Inquiry, Trial
-from iccoder_agent.trace.oracle import Oracle
-from iccoder_agent.trace.slicing import Cause, Slice
+from iccoder_agent.trace.ranking.findings import Finding
+from iccoder_agent.trace.ranking.inquiry import Inquiry, Trial
+from iccoder_agent.trace.ranking.oracle import Oracle
+from iccoder_agent.trace.ranking.slicing import Cause, Slice
 
 Place = tuple[str, int]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from iccoder_agent.design.expressions import Expr, Ref
 from iccoder_agent.design.model import Block, Body, Branch, Exit, Loop, Process, Site
-from iccoder_agent.trace.codegen import RUNTIME, assigned_source, truth_source, writes_source
+from iccoder_agent.trace.replay.codegen import RUNTIME, assigned_source, truth_source, writes_source
 
 Run = Callable[[list[Any], list[Any], Any], int]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from iccoder_agent.design.model import Site
 from iccoder_agent.trace.edits.at_sites import is_editable
-from iccoder_agent.trace.events import Events
-from iccoder_agent.trace.oracle import Oracle
-from iccoder_agent.trace.slicing import Slice
+from iccoder_agent.trace.ranking.oracle import Oracle
+from iccoder_agent.trace.ranking.slicing import Slice
+from iccoder_agent.trace.replay.events import Events
 from iccoder_agent.trace.structure import static_cone
 
 _FADING = 0.045  # With each unit of distance.

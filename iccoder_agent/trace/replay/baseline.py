@@ -6,9 +6,9 @@ from functools import cached_property
 
 from iccoder_agent.design.expressions import Signal
 from iccoder_agent.trace.logic import Bits
-from iccoder_agent.trace.machine import Firing, Inputs, Machine, State
 from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.stimulus import clock_inputs
+from iccoder_agent.trace.replay.machine import Firing, Inputs, Machine, State
+from iccoder_agent.trace.replay.stimulus import clock_inputs
 
 Correction = tuple[int, Bits, Bits]  # The slot, what the replay gave, and what the dump holds.
 

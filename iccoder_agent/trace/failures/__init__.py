@@ -1,0 +1,1 @@
+"""Stage 1: what the log and the testbench say went wrong, placed in the dump."""
