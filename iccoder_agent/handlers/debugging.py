@@ -107,7 +107,9 @@ def _search(
     found.simulations, found.simulations_to_first_fix = search.simulations, search.simulations_to_first_fix
     found.notes += prover.rejections[:3]
     if search.leads:
-        trace.suspects = rerank(search.leads.suspects, search.attempts, search.fixes(), found.sources)[:_MOST_SUSPECTS]
+        trace.suspects = rerank(trace.suspects, search.leads.suspects, search.attempts, search.fixes(), found.sources)[
+            :_MOST_SUSPECTS
+        ]
         trace.chain = next(
             filter(None, (search.leads.chains.get((it.file, it.line)) for it in trace.suspects)), trace.chain
         )

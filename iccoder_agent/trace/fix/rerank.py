@@ -1,5 +1,6 @@
 """Ranks the suspects again with what the simulations showed."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from iccoder_agent.design.sources import Sources
@@ -9,10 +10,14 @@ from iccoder_agent.trace.fix.search import Attempt
 from iccoder_agent.trace.result import Suspect
 
 _REFUTED = 0.5
+_GENTLENESS = 2
 
 
-def rerank(suspects: list[Suspect], attempts: list[Attempt], fixes: list[Proved], sources: Sources) -> list[Suspect]:
-    lines = {(suspect.file, suspect.line): suspect for suspect in suspects}
+def rerank(
+    traced: list[Suspect], replayed: list[Suspect], attempts: list[Attempt], fixes: list[Proved], sources: Sources
+) -> list[Suspect]:
+    """`traced` is the ranking before the search, and `replayed` the one after its further what-if work."""
+    lines = {(suspect.file, suspect.line): suspect for suspect in (*traced, *replayed)}
 
     def set_to(place: Place, score: float, reason: str) -> None:
         known = lines.get(place) or Suspect(*place, "", sources.line(*place).strip())
@@ -32,6 +37,12 @@ def rerank(suspects: list[Suspect], attempts: list[Attempt], fixes: list[Proved]
             set_to(place, _REFUTED * score + _help(attempt), reason)
         elif attempt.candidate.leads[0].quality and place in lines:
             set_to(place, _REFUTED * score, f"{attempt.candidate.summary} helps in replay, but not in simulation")
+    # Among thousands of edits some help by chance, so the trace's own order keeps an equal vote.
+    votes: dict[Place, float] = defaultdict(float)
+    for ranking in (sorted(lines.values(), key=lambda suspect: -suspect.score), traced):
+        for rank, suspect in enumerate(ranking):
+            votes[suspect.file, suspect.line] += 1 / (_GENTLENESS + rank)
+    lines = {place: replace(lines[place], score=vote) for place, vote in votes.items()}
     for rank, fix in reversed(list(enumerate(fixes))):
         for order, place in enumerate(fix.candidate.places()):
             set_to(place, 100 - rank - 0.1 * order, f"with {fix.candidate.summary}, the unchanged testbench passes")
