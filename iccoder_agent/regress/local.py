@@ -1,6 +1,5 @@
 """Runs jobs on this machine's cores."""
 
-import os
 import queue
 import shutil
 import threading
@@ -11,14 +10,11 @@ from pathlib import Path
 
 from iccoder_agent.errors import Cancelled
 from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.regress.model import Job, Seed, SeedResult
 from iccoder_agent.regress.running import Build
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.workspace.paths import Workspace
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class LocalExecutor:

@@ -12,13 +12,13 @@ from iccoder_agent.design.index import HEADER_SUFFIXES, SOURCE_SUFFIXES, Index
 from iccoder_agent.errors import Cancelled, EnvironmentFault, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.confine import WEAK_SANDBOX_WARNING, choose_sandbox
+from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.regress.advice import with_advice
 from iccoder_agent.regress.cache import Cache
 from iccoder_agent.regress.data_files import data_digests
 from iccoder_agent.regress.fingerprint import Fingerprints
 from iccoder_agent.regress.grouping import group_failures
-from iccoder_agent.regress.local import usable_cores
 from iccoder_agent.regress.model import Executor, Group, Job, Report, Seed, SeedResult, TestResult
 from iccoder_agent.regress.plan import Planned, Selection, job_of, plan
 from iccoder_agent.regress.tracing import is_traceable, share_findings, trace_groups

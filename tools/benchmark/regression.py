@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from iccoder_agent.regress.local import usable_cores
+from iccoder_agent.process.cores import usable_cores
 
 _DESIGN = """module core(input clk, output reg [31:0] sum = 0);
     always @(posedge clk) sum <= sum + {step};

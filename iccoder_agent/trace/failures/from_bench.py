@@ -1,6 +1,5 @@
 """Places failures in the dump by way of the testbench's own checks, which say what was compared with what."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,7 +23,6 @@ from iccoder_agent.wave.times import parse_time
 
 _MOST_FAILURES = 12
 _MOST_TRIED = 20_000  # Pairs of a check and a time.
-_HANG_WORDS = re.compile(r"time.?out|timed|watchdog|hang|hung|stuck|超时|卡死", re.IGNORECASE)
 
 
 class FromBench:
@@ -52,7 +50,7 @@ class FromBench:
             return found
         sites = [site for candidates in printers for site, _ in candidates]
         counters = list(dict.fromkeys(name for site in sites for name in self._checks.counters(site)))
-        if not counters and not any(_HANG_WORDS.search(clue.line) or clue.time or clue.expected for clue in clues):
+        if not counters and not any(clue.gave_up or clue.time or clue.expected for clue in clues):
             counters = self._checks.named_counters()
         of_errors = [counter for counter in counters if not self._checks.counts_passes(counter)]
         return self._from_counters(of_errors) or self._from_counters([it for it in counters if it not in of_errors])
@@ -61,7 +59,7 @@ class FromBench:
         """When the testbench gave up waiting, blame the outputs that it waits for."""
         recording, end = self._recording, self._dump.end_time
         awaited = [signal for signal in self._checks.awaited() if signal in recording.dumped]
-        if end is None or not awaited or (clues and not any(_HANG_WORDS.search(clue.line) for clue in clues)):
+        if end is None or not awaited or (clues and not any(clue.gave_up for clue in clues)):
             return []
         inputs = [
             name for signal, name in recording.dumped.items() if signal.in_bench and not self._checks.is_output(signal)

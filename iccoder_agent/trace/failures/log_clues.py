@@ -46,6 +46,7 @@ _CYCLE = re.compile(
 )
 _ICARUS_STAMP = re.compile(r"\s+Time: (\d+)\s+Scope:")
 _ICARUS_PREFIX = re.compile(r"(?:ERROR|FATAL|WARNING): (?:\./)*(.+?):(\d+): ?")
+_GAVE_UP = re.compile(r"time.?out|timed|watchdog|hang|hung|stuck|超时|卡死", re.IGNORECASE)
 _BASES = {"b": 2, "o": 8, "d": 10, "h": 16, "x": 16}
 
 
@@ -64,6 +65,11 @@ class Clue:
     pairs: dict[str, str] = field(default_factory=dict)
     above: list[str] = field(default_factory=list)  # The nearest lines that are not blank.
     below: list[str] = field(default_factory=list)
+
+    @property
+    def gave_up(self) -> bool:
+        """The testbench stopped waiting, rather than saw a wrong value."""
+        return bool(_GAVE_UP.search(self.line))
 
 
 def read_clues(log: str, patterns: Patterns | None = None) -> list[Clue]:

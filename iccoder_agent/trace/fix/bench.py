@@ -16,7 +16,6 @@ from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import Patterns, Test
 from iccoder_agent.workspace.settings import GIB
 
-_GAVE_UP = re.compile(r"time.?out|timed|watchdog|hang|hung|stuck|超时|卡死", re.IGNORECASE)
 _LONGEST_AFTER_A_TIMEOUT = 10.0
 
 
@@ -31,7 +30,7 @@ class Bench:
         self._numbers = itertools.count()
         self.baseline = baseline
         clues = read_clues(baseline.output, patterns)
-        self.baseline_gave_up = baseline.verdict == "timeout" or any(_GAVE_UP.search(clue.line) for clue in clues)
+        self.baseline_gave_up = baseline.verdict == "timeout" or any(clue.gave_up for clue in clues)
         self._is_timed = bool(clues) and (clues[0].ticks is not None or clues[0].time is not None)
         self._timeout = _LONGEST_AFTER_A_TIMEOUT if baseline.verdict == "timeout" else 1 + 3 * baseline.seconds
         # A run that ends at its first failure says little about how long a passing one takes.
@@ -55,7 +54,7 @@ class Bench:
     def progress(self, outcome: Outcome) -> float:
         """Greater is better: a later first failure, else fewer failures. Only runs of one testbench compare."""
         clues = read_clues(outcome.output, self._patterns)
-        if outcome.verdict != "fail" or not clues or (_GAVE_UP.search(clues[0].line) and not self.baseline_gave_up):
+        if outcome.verdict != "fail" or not clues or (clues[0].gave_up and not self.baseline_gave_up):
             return 0
         if self._is_timed:
             number, unit = clues[0].time or (0, None)

@@ -1,13 +1,13 @@
 """The search: rounds of what-if replay and real simulation, going on from an edit that clearly helps."""
 
 import math
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
+from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.sim.execute import Outcome
 from iccoder_agent.trace.fix.bench import Bench
 from iccoder_agent.trace.fix.model import Candidate, Lead, Leads, Place
@@ -61,7 +61,7 @@ class Search:
         self, bench: Bench, prover: Prover, in_worker: Callable[..., Any], progress: Callable[[str], None]
     ) -> None:
         self._bench, self._prover, self._in_worker, self._progress = bench, prover, in_worker, progress
-        self._jobs = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._jobs = usable_cores()
         self.leads: Leads | None = None
         self.attempts: list[Attempt] = []  # Of single edits to the original.
         self.proved: list[Proved] = []

@@ -10,7 +10,6 @@ from operator import itemgetter
 from iccoder_agent.design.expressions import Signal
 from iccoder_agent.trace.logic import Bits, unknown_mask
 from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.ranking.findings import RESET_NAME
 from iccoder_agent.trace.replay.baseline import Replay
 from iccoder_agent.trace.replay.set_up import SLACK, is_every_failure
 
@@ -169,7 +168,7 @@ def _is_checked_output(replay: Replay, signal: Signal) -> bool:
 def _end_of_reset(replay: Replay) -> int:
     ends = [0]
     for signal in replay.machine.inputs if not replay.times[0] else ():
-        if signal.width == 1 and re.search("rst|reset", signal.leaf, re.IGNORECASE) and RESET_NAME.search(signal.leaf):
+        if signal.width == 1 and re.search("rst|reset", signal.leaf, re.IGNORECASE):
             active = int(not re.search(r"(?:_?n|_b|_ni)$|^n", signal.leaf.lower()))
             values = [state[signal.slot] for state in replay.states[:200]]
             asserted = values.index(active) if active in values else len(values)

@@ -10,8 +10,6 @@ from iccoder_agent.design.expressions import COMPARISONS, Const, Expr, Operation
 from iccoder_agent.trace import logic
 from iccoder_agent.trace.logic import Bits
 
-Writes = tuple[tuple[int, int, Bits], ...]  # Each: slot, mask of the bits to keep, new bits.
-
 RUNTIME: dict[str, Any] = {
     name: getattr(logic, name)
     for name in ("Unknown", "pick", "put", "shift_left", "divide", "parity", "blend", "known_ones", "ALL_X")
@@ -55,7 +53,7 @@ def assigned_source(value: Expr, width: int) -> str:
 
 
 def writes_source(target: Expr, value: Expr) -> str:
-    """Evaluates to `Writes`."""
+    """Evaluates to a tuple of writes, each (slot, mask of the bits to keep, new bits)."""
     source = assigned_source(value, target.width)
     if not is_op(target, "{}"):
         return _write(target, source)

@@ -14,7 +14,7 @@ class Event(NamedTuple):
     step: int
     site: Site
     state: State  # Just before the site ran.
-    result: Any  # A test's truth, or an assignment's `Writes`.
+    result: Any  # A test's truth, or an assignment's writes.
 
 
 class Events:

@@ -25,7 +25,7 @@ class _Leave(Exception):
 
 
 def site_source(site: Site, target: Expr | None, value: Expr | None) -> str:
-    """A test gives its truth, and anything else its `Writes`."""
+    """A test gives its truth, and anything else its writes."""
     if value is None:
         return "()"
     return truth_source(value) if site.kind == "test" else writes_source(target, value) if target else "()"
