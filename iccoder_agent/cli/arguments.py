@@ -78,7 +78,6 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     _path(command("check", "tools:check", "compile sources and report their errors"), "paths", "PATH", nargs="+")
     sim = command("sim", "tools:sim", "run a testbench")
     _add_design(sim)
-    sim.add_argument("--duration", default="", help="a limit on simulated time, such as 500ns")
     sim.add_argument("--dump-modules", default="", metavar="NAME:SCOPE,…", help="also dump these scopes apart")
     sim.add_argument("--vcd-dir", default="vcd", metavar="DIR", help="the folder for dumps (vcd)")
     wave = command("wave", "wave:wave", "summarise and draw signals in a dump, or list them")
@@ -114,8 +113,16 @@ def _path(parser: argparse.ArgumentParser, name: str, metavar: str, **options: A
 
 
 def _add_design(parser: argparse.ArgumentParser) -> None:
-    _path(parser, "rtl", "RTL", help="a file, a folder or a .f list; several with commas")
-    _path(parser, "testbench", "TB", help="the testbench's file")
+    _path(parser, "rtl", "RTL", nargs="?", help="a file, a folder or a .f list; several with commas; found if left out")
+    _path(parser, "testbench", "TB", nargs="?", help="the testbench's file")
+    add = parser.add_argument_group("the test case").add_argument
+    add("--test", metavar="NAME", help="a test as `regress --list` names it; no paths are then needed")
+    add("--param", type=_assignment, action="append", metavar="N=V", help="set a parameter of the top module")
+    add("--define", action="append", metavar="N[=V]", help="define a macro")
+    add("--plusarg", action="append", metavar="TEXT", help="give the simulation +TEXT")
+    add("--seed", type=_whole, metavar="N", help="run with this seed")
+    add("--top", metavar="NAME", help="the top module, if the testbench's file has several")
+    add("--duration", metavar="TIME", help="a limit on simulated time, such as 500ns")
 
 
 def _add_regress(parser: argparse.ArgumentParser) -> None:
@@ -197,6 +204,13 @@ def _seconds(text: str) -> float:
     if not 0 < seconds <= 1e6:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds between 0 and 1,000,000")
     return seconds
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, assigned, value = text.partition("=")
+    if not assigned:
+        raise argparse.ArgumentTypeError(f"{text!r} has no value; write it like WIDTH=8")
+    return name.strip(), value.strip()
 
 
 def _count(text: str) -> int:

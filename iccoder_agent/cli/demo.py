@@ -6,10 +6,11 @@ import tempfile
 from argparse import Namespace
 from importlib import resources
 
+from iccoder_agent.cli.arguments import parse_arguments
 from iccoder_agent.cli.converse import run
 from iccoder_agent.cli.debug import DebugCommand
 from iccoder_agent.handlers.tool import ToolResult
-from iccoder_agent.process.icarus import find_icarus
+from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.trace.result import Debugged
 from iccoder_agent.ui.terminal import coloured, console
 
@@ -30,8 +31,8 @@ def demo(options: Namespace) -> int:
     if code := run(Namespace(**shared, message=f"debug {_RTL} {_TESTBENCH}")):
         return code
     print("\nSearching for an edit with which the testbench passes…", flush=True)
-    search = {"fix": True, "apply": False, "budget": None, "html": os.path.join(folder, "report.html"), "gtkw": None}
-    return _DemoSearch(Namespace(**shared, **search, rtl=_RTL, testbench=_TESTBENCH)).run()
+    search = parse_arguments(["debug", _RTL, _TESTBENCH, "--fix", "--html", os.path.join(folder, "report.html")])
+    return _DemoSearch(Namespace(**vars(search) | shared)).run()
 
 
 class _DemoSearch(DebugCommand):

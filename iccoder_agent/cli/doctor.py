@@ -13,14 +13,14 @@ from iccoder_agent import __version__
 from iccoder_agent.backend.address import parse_backend_url, proxy_for
 from iccoder_agent.cli.wiring import open_workspace
 from iccoder_agent.design.index import Index
-from iccoder_agent.design.sources import gather
+from iccoder_agent.design.gather import gather
 from iccoder_agent.errors import EnvironmentFault, IccoderError, describe_os_error
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.confine import WEAK_SANDBOX_WARNING, choose_sandbox
-from iccoder_agent.process.icarus import find_icarus, icarus_version
-from iccoder_agent.sim.execute import RunOptions
+from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
+from iccoder_agent.sim.case import TestCase
+from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
-from iccoder_agent.sim.simulate import simulate
 from iccoder_agent.ui.terminal import inert, print_json
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
@@ -66,7 +66,7 @@ def _icarus(workspace: Workspace) -> Finding:
         Path(root, "tb.v").write_text('module tb; initial $display("PASS"); endmodule\n')
         scratch = Workspace(root, workspace.settings)
         with run_folder(scratch) as folder:
-            outcome = simulate(scratch, gather(Index(scratch), "", "tb.v"), folder, RunOptions(), Cancel())
+            outcome = run_case(scratch, TestCase("", gather(Index(scratch), "", "tb.v")), folder, Cancel(), dump=False)
     if outcome.verdict != "pass":
         raise IccoderError(
             f"{icarus.iverilog} fails a trial run ({outcome.reason}); reinstall it, or try another --sandbox."

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from iccoder_agent.handlers.tool import ToolResult
-from iccoder_agent.sim.diagnostics import Diagnostic, run_diagnostics
+from iccoder_agent.sim.diagnostic import Diagnostic
+from iccoder_agent.sim.log.notices import run_diagnostics
 from iccoder_agent.trace.result import Debugged
 
 

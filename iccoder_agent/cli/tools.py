@@ -46,12 +46,25 @@ def check(options: Namespace) -> int:
 
 
 def sim(options: Namespace) -> int:
-    extras = {"duration": options.duration, "dumpModules": options.dump_modules, "vcdDir": options.vcd_dir}
+    extras = {"dumpModules": options.dump_modules, "vcdDir": options.vcd_dir}
     return _call_one(options, TOOLS["simulation"], lambda workspace: design_arguments(workspace, options) | extras)
 
 
 def design_arguments(workspace: Workspace, options: Namespace) -> dict[str, Any]:
-    return {"rtlPath": from_shell(workspace, options.rtl), "tbPath": from_shell(workspace, options.testbench)}
+    """One path is the testbench, unless a test is named."""
+    rtl, bench = options.rtl or "", options.testbench or ""
+    if not bench and not options.test:
+        rtl, bench = "", rtl
+    if not bench and not options.test:
+        raise UsageError("Name a testbench, as in `sim tb/tb.v`, or a test, with --test NAME.")
+    defines = (text.partition("=") for text in options.define or ())
+    given = {
+        "rtlPath": from_shell(workspace, rtl), "tbPath": from_shell(workspace, bench), "test": options.test,
+        "parameters": dict(options.param or ()), "plusargs": options.plusarg, "top": options.top,
+        "defines": {name: value if assigned else True for name, assigned, value in defines},
+        "duration": options.duration,
+    }  # fmt: skip
+    return {name: value for name, value in given.items() if value} | {"seed": options.seed}
 
 
 def person_at_terminal(toolbox: Toolbox) -> Person:

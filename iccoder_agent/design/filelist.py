@@ -1,4 +1,7 @@
-"""`.f` file lists, as the commercial simulators read them."""
+"""`.f` file lists, as Icarus, Verilator and the commercial simulators read them.
+
+An option is honoured, known to have no effect on a result, or named as unused. None is dropped in silence.
+"""
 
 import fnmatch
 import os
@@ -7,11 +10,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from iccoder_agent.design.literals import typed_literal
+from iccoder_agent.design.scan import parse_timescale
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace import text
 from iccoder_agent.workspace.paths import Workspace
 
-LIST_SUFFIXES = (".f", ".flist", ".lst", ".vf", ".list", ".files")
+LIST_SUFFIXES = (".f", ".flist", ".lst", ".vf", ".list", ".files", ".filelist", ".scr", ".vc", ".cf", ".cmd")
 
 _TOKEN = re.compile(r'/\*.*?(?:\*/|\Z)|(?://|\#)[^\n]*|((?:"[^"\n]*"|(?!(?<=\.[vf])//|(?<=\.sv)//)[^\s"])+)', re.DOTALL)
 _SOURCE = re.compile(r"\.s?vh?$")
@@ -20,17 +25,49 @@ _SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASS|PWD|KEY|CRED|AUTH|PIN|OTP|CODE
 _OTHER_LANGUAGES = (".vhd", ".vhdl", ".c", ".cc", ".cpp")
 _DEEPEST = 50
 _MOST_WORDS_IN_A_PATH = 16
-_OPTIONS_WITH_A_VALUE = {"-f", "-F", "-c", "-file", "-y", "-v", "-I", "-incdir", "-D", "-define"}
-_IGNORED_WITH_A_VALUE = {"-top", "-s", "-l", "-o", "-work", "-timescale", "-access", "-P", "--top-module"}
+# Each tool's spelling → what it means. The value is the next word, or follows `=`.
+_SPELLINGS = {
+    spelling: meaning
+    for meaning, spellings in {
+        "list": "-f -F -c -file",
+        "library": "-y -v",
+        "suffix": "-Y -libext",
+        "include": "-I -incdir",
+        "define": "-D -define",
+        "parameter": "-P -G -defparam -gpg",
+        "timescale": "-timescale --timescale",
+        "top": "-top -s --top --top-module",
+        "log or library": "-l",
+        "no effect": "-o -work -access -Mdir --Mdir -logfile -j",
+    }.items()
+    for spelling in spellings.split()
+}
+_PLUS_FORM = re.compile(r"(?:\+(incdir|define|libdir|libext|parameter|timescale)|-(pvalue))\+(.*)")
+_PLUS_MEANINGS = {"incdir": "include", "libdir": "library", "libext": "suffix", "pvalue": "parameter"}
+_JOINED = re.compile(r"(-[IDyY])(.+)|(-[PG])([\w.$]+=.*)|(-[-\w]+)=(.+)")
+_NO_EFFECT = re.compile(
+    r"-(?:sv|sverilog|v2k|full64|64(?:bit)?|quiet|q|notice|nologo|kdb|lca|debug\S*|W\S+|g20(?:05-sv|09|12)|-trace\S*|"
+    r"-timing|-binary|-cc|-exe|-build)|\+(?:v2k|acc\S*|access\S*|vcs\+\S+|lint\S*)"
+)
 
 
 @dataclass
 class Listing:
+    """What a list, or any other description of a design, says."""
+
     files: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)  # Files and folders that are used only if needed.
+    folders: list[str] = field(default_factory=list)  # Likewise, but their files of bare `define lines always count.
+    library_suffixes: list[str] = field(default_factory=list)
     include_folders: list[str] = field(default_factory=list)
     defines: dict[str, str] = field(default_factory=dict)
+    parameters: dict[str, str] = field(default_factory=dict)  # `NAME` or `top.NAME` → a Verilog literal
+    timescale: tuple[int, int] | None = None
+    tops: list[str] = field(default_factory=list)
     lists: list[str] = field(default_factory=list)
+    read_earlier: list[str] = field(default_factory=list)  # Lists that only offered their files.
+    ordered: set[str] = field(default_factory=set)  # The files whose order a list has fixed.
+    unused: list[str] = field(default_factory=list)
 
 
 def tokens(content: str) -> Iterator[tuple[int, str]]:
@@ -68,45 +105,76 @@ class _Reader:
     listing: Listing
 
     def take(self, line: int, word: str, rest: list[tuple[int, str]]) -> None:
-        if word in _OPTIONS_WITH_A_VALUE or word in _IGNORED_WITH_A_VALUE:
+        place = f"{self.chain[-1]}:{line}"
+        if word in _SPELLINGS:
             if not rest:
                 raise IccoderError(f"{word} needs a value after it.")
-            self._option(word, rest.pop()[1])
-        elif word.startswith(("+incdir+", "+define+", "+libdir+")):
-            option = {"incdir": "-I", "define": "-D", "libdir": "-y"}[word[1:7]]
-            for value in re.findall(r'(?:"[^"]*"|[^+])+', word[8:]):
-                self._option(option, value)
-        elif word.startswith(("-I", "-D", "-y")):
-            self._option(word[:2], word[2:])
+            self._option(place, word, _SPELLINGS[word], rest.pop()[1])
+        elif plus := _PLUS_FORM.fullmatch(word):
+            name = plus[1] or plus[2]
+            for value in re.findall(r'(?:"[^"]*"|[^+])+', plus[3]):
+                self._option(place, f"+{name}+", _PLUS_MEANINGS.get(name, name), value)
+        elif (joined := _JOINED.fullmatch(word)) and (parts := [*filter(None, joined.groups())])[0] in _SPELLINGS:
+            self._option(place, parts[0], _SPELLINGS[parts[0]], parts[1])
         elif not word.startswith(("-", "+")):
             self._source(line, word, rest)
+        elif not _NO_EFFECT.fullmatch(word):
+            while word[0] == "-" and rest and rest[-1][0] == line and self._is_value(rest[-1][1]):
+                word += f" {rest.pop()[1]}"
+            self.listing.unused.append(f"{word} ({place})")
 
-    def _option(self, option: str, value: str) -> None:
-        if option in ("-D", "-define"):
-            name, assigned, content = value.partition("=")
+    def _is_value(self, word: str) -> bool:
+        """Of an option that we do not know. A misspelt source must not be taken for one."""
+        is_named_as_file = _SOURCE.search(word) or word.lower().endswith(LIST_SUFFIXES + _OTHER_LANGUAGES)
+        return word[0] not in "-+" and not is_named_as_file
+
+    def _option(self, place: str, option: str, meaning: str, value: str) -> None:
+        listing, (name, assigned, content) = self.listing, value.partition("=")
+        if meaning == "define":
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
                 raise IccoderError(f"{name!r} is not a macro name; write +define+NAME or +define+NAME=VALUE.")
-            content = _VARIABLE.sub(self._printable_value, content)
-            self.listing.defines[name] = content.replace('\\"', '"') if assigned else "1"
-        elif option in ("-I", "-incdir"):
-            self.listing.include_folders += filter(None, [self._find(value)])
-        elif option in ("-y", "-v"):
-            self.listing.libraries += filter(None, [self._find(value)])
-        elif option in _OPTIONS_WITH_A_VALUE:
-            read_list(self.workspace, self._find(value) or self._missing(value), self.listing, self.chain)
+            listing.defines[name] = self._printable(content) if assigned else "1"
+        elif meaning == "parameter" and content:
+            listing.parameters[name.strip("/").replace("/", ".")] = typed_literal(self._printable(content))
+        elif meaning == "timescale":
+            listing.timescale = parse_timescale(value.strip('"'))
+            if listing.timescale is None:
+                raise IccoderError(f"{value!r} is not a timescale; write it like 1ns/1ps.")
+        elif meaning == "include" and (found := self._find(value)):
+            listing.include_folders.append(found)
+        elif meaning == "library" and (found := self._find(value)):
+            listing.libraries.append(found)
+        elif meaning == "log or library":  # A library to Icarus, and a log to the others.
+            listing.libraries += [found] if _SOURCE.search(value) and (found := self._find(value)) else []
+        elif meaning == "suffix":
+            listing.library_suffixes += value.lower().split(",")
+        elif meaning == "top":
+            listing.tops.append(value.rpartition(".")[2])  # Without its library, as in work.tb.
+        elif meaning == "list":
+            read_list(self.workspace, self._find(value) or self._missing(value), listing, self.chain)
+        elif meaning != "no effect":
+            why = "" if meaning == "parameter" else ", not in the workspace"
+            listing.unused.append(f"{option}{'' if option[-1] == '+' else ' '}{value} ({place}{why})")
+
+    def _printable(self, content: str) -> str:
+        return _VARIABLE.sub(self._printable_value, content).replace('\\"', '"')
 
     def _source(self, line: int, word: str, rest: list[tuple[int, str]]) -> None:
         spelled = self._whole_path(line, word, rest)
         if "*" in spelled:
             self.listing.files += self._matches(spelled) or [self._missing(spelled)]
+            self.listing.ordered.update(self.listing.files)
             return
         path = self._find(spelled) or self._missing(spelled)
         if path.lower().endswith(_OTHER_LANGUAGES):
             raise IccoderError(f"{spelled} is not Verilog, so Icarus cannot compile it; use a list without it.")
         if path.lower().endswith(LIST_SUFFIXES):
             read_list(self.workspace, path, self.listing, self.chain)
+        elif self.workspace.is_folder(path):
+            self.listing.folders.append(path)
         else:
-            (self.listing.libraries if self.workspace.is_folder(path) else self.listing.files).append(path)
+            self.listing.files.append(path)
+            self.listing.ordered.add(path)
 
     def _whole_path(self, line: int, word: str, rest: list[tuple[int, str]]) -> str:
         """A path with spaces is often left without quotes."""

@@ -58,7 +58,7 @@ class Index:
             if (top, suffixes) not in self._readable:
                 found = self._readable[top, suffixes] = []
                 for path in self.files(top):
-                    if path.lower().endswith(suffixes):
+                    if path == top or path.lower().endswith(suffixes):
                         with suppress(IccoderError):  # A netlist over the size limit must not break other designs.
                             found.append(self.source(self.real_path(path)))
             return self._readable[top, suffixes]

@@ -12,6 +12,11 @@ _UNIT = re.compile(
     re.DOTALL,
 )
 _INSTANCE = re.compile(rf"(?<![\w$`.'\\])({_NAME})(?=\s*#|\s+(?:`?{_NAME}|\\\S+)\s*(?:\[[^\]]*\]\s*)?\()")
+# A statement that starts with a name and goes on with a directive or a macro, as `ram `ifdef BIG #(12) `endif u(…)` does.
+_INSTANCE_WITH_DIRECTIVE = re.compile(rf"(?:;|\bbegin|\bend\w*|\bgenerate|\belse|`\w+|\*\)|:\s*\w+)\s+({_NAME})(?=\s+`)")
+_MACRO_STATEMENT = re.compile(rf"(?:;|\bbegin|\bend\w*)\s*`\w+\s*\(\s*({_NAME})\s*[,)]")
+_TESTED_MACRO = re.compile(r"`(?:ifdef|ifndef|elsif)\s+(\w+)")
+_DEFINITION = re.compile(r"`define[ \t]+\w+(?:\([^)]*\))?((?:\\\n|[^\n])*)")
 _INTERFACE_PORT = re.compile(rf"[(,]\s*({_NAME})(?:\.{_NAME})?\s+{_NAME}\s*(?=[,)])")
 _PORT_DIRECTION = re.compile(r"\b(?:input|output|inout)\b")
 _SUBROUTINE = re.compile(r"\b(task|function)\b.*?(?:\bend\1\b|\Z)", re.DOTALL)
@@ -44,6 +49,10 @@ class Unit:
     start: int
     end: int
 
+    @property
+    def is_module(self) -> bool:
+        return self.kind in ("module", "macromodule", "program")
+
 
 @dataclass(frozen=True)
 class Include:
@@ -62,6 +71,7 @@ class FileFacts:
     macro_strings: tuple[str, ...]  # Any of them may name a file that is included through its macro.
     macros_defined: frozenset[str]
     macros_used: frozenset[str]
+    macros_tested: frozenset[str]  # By `ifdef, so the file is content without them.
     timescale: tuple[int, int] | None  # The first one: powers of ten of its unit and precision.
     finest_precision: int | None
     only_directives: bool
@@ -98,6 +108,7 @@ def scan(text: str) -> FileFacts:
     masked = mask(text)
     units = tuple(_unit(match) for match in _UNIT.finditer(masked))
     aliases = re.findall(rf"`define[ \t]+\w+[ \t]+({_NAME})[ \t]*$", masked, re.MULTILINE)
+    aliases += [name for body in _DEFINITION.findall(masked) if ";" in body for name in _uses(body.replace("\\\n", " "))]
     macro_strings = re.finditer(r'`define[ \t]+\w+[ \t]+"( +)"', masked)
     scales = [_exponents(match) for match in _TIMESCALE.finditer(masked)]
     declared = [_exponents(match) for match in _TIME_DECLARATION.finditer(masked)] if "time" in masked else []
@@ -109,10 +120,17 @@ def scan(text: str) -> FileFacts:
         macro_strings=tuple(text[match.start(1) : match.end(1)] for match in macro_strings),
         macros_defined=frozenset(re.findall(r"`define\s+(\w+)", masked)),
         macros_used=frozenset(re.findall(r"`(\w+)", masked)) - _DIRECTIVES,
+        macros_tested=frozenset(_TESTED_MACRO.findall(masked)),
         timescale=(scales[0][0], scales[0][1]) if scales else None,
         finest_precision=min((min(found) for found in scales + declared), default=None),
         only_directives=not units and not re.sub(r"`(?:\\\n|[^\n])*", "", masked).strip(),
     )
+
+
+def parse_timescale(text: str) -> tuple[int, int] | None:
+    """`1ns/10ps` is (-9, -11)."""
+    match = _TIMESCALE.fullmatch(f"`timescale {text}")
+    return (_exponents(match)[0], _exponents(match)[1]) if match else None
 
 
 def format_exponent(exponent: int) -> str:
@@ -159,7 +177,12 @@ def _unit(match: re.Match[str]) -> Unit:
 
 
 def _uses(masked: str) -> frozenset[str]:
-    return frozenset(name for name in set(_INSTANCE.findall(masked)) if not _KEYWORD.fullmatch(name))
+    patterns = [_INSTANCE]
+    if "`" in masked:
+        masked = _TESTED_MACRO.sub("`ifdef ", masked)
+        patterns += [_INSTANCE_WITH_DIRECTIVE, _MACRO_STATEMENT]
+    found = {name for pattern in patterns for name in pattern.findall(masked)}
+    return frozenset(name for name in found if not _KEYWORD.fullmatch(name))
 
 
 def _exponents(match: re.Match[str]) -> list[int]:

@@ -9,7 +9,6 @@ from pyslang import ast
 
 from iccoder_agent.design.expressions import Expr, Ref, Signal, Span, operation, ref
 from iccoder_agent.design.model import Model, Process, Scope
-from iccoder_agent.design.roles import bench_modules
 from iccoder_agent.design.slang_expressions import width_of
 from iccoder_agent.design.slang_parse import Parsed, parse
 from iccoder_agent.design.slang_statements import ProcessLowering
@@ -43,7 +42,7 @@ class _Walker:
     def __init__(self, parsed: Parsed, with_checks: bool) -> None:
         self._parsed, self._with_checks = parsed, with_checks
         self._model = Model()
-        self._bench = bench_modules(parsed.sources)
+        self._bench = parsed.sources.bench_modules
         self._signals: dict[Any, Signal | None] = {}
         self._scope = Scope("", False)
         self._pending: list[tuple[Any, Scope]] = []

@@ -108,6 +108,7 @@ def _parse_as(sources: Sources, texts: dict[str, str], language: Any) -> Parsed:
         flags |= getattr(ast.CompilationFlags, name)
     tops = set(sources.tops)
     options.flags, options.topModules = flags, tops
+    options.paramOverrides = [f"{name}={_ascii(value)}" for name, value in sources.parameters.items()]
     options.defaultTimeScale = pyslang.TimeScale.fromString("/".join(map(format_exponent, sources.timescale)))
     bag = pyslang.Bag([preprocessor, lexer, options])
 

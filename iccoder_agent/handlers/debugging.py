@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from iccoder_agent.design.index import Index
-from iccoder_agent.design.sources import Sources, gather
+from iccoder_agent.design.gather import gather
+from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.handlers.tool import Arguments, Context, RtlPath, TbPath, Tool, ToolResult
 from iccoder_agent.handlers.verilog import sandbox_notes, simulation_result

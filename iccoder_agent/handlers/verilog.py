@@ -1,4 +1,4 @@
-"""The tools that run Icarus."""
+"""The tools that compile and simulate."""
 
 import os
 import posixpath
@@ -8,18 +8,23 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from iccoder_agent.design.gather import from_text, gather
 from iccoder_agent.design.index import Index
-from iccoder_agent.design.sources import Sources, from_text, gather
+from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.handlers.tool import Arguments, Context, RtlPath, TbPath, Tool, ToolResult, shorten
-from iccoder_agent.process.confine import WEAK_SANDBOX_WARNING, choose_sandbox
-from iccoder_agent.sim.diagnostics import Diagnostic
+from iccoder_agent.handlers.case_arguments import CaseArguments, requested_case
+from iccoder_agent.handlers.tool import Arguments, Context, RtlPath, Tool, ToolResult, shorten
+from iccoder_agent.process.confine import sandbox_notes
+from iccoder_agent.sim.advice import next_step
+from iccoder_agent.sim.case import TestCase
+from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.dumps import parse_dump_modules, publish
-from iccoder_agent.sim.execute import Outcome, RunOptions
+from iccoder_agent.sim.icarus.syntax import check_sources
+from iccoder_agent.sim.log.reader import without_colour
+from iccoder_agent.sim.report import OUTPUT_HEADING, heading
+from iccoder_agent.sim.result import RunResult
+from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
-from iccoder_agent.sim.simulate import simulate
-from iccoder_agent.sim.syntax import check_sources
-from iccoder_agent.sim.verdict import without_colour
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
 from iccoder_agent.workspace.text import to_lf
@@ -36,16 +41,9 @@ class PathsArguments(Arguments):
     paths: RtlPath
 
 
-class SimulationArguments(Arguments):
-    rtl_path: RtlPath
-    tb_path: TbPath
-    duration: Annotated[str, Meta(description="A limit on simulated time, such as 500ns; a bare number is ns.")] = ""
+class SimulationArguments(CaseArguments):
     dump_modules: Annotated[str, Meta(description="name:path,… Each gives <vcdDir>/<name>.vcd with that scope.")] = ""
     vcd_dir: Annotated[str, Meta(description="The folder for dumps.")] = "vcd"
-
-
-def sandbox_notes(workspace: Workspace) -> list[str]:
-    return [WEAK_SANDBOX_WARNING] if choose_sandbox(workspace.settings.sandbox) == "check" else []
 
 
 def _check_files(context: Context, arguments: PathsArguments) -> ToolResult:
@@ -67,61 +65,62 @@ def _checked(context: Context, sources: Sources) -> ToolResult:
         check_sources(context.workspace, sources, context.cancel), key=lambda it: it.severity != "error"
     )
     errors = sum(item.severity == "error" for item in diagnostics)
-    heading = f"{errors} error{'s' * (errors > 1)}." if errors else "No errors."
-    lines = [heading, *_with_source(diagnostics, sources), *_notes([*sources.notes, *sandbox_notes(context.workspace)])]
-    return ToolResult("\n".join(lines), bool(errors), {"diagnostics": [vars(item) for item in diagnostics]})
+    summary = f"{errors} {'errors' if errors > 1 else 'error'}." if errors else "No errors."
+    notes = [*sources.notes, *sandbox_notes(context.workspace.settings.sandbox)]
+    lines = [summary, *_with_source(diagnostics, sources), *_notes(notes)]
+    return ToolResult("\n".join(lines), bool(errors), {"diagnostics": [item.as_json() for item in diagnostics]})
 
 
 def _simulate(context: Context, arguments: SimulationArguments) -> ToolResult:
-    workspace, project = context.workspace, load_project(context.workspace)
+    workspace = context.workspace
     scopes = parse_dump_modules(arguments.dump_modules)
     dump_folder = workspace.resolve(arguments.vcd_dir or "vcd", write=True)
     if os.path.isfile(workspace.root / dump_folder):
         raise IccoderError(f"vcdDir {dump_folder} is a file; name a folder.")
-    sources = gather(Index(workspace), arguments.rtl_path, arguments.tb_path, [project.design])
-    dumps: list[str] = []
-    notes = [*sources.notes, *sandbox_notes(workspace)]
     context.progress(0, "simulating")
+    case = requested_case(context, arguments)
     with run_folder(workspace) as folder:
-        outcome = simulate(workspace, sources, folder, RunOptions(project.patterns), context.cancel, arguments.duration)
-        if outcome.dump:
-            stem = posixpath.splitext(posixpath.basename(sources.testbench or "dump"))[0]
-            dumps, dump_notes = publish(workspace, outcome.dump, dump_folder, stem, scopes)
-            notes += dump_notes
-        (folder / "output.log").write_text(outcome.output, "utf-8", "replace")
-    if outcome.reached_duration:
-        notes.append(f"The run ended at its duration, {arguments.duration}.")
-    return simulation_result(workspace, sources, outcome, folder, dumps, notes)
+        result = run_case(workspace, case, folder, context.cancel, dump=True)
+        stem = posixpath.splitext(posixpath.basename(case.sources.testbench or "dump"))[0]
+        dumps, notes = publish(workspace, result.dump, dump_folder, stem, scopes) if result.dump else ([], [])
+    return simulation_result(workspace, case, result, folder, dumps, [*run_notes(workspace, case, result), *notes])
+
+
+def run_notes(workspace: Workspace, case: TestCase, result: RunResult) -> list[str]:
+    expected = ["This test is expected to fail."] if case.expect_fail else []
+    step = next_step(Index(workspace), case, result)
+    return [*filter(None, [step]), *expected, *case.notes, *result.notes, *sandbox_notes(workspace.settings.sandbox)]
 
 
 def simulation_result(
-    workspace: Workspace, sources: Sources, outcome: Outcome, folder: Path, dumps: list[str], notes: list[str]
+    workspace: Workspace, case: TestCase, result: RunResult, folder: Path, dumps: list[str], notes: list[str]
 ) -> ToolResult:
     def relative(path: Path) -> str:
         return path.relative_to(workspace.root).as_posix()
 
-    written = [relative(path) for path in outcome.written]
-    lines = [f"Verdict: {outcome.verdict} ({sources.testbench})", f"Decided by: {outcome.reason[:300]}"]
-    lines += [f"Dump: {', '.join(dumps)}"] * bool(dumps)
-    lines += [f"The testbench wrote: {', '.join(written[:_MOST_LISTED])}"] * bool(written)
+    written = [relative(path) for path in result.written]
+    lines = heading(case, result.verdict, result.reason)
+    if dumps:
+        lines.append(f"Dump: {', '.join(dumps)}")
+    if written:
+        lines.append(f"The testbench wrote: {', '.join(written[:_MOST_LISTED])}")
     lines += _notes(notes)
     # Messages from the run itself are in the output already.
-    lines += _with_source([item for item in outcome.diagnostics if item.message not in outcome.output], sources)
+    lines += _with_source([item for item in result.diagnostics if item.message not in result.output], case.sources)
     text = "\n".join(lines)
     whole_log = f"see {relative(folder)}/output.log"
-    if outcome.output.strip():
+    if result.output.strip():
         room = workspace.limits.max_result - len(text.encode("utf-8", "replace")) - 20
-        text += "\nOutput:\n" + shorten(without_colour(outcome.output).rstrip("\n"), room, whole_log)
-    structured = {
-        "verdict": outcome.verdict,
-        "reason": outcome.reason,
-        "output": shorten(outcome.output, workspace.limits.max_file, whole_log),
+        text += OUTPUT_HEADING + shorten(without_colour(result.output).rstrip("\n"), room, whole_log)
+    structured = result.as_json() | {
+        "test": case.name,
+        "seed": case.seed,
+        "output": shorten(result.output, workspace.limits.max_file, whole_log),
         "vcdPaths": dumps,
-        "diagnostics": [vars(item) for item in outcome.diagnostics],
         "written": written,
         "notes": notes,
     }
-    return ToolResult(text, outcome.is_error, structured, changed=tuple(dumps), findings=outcome)
+    return ToolResult(text, result.is_error, structured, changed=tuple(dumps), findings=result)
 
 
 def _with_source(diagnostics: Sequence[Diagnostic], sources: Sources) -> list[str]:
@@ -130,7 +129,9 @@ def _with_source(diagnostics: Sequence[Diagnostic], sources: Sources) -> list[st
         lines.append(str(item))
         if item.severity == "error" and (source := sources.line(item.file, item.line).strip()):
             lines.append(f"    {source[:200]}")
-    return lines + [f"… and {len(diagnostics) - _MOST_LISTED} more"] * (len(diagnostics) > _MOST_LISTED)
+    if len(diagnostics) > _MOST_LISTED:
+        lines.append(f"… and {len(diagnostics) - _MOST_LISTED} more")
+    return lines
 
 
 def _notes(notes: Sequence[str]) -> list[str]:
@@ -151,7 +152,7 @@ SIMULATION = Tool(
     "Compile and run a testbench with Icarus Verilog, judge its log, and leave a dump of every signal. "
     "Missing modules, packages and includes are found in the workspace.",
     SimulationArguments,
-    "Simulate {tbPath}",
+    "Simulate {tbPath} {test}",
     _simulate,
 )
 # For the `check` command only: a backend sends code, not paths.

@@ -1,4 +1,4 @@
-"""Runs one Icarus program: confined, limited in time, memory and output, and never left behind."""
+"""Runs one program: confined, limited in time, memory and output, and never left behind."""
 
 import os
 import selectors
@@ -45,15 +45,16 @@ def run_confined(
     settings: Settings,
     cancel: Cancel,
     timeout: float | None = None,
-    watcher: Callable[[bytes], bool] | None = None,
+    watcher: Callable[[bytes], float | None] | None = None,
 ) -> Finished:
-    """`folder` is the one place that the child may write. `watcher` sees each piece of output; True stops the child."""
+    """`folder` is the one place that the child may write. `watcher` sees the output, and may give it seconds to live."""
     cancel.check()
     limits = settings.limits
     process = _spawn(command, cwd, folder, Grants(grants.programs, grants.read, [str(folder)]), settings)
     assert process.stdout
     output = bytearray()
     stopped_by: Stop | None = None
+    at_deadline: Stop = "timeout"
     deadline = time.monotonic() + (timeout or limits.timeout)
     next_disk_check = time.monotonic() + _DISK_CHECK_SECONDS
 
@@ -72,8 +73,8 @@ def run_confined(
                     output += piece[: max(0, limits.max_log - len(output))]
                     if len(output) >= limits.max_log:
                         reason = "max_log"
-                    elif watcher and watcher(piece):
-                        reason = "watcher"
+                    elif watcher and not stopped_by and at_deadline == "timeout" and (seconds := watcher(piece)) is not None:
+                        deadline, at_deadline = min(deadline, time.monotonic() + seconds), "watcher"
                 now = time.monotonic()
                 if now >= next_disk_check:  # `ulimit -f` bounds each file, and this their sum.
                     next_disk_check = now + _DISK_CHECK_SECONDS
@@ -81,11 +82,11 @@ def run_confined(
                 if stopped_by and now >= deadline:
                     break
                 if not stopped_by and (reason or now >= deadline):
-                    stopped_by = reason or "timeout"
+                    stopped_by = reason or at_deadline
                     send(signal.SIGTERM)  # vvp then flushes its log and dump.
                     deadline = now + _GRACE_SECONDS
             if not stopped_by and not _await_exit(process.pid, deadline):
-                stopped_by = "timeout"
+                stopped_by = at_deadline
     finally:
         send(signal.SIGKILL)  # Before the wait, while the group's id cannot yet belong to another process.
         reaper.release(process.pid)
@@ -138,4 +139,4 @@ def _spawn(
     try:
         return under_landlock(grants, start) if sandbox == "landlock" else start()
     except OSError as error:
-        raise EnvironmentFault(f"Cannot start Icarus: {describe_os_error(error)}; run `doctor`.") from None
+        raise EnvironmentFault(f"Cannot start the simulator: {describe_os_error(error)}; run `doctor`.") from None

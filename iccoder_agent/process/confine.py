@@ -39,6 +39,10 @@ def choose_sandbox(wanted: str) -> Sandbox:
     raise EnvironmentFault(f"The sandbox {wanted!r} does not work on this machine; use --sandbox auto.")
 
 
+def sandbox_notes(wanted: str) -> list[str]:
+    return [WEAK_SANDBOX_WARNING] if choose_sandbox(wanted) == "check" else []
+
+
 @functools.cache
 def landlock_works() -> bool:
     try:

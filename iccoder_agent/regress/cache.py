@@ -8,8 +8,9 @@ from typing import TypeVar
 import msgspec
 
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.regress.data_files import data_digests
-from iccoder_agent.regress.model import Job, Seed, SeedResult
+from iccoder_agent.regress.model import SeedResult
+from iccoder_agent.sim.case import Job, Seed
+from iccoder_agent.sim.data_files import data_digests
 from iccoder_agent.workspace import state
 from iccoder_agent.workspace.paths import Workspace
 
@@ -44,11 +45,11 @@ class Cache:
     def find(self, fingerprint: str, job: Job, seed: Seed) -> SeedResult | None:
         key = f"{fingerprint}:{seed}"
         found = self._stored.passes.get(key)
-        if found is None or data_digests(self._workspace, job.sources.testbench, found.data) != found.data:
+        if found is None or data_digests(self._workspace, job.case.sources, found.data) != found.data:
             return None
         if found.day != self._today:
             self._passes[key] = _Pass(found.data, found.reason, self._today)
-        return SeedResult(job.name, seed, "pass", found.reason, data=found.data)
+        return SeedResult(job.case.name, seed, "pass", found.reason, data=found.data)
 
     def seconds(self, name: str) -> float | None:
         return self._stored.seconds.get(name)

@@ -15,10 +15,11 @@ from typing import Any
 
 from iccoder_agent.errors import EnvironmentFault, IccoderError, UsageError
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.process.icarus import find_icarus, icarus_version
+from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
 from iccoder_agent.regress import parcels, remote
-from iccoder_agent.regress.model import Job, SeedResult
-from iccoder_agent.sim.program import FileUse
+from iccoder_agent.regress.model import SeedResult
+from iccoder_agent.sim.case import Job
+from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.workspace.paths import Workspace
 
 _POLL_SECONDS = 0.2
@@ -157,7 +158,7 @@ class _Run:
         return self._start(batch, reply) if isinstance(reply, FileUse) else list(reply)
 
     def _parcel(self, job: Job, use: FileUse) -> Any:
-        named = parcels.named_files(self._workspace, job.sources.testbench, use)
+        named = parcels.named_files(self._workspace, job.case.sources, use)
         key = None if use.computed else named
         if key not in self._parcels:
             parcel = (
@@ -192,7 +193,7 @@ def _threads(client: Any) -> int:
 
 
 def _errors(batch: _Batch, reason: str) -> list[SeedResult]:
-    return [SeedResult(batch.job.name, seed, "error", reason) for seed in batch.job.seeds]
+    return [SeedResult(batch.job.case.name, seed, "error", reason) for seed in batch.job.seeds]
 
 
 def _explain(error: Exception) -> str:

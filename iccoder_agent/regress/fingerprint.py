@@ -2,28 +2,28 @@
 
 import functools
 import hashlib
-import os
+from dataclasses import replace
 from pathlib import Path
 
 from iccoder_agent import __version__
-from iccoder_agent.process.icarus import find_icarus, icarus_version
-from iccoder_agent.regress.model import Job
+from iccoder_agent.sim.case import TestCase
+from iccoder_agent.sim.icarus.simulator import IcarusSimulator
 from iccoder_agent.workspace.settings import Settings
 
 
 class Fingerprints:
     def __init__(self, settings: Settings) -> None:
-        icarus, limits = find_icarus(), settings.limits
-        tools = (__version__, _own_code(), icarus_version(icarus), os.path.getsize(icarus.vvp), settings.sandbox)
+        limits = settings.limits
+        tools = (__version__, _own_code(), IcarusSimulator().identity(), settings.sandbox)
         self._base = (tools, limits.timeout, limits.max_log, limits.max_memory, limits.max_dump)
         self._of_text = functools.cache(_digest)  # Many tests share their design.
 
-    def of(self, job: Job) -> str:
-        sources = job.sources
-        files = [(path, self._of_text(source.text)) for path, source in sources.files.items()]
-        design = (sources.order, files, sources.includes, sources.include_folders, sources.defines, sources.tops)
-        options = (sources.testbench, job.parameters, job.plusargs, job.patterns, job.duration, job.timeout)
-        return _digest(repr((self._base, design, options)))
+    def of(self, case: TestCase) -> str:
+        """Of the whole case, less what is known not to matter, so that a new field cannot be forgotten."""
+        files = [(path, self._of_text(source.text)) for path, source in case.sources.files.items()]
+        sources = replace(case.sources, files={}, notes=(), bench_modules=frozenset(), bench_files=frozenset())
+        rest = replace(case, name="", sources=sources, seed=None, expect_fail=False, notes=())
+        return _digest(repr((self._base, files, rest)))
 
 
 def _digest(text: str) -> str:
@@ -34,5 +34,5 @@ def _digest(text: str) -> str:
 def _own_code() -> str:
     """An install from a checkout can judge logs differently under the same version number."""
     package = Path(__file__).parents[1]
-    paths = sorted([*package.glob("sim/**/*.py"), *package.glob("regress/running.py")])
+    paths = sorted(package.glob("sim/**/*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

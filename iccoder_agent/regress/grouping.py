@@ -3,7 +3,8 @@
 import re
 from collections.abc import Hashable, Iterable, Mapping
 
-from iccoder_agent.regress.model import Group, Job, TestResult
+from iccoder_agent.regress.model import Group, TestResult
+from iccoder_agent.sim.case import Job
 
 _VALUE = re.compile(
     r"(?P<place>\S+\.\w+:\d+:)|\d*'s?[bodh][0-9a-fxz_?]+|(?:(?<!\w)-)?\b(?:0x[0-9a-f_]+|\d+(?:\.\d+)?(?: ?[munpf]?s)?"
@@ -17,7 +18,7 @@ _LONGEST = 200
 def signature(test: TestResult) -> str:
     """The first error without its times and values."""
     if test.verdict == "timeout":
-        printed = _general(test.first_error.partition("it had printed: ")[2])
+        printed = _general(test.run.log.line) if test.run else ""
         return f"timeout after: {printed}" if printed else "timeout"
     return _general(test.first_error) if test.verdict == "fail" else test.first_error
 
@@ -40,6 +41,6 @@ def group_failures(tests: Iterable[TestResult], jobs: Mapping[str, Job]) -> list
 
 
 def _design(job: Job) -> frozenset[str]:
-    sources = job.sources
+    sources = job.case.sources
     modules = frozenset(path for path, source in sources.files.items() if source.facts.units)
     return modules - sources.bench_files or modules

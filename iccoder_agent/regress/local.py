@@ -11,8 +11,9 @@ from pathlib import Path
 from iccoder_agent.errors import Cancelled
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.cores import usable_cores
-from iccoder_agent.regress.model import Job, Seed, SeedResult
-from iccoder_agent.regress.running import Build
+from iccoder_agent.regress.model import SeedResult
+from iccoder_agent.regress.running import JobRunner
+from iccoder_agent.sim.case import Job, Seed
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.workspace.paths import Workspace
 
@@ -45,7 +46,7 @@ class LocalExecutor:
 
 @dataclass
 class _Compiled:
-    build: Build
+    runner: JobRunner
     folder: Path
     unfinished: int
 
@@ -88,7 +89,7 @@ class _Pool:
         seeds = []
         try:
             folder = self._folder / str(number)
-            compiled = _Compiled(Build(self._workspace, job, folder, self._stop), folder, len(job.seeds))
+            compiled = _Compiled(JobRunner(self._workspace, job, folder, self._stop), folder, len(job.seeds))
             seeds = [(compiled, seed) for seed in job.seeds]
         finally:
             with self._changed:
@@ -97,7 +98,7 @@ class _Pool:
                 self._changed.notify_all()
 
     def _run(self, compiled: _Compiled, seed: Seed) -> None:
-        self.results.put(compiled.build.run(seed))
+        self.results.put(compiled.runner.run(seed))
         with self._changed:
             compiled.unfinished -= 1
             is_last = not compiled.unfinished

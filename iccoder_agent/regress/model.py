@@ -4,28 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from iccoder_agent.design.sources import Sources
 from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.sim.case import Job, Seed, label_of
+from iccoder_agent.sim.result import RunResult
 from iccoder_agent.trace.result import Debugged, Suspect
-from iccoder_agent.workspace.project import Patterns
 
 # Those of a simulation, then: it could not be set up or run; the regression was interrupted first.
 Verdict = Literal["pass", "fail", "unchecked", "compile_error", "timeout", "error", "not_run"]
-Seed = int | None
-
-
-@dataclass(frozen=True)
-class Job:
-    """One compile, run once for each seed."""
-
-    name: str  # Unique in a regression.
-    sources: Sources
-    seeds: tuple[Seed, ...] = (None,)
-    parameters: Mapping[str, str] = field(default_factory=dict)
-    plusargs: tuple[str, ...] = ()
-    patterns: Patterns = field(default_factory=Patterns)
-    duration: str = ""
-    timeout: float | None = None
 
 
 @dataclass(frozen=True)
@@ -33,12 +18,10 @@ class SeedResult:
     job: str  # Its name.
     seed: Seed
     verdict: Verdict
-    reason: str  # The line that decided, or what else did.
+    reason: str
     seconds: float = 0.0
-    log_tail: str = ""
-    place: tuple[str, int] | None = None  # The file and line that Icarus gave for the first error.
-    # Each data file's name, as the testbench spells it, and its digest. None if the run must not be cached.
-    data: Mapping[str, str] | None = None
+    data: Mapping[str, str] | None = None  # As `RunResult.data`. None if the run must not be cached.
+    run: RunResult | None = None  # With only the end of its log. None if it was cached, or could not be run.
 
 
 class Executor(Protocol):
@@ -66,10 +49,11 @@ class TestResult:
     dump: str | None = None  # Relative to the workspace. Only the traced member of a group has one.
     suspects: list[Suspect] = field(default_factory=list)  # Those of its group.
     notes: tuple[str, ...] = ()
+    run: RunResult | None = None
 
     @property
     def label(self) -> str:
-        return self.name if self.seed is None else f"{self.name} (seed {self.seed})"
+        return label_of(self.name, self.seed)
 
     @property
     def failed(self) -> bool:

@@ -4,9 +4,11 @@ import os
 import posixpath
 from collections.abc import Iterable
 
+from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.regress.remote import Parcel
-from iccoder_agent.sim.program import FileUse
+from iccoder_agent.sim.data_files import spellings
+from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.sim.staging import real_name
 from iccoder_agent.workspace import protection
 from iccoder_agent.workspace.paths import Workspace, explained
@@ -15,19 +17,17 @@ from iccoder_agent.workspace.settings import MIB, format_size
 LARGEST_PARCEL = 256 * MIB  # It passes through the scheduler's memory.
 
 
-def named_files(workspace: Workspace, testbench: str | None, use: FileUse) -> frozenset[str]:
+def named_files(workspace: Workspace, sources: Sources, use: FileUse) -> frozenset[str]:
     """As the testbench spells them, so that a symlink arrives as a file of its own name."""
     found = set()
-    for name in map(real_name, (*use.read, *use.written, *use.strings)):
-        for folder in ("", posixpath.dirname(testbench or "")):
-            if workspace.find_file(spelled := posixpath.join(folder, name)):
-                path = posixpath.normpath(spelled)
-                if path.startswith(("/", "../")):
-                    raise IccoderError(
-                        f"{name} depends on where the workspace lies; name it from the workspace's root."
-                    )
-                found.add(path)
-                break
+    for name in (*use.named, *use.strings):
+        if spelled := next(spellings(workspace, sources, name), None):
+            path = posixpath.normpath(spelled)
+            if path.startswith(("/", "../")):
+                raise IccoderError(
+                    f"{real_name(name)} depends on where the workspace lies; name it from the workspace's root."
+                )
+            found.add(path)
     return frozenset(found)
 
 

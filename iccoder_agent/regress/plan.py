@@ -1,18 +1,16 @@
-"""Which tests run, with which seeds and sources."""
+"""Which tests run, with which seeds."""
 
-import difflib
 import fnmatch
 import itertools
 import posixpath
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from iccoder_agent.design.index import Index
-from iccoder_agent.errors import IccoderError, UsageError
-from iccoder_agent.regress.model import Job, Seed
-from iccoder_agent.sim.testplan import find_tests, parameters_of, sources_of
-from iccoder_agent.workspace.project import Project, Test
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.sim.case import Job
+from iccoder_agent.sim.resolve import NamedTest, all_tests, job_of, no_such_test
+from iccoder_agent.workspace.project import Project
 from iccoder_agent.workspace.protection import PROJECT_FILE
 
 
@@ -23,17 +21,8 @@ class Selection:
     shard: tuple[int, int] = (1, 1)
 
 
-@dataclass(frozen=True)
-class Planned:
-    name: str
-    testbench: str
-    test: Test
-    seeds: tuple[Seed, ...]
-
-
-def plan(index: Index, project: Project, selection: Selection) -> list[Planned]:
-    """In the order of their names, which is the same on every machine."""
-    tests = _named(find_tests(index, project), selection.seeds)
+def plan(index: Index, project: Project, selection: Selection) -> list[NamedTest]:
+    tests = [replace(test, seeds=selection.seeds or test.seeds) for test in all_tests(index, project)]
     if not tests:
         raise IccoderError(
             "No tests were found. Name each testbench's file tb_*, *_tb, tb.* or *_test and give its top module no "
@@ -48,10 +37,11 @@ def plan(index: Index, project: Project, selection: Selection) -> list[Planned]:
     return [test for test in dealt if test.seeds]
 
 
-def job_of(index: Index, project: Project, planned: Planned) -> Job:
-    test = planned.test
-    sources = sources_of(index, project, test)
-    for name, paths in sources.ambiguous.items():  # A pass against a guessed file would prove nothing.
+def unambiguous_job(index: Index, project: Project, planned: NamedTest) -> Job:
+    """Nobody reads the notes of a regression that passes, so a guess among sources is an error here."""
+    job = job_of(index, project, planned)
+    sources = job.case.sources
+    for name, paths in sources.ambiguous.items():
         raise IccoderError(
             f"{name} is defined differently in {' and '.join(paths[:4])}, which are equally near. Choose one in "
             f'{PROJECT_FILE}: a [[test]] with testbench = "{planned.testbench}" and sources = ["{paths[0]}"].'
@@ -60,30 +50,14 @@ def job_of(index: Index, project: Project, planned: Planned) -> Job:
         raise IccoderError(
             f"{planned.testbench} defines no module; mend it, or list it under [regress] exclude in {PROJECT_FILE}."
         )
-    return Job(
-        planned.name, sources, planned.seeds, parameters_of(test), tuple(test.plusargs), project.patterns,
-        test.duration, test.timeout,
-    )  # fmt: skip
+    return job
 
 
-def _named(tests: list[Test], seeds: tuple[int, ...]) -> list[Planned]:
-    uses = Counter(test.name for test in tests)
-    planned = []
-    for test in tests:
-        testbench = posixpath.normpath(test.testbench.replace("\\", "/"))
-        if not (name := test.name):
-            uses[testbench] += 1
-            name = testbench if uses[testbench] == 1 else f"{testbench}#{uses[testbench]}"
-        own = range(1, test.seeds + 1) if isinstance(test.seeds, int) else test.seeds or ()
-        planned.append(Planned(name, testbench, test, seeds or tuple(dict.fromkeys(own)) or (None,)))
-    return sorted(planned, key=lambda test: test.name)
-
-
-def _matching(tests: list[Planned], given: str) -> list[Planned]:
+def _matching(tests: list[NamedTest], given: str) -> list[NamedTest]:
     """The narrowest reading that matches anything, so that a test's name selects that test alone."""
     pattern = posixpath.normpath(given.replace("\\", "/"))
 
-    def is_glob_of(test: Planned) -> bool:
+    def is_glob_of(test: NamedTest) -> bool:
         names = (test.name, test.testbench, posixpath.basename(test.testbench))
         return any(fnmatch.fnmatchcase(name, pattern) for name in (*names, posixpath.splitext(names[2])[0]))
 
@@ -93,7 +67,5 @@ def _matching(tests: list[Planned], given: str) -> list[Planned]:
         or [test for test in tests if pattern in test.name or pattern in test.testbench or is_glob_of(test)]
     )
     if not found:
-        near = difflib.get_close_matches(pattern, [test.name for test in tests], 1, 0.5)
-        advice = f"did you mean {near[0]!r}?" if near else "`regress --list` shows their names."
-        raise UsageError(f"No test matches {given!r}; {advice}")
+        raise no_such_test(given, tests)
     return found

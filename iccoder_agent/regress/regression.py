@@ -11,19 +11,20 @@ from typing import Protocol
 from iccoder_agent.design.index import HEADER_SUFFIXES, SOURCE_SUFFIXES, Index
 from iccoder_agent.errors import Cancelled, EnvironmentFault, IccoderError
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.process.confine import WEAK_SANDBOX_WARNING, choose_sandbox
+from iccoder_agent.process.confine import sandbox_notes
 from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.process.worker import Worker
-from iccoder_agent.regress.advice import with_advice
 from iccoder_agent.regress.cache import Cache
-from iccoder_agent.regress.data_files import data_digests
 from iccoder_agent.regress.fingerprint import Fingerprints
 from iccoder_agent.regress.grouping import group_failures
-from iccoder_agent.regress.model import Executor, Group, Job, Report, Seed, SeedResult, TestResult
-from iccoder_agent.regress.plan import Planned, Selection, job_of, plan
+from iccoder_agent.regress.model import Executor, Group, Report, SeedResult, TestResult
+from iccoder_agent.regress.plan import Selection, plan, unambiguous_job
 from iccoder_agent.regress.tracing import is_traceable, share_findings, trace_groups
-from iccoder_agent.sim.execute import MISSING_DATA
-from iccoder_agent.sim.testplan import passed_over
+from iccoder_agent.sim.advice import next_step
+from iccoder_agent.sim.case import Job, Seed
+from iccoder_agent.sim.data_files import data_digests
+from iccoder_agent.sim.discovery import passed_over
+from iccoder_agent.sim.resolve import NamedTest
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
 from iccoder_agent.workspace.protection import PROJECT_FILE
@@ -110,13 +111,13 @@ class _Round:
             if self._cancel.requested:
                 break
             try:
-                job = self._jobs[test.name] = job_of(self._index, self._project, test)
+                job = self._jobs[test.name] = unambiguous_job(self._index, self._project, test)
             except IccoderError as error:
                 self._fingerprints[test.name] = str(error)
                 fresh = (seed for seed in test.seeds if not self._carry_over(test, seed))
                 self._unrunnable += (SeedResult(test.name, seed, "error", str(error)) for seed in fresh)
                 continue
-            self._fingerprints[test.name] = fingerprints.of(job)
+            self._fingerprints[test.name] = fingerprints.of(job.case)
             seeds = [seed for seed in job.seeds if not self._carry_over(test, seed) and not self._recall(job, seed)]
             if seeds:
                 self._to_run.append(replace(job, seeds=tuple(seeds)))
@@ -135,13 +136,13 @@ class _Round:
         interrupted = self._cancel.requested or any(test.verdict == "not_run" for test in tests)
         return Report(tests, groups, time.monotonic() - self._clock, interrupted, self._started, self._notes())
 
-    def _carry_over(self, test: Planned, seed: Seed) -> bool:
+    def _carry_over(self, test: NamedTest, seed: Seed) -> bool:
         known, job = self._regression.known.get((test.name, seed)), self._jobs.get(test.name)
         data = known.result.data if known else None
         if (
             known is None
             or known.fingerprint != self._fingerprints[test.name]
-            or (job and data and data_digests(self._workspace, job.sources.testbench, data) != data)
+            or (job and data and data_digests(self._workspace, job.case.sources, data) != data)
         ):
             self.is_news = True
             return False
@@ -150,15 +151,16 @@ class _Round:
         return True
 
     def _recall(self, job: Job, seed: Seed) -> bool:
-        found = self._cache.find(self._fingerprints[job.name], job, seed) if self._options.use_cache else None
+        found = self._cache.find(self._fingerprints[job.case.name], job, seed) if self._options.use_cache else None
         if found:
             self._accept(found, cached=True)
         return found is not None
 
     def _expected_cost(self, job: Job) -> tuple[float, int]:
         """A test that was never timed may be the longest; among those, the size of the sources is the only hint."""
-        seconds = self._cache.seconds(job.name)
-        return math.inf if seconds is None else seconds, sum(len(item.text) for item in job.sources.files.values())
+        seconds = self._cache.seconds(job.case.name)
+        size = sum(len(item.text) for item in job.case.sources.files.values())
+        return math.inf if seconds is None else seconds, size
 
     def _simulate(self) -> None:
         self._listener.planned(len(self._unrunnable) + sum(len(job.seeds) for job in self._to_run), len(self._results))
@@ -182,21 +184,28 @@ class _Round:
 
     def _judged(self, result: SeedResult, *, cached: bool = False) -> TestResult:
         planned, job, verdict = self._planned[result.job], self._jobs.get(result.job), result.verdict
-        expect_fail = planned.test.expect_fail
+        expect_fail, run = planned.test.expect_fail, result.run
         is_good = verdict == "pass" or (verdict == "unchecked" and self._options.allow_unchecked)
-        first_error = "" if is_good else with_advice(self._index, job, result) if job else result.reason
+        first_error = "" if is_good else self._with_advice(job, result)
         if is_good and expect_fail:
             first_error = f"expected to fail, but it did not; if it is mended, remove expect_fail from {PROJECT_FILE}"
-        has_failed_a_check = verdict == "fail" and not MISSING_DATA.search(result.reason)
+        has_failed_a_check = verdict == "fail" and run is not None and run.blames_the_design
         name = f"./{planned.name}" if planned.name.startswith("-") else planned.name
         seeding = () if result.seed is None else ("--seed", str(result.seed))
         return TestResult(
             planned.name, planned.testbench, result.seed, verdict,
             passed=has_failed_a_check if expect_fail else is_good, cached=cached,
-            seconds=0.0 if cached else result.seconds, first_error=first_error, log_tail=result.log_tail,
-            place=result.place, expect_fail=expect_fail,
+            seconds=0.0 if cached else result.seconds, first_error=first_error, log_tail=run.output if run else "",
+            place=run.place if run else None, expect_fail=expect_fail, run=run,
+            notes=(*(job.case.notes if job else ()), *(run.notes if run else ())),
             rerun=shlex.join(["iccoder-agent", "regress", name, *seeding, *self._options.rerun_options]),
         )  # fmt: skip
+
+    def _with_advice(self, job: Job | None, result: SeedResult) -> str:
+        if result.verdict == "unchecked":
+            return f"{result.reason}; print PASS or FAIL, set [patterns] in {PROJECT_FILE}, or use --allow-unchecked"
+        step = next_step(self._index, job.case, result.run) if job and result.run else ""
+        return f"{result.reason.removesuffix('.')}. {step}" if step else result.reason
 
     def _trace(self, groups: list[Group]) -> None:
         most, fresh = self._options.most_traces, []
@@ -218,7 +227,7 @@ class _Round:
             share_findings(group, self._jobs.get(group.members[0].name))
 
     def _notes(self) -> list[str]:
-        notes = [WEAK_SANDBOX_WARNING] * (choose_sandbox(self._workspace.settings.sandbox) == "check")
+        notes = sandbox_notes(self._workspace.settings.sandbox)
         if not self._options.selection.patterns and (skipped := passed_over(self._index, self._project)):
             more = f" and {len(skipped) - 5} more" if len(skipped) > 5 else ""
             notes.append(

@@ -14,10 +14,11 @@ from iccoder_agent import __version__
 from iccoder_agent.errors import Cancelled, EnvironmentFault, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.confine import choose_sandbox
-from iccoder_agent.process.icarus import find_icarus, icarus_version
-from iccoder_agent.regress.model import Job, SeedResult
-from iccoder_agent.regress.running import Build
-from iccoder_agent.sim.program import FileUse, file_use
+from iccoder_agent.regress.model import SeedResult
+from iccoder_agent.regress.running import JobRunner
+from iccoder_agent.sim.case import Job
+from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
+from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.settings import Settings
@@ -38,12 +39,6 @@ class Parcel:
 
     files: Mapping[str, bytes] = field(default_factory=dict)
     folders: tuple[str, ...] = ()
-
-
-class _RemoteBuild(Build):
-    def files_wanted(self) -> FileUse | None:
-        use = file_use(self._program) if isinstance(self._program, Path) else FileUse()
-        return None if use == FileUse() else use
 
 
 @functools.cache
@@ -87,10 +82,10 @@ def _run(root: Path, order: Order, parcel: bytes | None, cancel: Cancel) -> list
     if parcel is not None:
         _unpack(pickle.loads(parcel), workspace)
     with run_folder(workspace, keep=False) as folder:
-        build = _RemoteBuild(workspace, order.job, folder, cancel)
-        if parcel is None and (use := build.files_wanted()):
-            return use
-        results = [build.run(seed) for seed in order.job.seeds]
+        runner = JobRunner(workspace, order.job, folder, cancel)
+        if parcel is None and runner.build and runner.build.file_use != FileUse():
+            return runner.build.file_use
+        results = [runner.run(seed) for seed in order.job.seeds]
     is_same_icarus = icarus_version(find_icarus()) == order.icarus != "unknown"
     return results if is_same_icarus else [replace(result, data=None) for result in results]
 

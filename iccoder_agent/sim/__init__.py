@@ -1,1 +1,1 @@
-"""Icarus Verilog: run folders, diagnostics and verdicts."""
+"""A `TestCase` in, a `RunResult` out. Every command and tool that simulates comes through `run`."""

@@ -1,4 +1,4 @@
-"""The UTF-8 copies that Icarus compiles. They keep their paths and line numbers, so its messages still fit."""
+"""The UTF-8 copies that a simulator compiles. They keep their paths and line numbers, so its messages still fit."""
 
 import functools
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 from iccoder_agent.design.index import SourceFile
 from iccoder_agent.design.scan import calls, mask
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.sim.fence import fenced
 
 # A run has one dump, and it must be ours and whole. `$dumpflush` is a harmless statement to leave in their place.
 _DUMP_TASKS = (
@@ -55,7 +56,9 @@ def _rewritten(source: SourceFile, includes: tuple[tuple[str, str], ...]) -> str
         elif _DATA_FILE_NAME.fullmatch(name):
             edits += _aliased(text, *literal.span(1))
     for start, end in calls(masked, _DUMP_TASKS):
-        if not re.match(r"\$dumpvars.*\[", masked[start:end], re.DOTALL):  # Those add a memory's words to ours.
+        if re.match(r"\$dumpvars.*\[", masked[start:end], re.DOTALL):  # It adds a memory's words to our dump.
+            edits.append((start, end, f"if (1) begin {fenced(text[start:end] + ';')} end else $dumpflush"))
+        else:
             edits.append((start, end, "$dumpflush" + "".join(re.findall(r"\\?\n", masked[start:end]))))
     pieces, position = [], 0
     for start, end, new in sorted(edits):

@@ -11,7 +11,8 @@ from iccoder_agent.design.index import Index, nearest
 from iccoder_agent.design.model import Model
 from iccoder_agent.design.roles import design_roots
 from iccoder_agent.design.scan import mask
-from iccoder_agent.design.sources import Sources, gather
+from iccoder_agent.design.gather import gather
+from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
 from iccoder_agent.trace.replay.memory_files import load_memories
@@ -61,7 +62,7 @@ def load_subject(workspace: Workspace, sources: Sources, dump: Dump) -> Subject:
         raise IccoderError("pyslang is not installed on this platform; use --frontend pyverilog.")
     if frontend == "pyverilog" or not has_slang:
         from iccoder_agent.design.pyverilog_frontend import build_dataflow
-        from iccoder_agent.sim.preprocess import preprocess_design
+        from iccoder_agent.sim.icarus.preprocess import preprocess_design
 
         text = preprocess_design(sources, workspace.settings)
         flow = build_dataflow(

@@ -48,15 +48,23 @@ class Regress(msgspec.Struct, forbid_unknown_fields=True):
     exclude: list[str] = []
 
 
+class Roles(msgspec.Struct, forbid_unknown_fields=True):
+    """Modules, files, folders or globs."""
+
+    testbench: list[str] = []
+    design: list[str] = []
+
+
 class Project(msgspec.Struct, forbid_unknown_fields=True):
     design: Design = msgspec.field(default_factory=Design)
     patterns: Patterns = msgspec.field(default_factory=Patterns)
     regress: Regress = msgspec.field(default_factory=Regress)
+    roles: Roles = msgspec.field(default_factory=Roles)
     tests: list[Test] = msgspec.field(default_factory=list, name="test")
 
 
 _TABLES: dict[str, type[msgspec.Struct]] = {
-    "": Project, "design": Design, "patterns": Patterns, "regress": Regress, "test": Test,
+    "": Project, "design": Design, "patterns": Patterns, "regress": Regress, "roles": Roles, "test": Test,
 }  # fmt: skip
 
 

@@ -3,7 +3,7 @@ from traced import checking, simulate, traced
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
-from iccoder_agent.design.sources import gather
+from iccoder_agent.design.gather import gather
 
 
 def test_only_a_branch_that_just_reports_guards_a_check(project):

@@ -2,7 +2,7 @@ import pytest
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.scan import scan
-from iccoder_agent.design.sources import gather
+from iccoder_agent.design.gather import gather
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace.project import Design
 

@@ -17,7 +17,7 @@ from distributed import Client
 from project import AGENT, REPOSITORY
 
 from iccoder_agent.design.index import Index
-from iccoder_agent.design.sources import gather
+from iccoder_agent.design.gather import gather
 from iccoder_agent.errors import Cancelled, EnvironmentFault, UsageError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.regress import cluster as cluster_module

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from iccoder_agent.sim.verdict import Judgement, classify, evidence_lines, judge
+from iccoder_agent.sim.log.reader import Judgement, classify, evidence_lines, judge
 
 SENTENCES = [
     "t={t} addr={a:04x} data={b:08x} err=0",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from iccoder_agent.sim.verdict import Judgement, evidence_lines, judge
+from iccoder_agent.sim.log.reader import Judgement, evidence_lines, judge
 from iccoder_agent.workspace.project import Patterns
 
 LOGS = {

@@ -7,7 +7,7 @@ import pytest
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
-from iccoder_agent.design.sources import gather
+from iccoder_agent.design.gather import gather
 from iccoder_agent.trace.logic import digits
 from iccoder_agent.trace.replay.machine import Machine
 

@@ -6,7 +6,7 @@ from stopwatch import BENCH, install
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
-from iccoder_agent.design.sources import gather
+from iccoder_agent.design.gather import gather
 from iccoder_agent.trace.edits.at_sites import SiteEdits, is_editable
 from iccoder_agent.trace.edits.declarations import DeclarationEdits
 from iccoder_agent.trace.edits.surroundings import Surroundings

@@ -11,7 +11,7 @@ from iccoder_agent.design.index import Index, distance
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.sim.testplan import find_tests, sources_of
-from iccoder_agent.sim.verdict import evidence_lines
+from iccoder_agent.sim.log.reader import evidence_lines
 from iccoder_agent.trace.fix.bench import Bench
 from iccoder_agent.trace.fix.model import Candidate
 from iccoder_agent.workspace.project import Project, Test

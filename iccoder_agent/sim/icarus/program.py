@@ -2,8 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from iccoder_agent.sim.mirror import FileUse
 
 _CALL = re.compile(rb'(?:%vpi_call|%vpi_func|\.sfunc)\S* \d+ \d+ "(\$[^"]*)"(?=(.*))')
 _FIRST_LITERAL = re.compile(rb'(?: \d+)?, "([^"]*)"(?:, "([^"]*)")?')
@@ -15,17 +16,10 @@ _FILE_TASK = re.compile(
 _STRING = re.compile(rb'"([^"\n]{1,1024})"')
 
 
-@dataclass(frozen=True)
-class FileUse:
-    read: tuple[str, ...] = ()
-    written: tuple[str, ...] = ()
-    computed: tuple[str, ...] = ()  # Tasks whose file name is not a literal.
-    strings: tuple[str, ...] = ()  # With those, every string in the program, since any may be a name.
-
-
 def file_use(program: Path) -> FileUse:
     code = program.read_bytes()
-    read, written, computed = [], [], []
+    loaded, opened, written, computed = [], [], [], []
+    abilities: set[str] = set()
     parameters: dict[bytes, bytes] | None = None
     for call in _CALL.finditer(code):
         if not _FILE_TASK.fullmatch(call[1]):
@@ -37,14 +31,28 @@ def file_use(program: Path) -> FileUse:
         literal = None if call[0].startswith(b".sfunc") else _FIRST_LITERAL.match(arguments)
         if not literal or call[1] in (b"$table_model", b"$ivlh_file_open", b"$readmempath", b"$system"):
             computed.append(call[1].decode())
-        elif call[1].startswith((b"$readmem", b"$fopenr", b"$sdf")) or literal[2] in (b"r", b"rb"):
-            read.append(_unescaped(literal[1]))
+            abilities |= _abilities(call[1], arguments)
+        elif call[1].startswith(b"$readmem"):
+            loaded.append(_unescaped(literal[1]))
+        elif call[1].startswith((b"$fopenr", b"$sdf")) or literal[2] in (b"r", b"rb"):
+            opened.append(_unescaped(literal[1]))
         else:
             written.append(_unescaped(literal[1]))
     strings = (
         {_unescaped(found) for found in _STRING.findall(code) if b"." in found or b"/" in found} if computed else ()
     )
-    return FileUse(tuple(read), tuple(written), tuple(computed), tuple(sorted(strings)))
+    return FileUse(
+        tuple(loaded), tuple(opened), tuple(written), tuple(computed), "load" in abilities, "open" in abilities,
+        "write" in abilities, tuple(sorted(strings)),
+    )  # fmt: skip
+
+
+def _abilities(task: bytes, arguments: bytes) -> set[str]:
+    if task.startswith(b"$readmem"):
+        return {"load"}
+    if task.startswith(b"$writemem") or (task == b"$fopen" and arguments.endswith((b', "w"', b', "wb"'))):
+        return {"write"}
+    return {"open"} if task == b"$fopen" and arguments.endswith((b', "r"', b', "rb"')) else {"open", "write"}
 
 
 def _unescaped(literal: bytes) -> str:

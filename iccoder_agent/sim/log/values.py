@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from iccoder_agent.sim.wording.vocabulary import phrases
+from iccoder_agent.sim.log.vocabulary import phrases
 
 _NUMBER = r"((?:\d*'s?[bhd]|0[xb])?[0-9a-fxz_]++|-\d++)(?![a-z0-9_]|\.\d| ?[=:] ?\w|[(\[]\d)"
 _VALUE = rf" ?(?:value|result|data|output|值|结果|输出|[a-z_]\w*(?= ?=))? ?(?:[:=]|is|为|是)? ?(?!a ){_NUMBER}"

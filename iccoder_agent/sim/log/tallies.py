@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from iccoder_agent.sim.wording.vocabulary import BAD, BAD_ZH, GOOD, GOOD_ZH, ITEMS, phrases
+from iccoder_agent.sim.log.vocabulary import BAD, BAD_ZH, GOOD, GOOD_ZH, ITEMS, phrases
 
 _COUNT = r"(?:count|counter|cnt|num|number|total|tally)s?"
 _COUNT_ZH = r"的?(?:测试|用例|数据)*(?:[总个次计项]?数[量目]?|统计|项)?"
@@ -111,6 +111,11 @@ def compares_counts(text: str) -> bool:
     """Whether reading the line takes more than knowing which of its numbers are zero."""
     text = _PROGRESS.sub(" test ", text)
     return bool(_COMPARES_COUNTS.search(text)) and read_tally(text).rest != " ".join(text.split())
+
+
+def failed_count(text: str) -> int | None:
+    found = (pattern.search(_PASSES.sub(" ; ", text)) for pattern in (*_NAME_FIRST, *_NUMBER_FIRST))
+    return next((int(it["n"]) for it in found if it and it["n"].isdecimal() and not _MESSAGE.match(text)), None)
 
 
 def passed_count(text: str) -> int | None:

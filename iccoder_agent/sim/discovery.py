@@ -1,13 +1,10 @@
 """The tests of a workspace: those that `iccoder.toml` names, and testbenches found by their file names."""
 
-import fnmatch
-import json
 import posixpath
 
 from iccoder_agent.design.index import SOURCE_SUFFIXES, Index, SourceFile
-from iccoder_agent.design.roles import is_testbench_path
+from iccoder_agent.design.roles import is_testbench_path, matches_path
 from iccoder_agent.design.scan import Unit
-from iccoder_agent.design.sources import Sources, gather
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace.project import Project, Test
 
@@ -30,17 +27,11 @@ def passed_over(index: Index, project: Project) -> list[str]:
 
 def _candidates(index: Index, project: Project) -> list[str]:
     named = {index.workspace.find_file(test.testbench) for test in project.tests}
-    excluded = [
-        pattern
-        for given in project.regress.exclude
-        for path in [posixpath.normpath(given.replace("\\", "/"))]
-        for pattern in (path, f"{path}/*")
-    ]
     paths = (
         index.real_path(path)
         for path in (index.files() if project.regress.discover else ())
         if path.lower().endswith(SOURCE_SUFFIXES) and is_testbench_path(path)
-        if not any(fnmatch.fnmatchcase(path, pattern) for pattern in excluded)
+        if not matches_path(project.regress.exclude, path)
     )
     return [path for path in dict.fromkeys(paths) if path not in named]
 
@@ -66,18 +57,3 @@ def _is_test(index: Index, path: str) -> bool:
 
 def _modules(source: SourceFile) -> list[Unit]:
     return [unit for unit in source.facts.units if unit.kind in ("module", "program")]
-
-
-def sources_of(index: Index, project: Project, test: Test) -> Sources:
-    return gather(index, "", test.testbench, [project.design, test], test.top)
-
-
-def parameters_of(test: Test) -> dict[str, str]:
-    """As Verilog literals. Text that is not a number, such as 8'hff, becomes a string."""
-
-    def literal(value: str | float) -> str:
-        if isinstance(value, str):
-            return value if "'" in value[:4] else json.dumps(value, ensure_ascii=False)
-        return str(int(value) if isinstance(value, bool) else value)
-
-    return {name: literal(value) for name, value in test.parameters.items()}

@@ -6,9 +6,9 @@ import textwrap
 import unicodedata
 from typing import Literal
 
-from iccoder_agent.sim.wording import vocabulary as words
-from iccoder_agent.sim.wording.tallies import compares_counts, read_tally
-from iccoder_agent.sim.wording.values import compares_values, values_are_identical, values_differ
+from iccoder_agent.sim.log import vocabulary as words
+from iccoder_agent.sim.log.tallies import compares_counts, read_tally
+from iccoder_agent.sim.log.values import compares_values, values_are_identical, values_differ
 
 Evidence = Literal["pass", "fail"]
 
@@ -20,6 +20,7 @@ _SPACED_LETTERS = re.compile(r"\b(?:[A-Za-z] ){3,}[A-Za-z]\b")
 _DIGITS_AS_SPACES = bytes.maketrans(b"0123456789", b" " * 10)
 _LONE_LETTERS = {letter.encode() for letter in "SILRsilr"}  # Of P A S S, F A I L and E R R O R.
 _BAD_AS_A_WORD = re.compile(r"bad(?<![0-9a-f]bad)(?![0-9a-f])")
+_WIDE_VALUE = re.compile(r"[0-9A-Fa-fXxZz_]{24,}")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _RULE = re.compile(r"([^\w\s])\1{3,}")
 NUMBER_OVER_ONE = re.compile(
@@ -39,10 +40,7 @@ def may_be_evidence(text: str) -> bool:
 
 def read_line(line: str) -> Evidence | None:
     if len(line) > _LONGEST:
-        if not may_be_evidence(line):
-            return None
-        found = {read_line(piece) for piece in textwrap.wrap(line, _LONGEST, break_on_hyphens=False)}
-        return "fail" if "fail" in found else "pass" if "pass" in found else None
+        return _read_long(line) if may_be_evidence(line) else None
     # A long log repeats a few sentences with other numbers, so each sentence is read once.
     evidence, numbers = _read_sentence(NUMBER_OVER_ONE.sub("2", line))
     if numbers == "counts":
@@ -50,6 +48,16 @@ def read_line(line: str) -> Evidence | None:
     if numbers == "values" and values_differ(" ".join(line.lower().split()) if line.isascii() else normalise(line)):
         return "fail"
     return evidence
+
+
+def _read_long(line: str) -> Evidence | None:
+    """Wide values make most long lines. They are compared whole, and the words are read with short ones in their place."""
+    words_alone = " ".join(_WIDE_VALUE.sub("2", line).split())
+    found = {read_line(piece) for piece in textwrap.wrap(words_alone, _LONGEST, break_on_hyphens=False)}
+    text = normalise(line)
+    if "fail" in found or (values_differ(text) and not words.PASS_TAG.search(normalise(words_alone[:_LONGEST]))):
+        return "fail"
+    return "pass" if "pass" in found else None
 
 
 def holds_for_other_numbers(line: str) -> bool:

@@ -11,24 +11,22 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import run_confined
 from iccoder_agent.process.confine import Grants
-from iccoder_agent.process.icarus import find_icarus
-from iccoder_agent.sim.diagnostics import Diagnostic, compile_diagnostics
+from iccoder_agent.sim.icarus.install import find_icarus
+from iccoder_agent.sim.diagnostic import Diagnostic
+from iccoder_agent.sim.harness import HARNESS_MODULE, harness_module
+from iccoder_agent.sim.icarus.messages import compile_diagnostics
 from iccoder_agent.sim.staging import write_copies
 from iccoder_agent.workspace.settings import Settings
 from iccoder_agent.workspace.text import decode_loosely
 
-HARNESS_MODULE = "iccoder_harness"
 # A .v file may be SystemVerilog, or old Verilog that uses `bit` or `logic` as a name. Only trying tells.
 DIALECTS = (("-g2012",), ("-g2005", "-gno-xtypes"))
 _RAN_ON = re.compile(r"syntax error|timescale directive can ?not be inside|cannot nest")
-_BAD_INCLUDE = re.compile(r"Include file .* not found|malformed `include")  # Icarus 11 and 12 carry on, and exit 0.
-_MISSING_INCLUDE = re.compile(r"Include file (.*) not found")
 
 
 @dataclass(frozen=True)
 class CompileOptions:
-    harness: str = ""  # The body of a second top module.
-    parameters: Mapping[str, str] = field(default_factory=dict)
+    harness: str = harness_module()
     ignore_missing: bool = False
     dialects: tuple[tuple[str, ...], ...] = DIALECTS
     timeout: float | None = None
@@ -48,22 +46,20 @@ def compile_design(
     copies = folder / "src"
     write_copies(sources, copies)
     unit, precision = map(format_exponent, sources.timescale)
-    (folder / "first.v").write_text(f"`timescale {unit}/{precision}\n")
-    tick = format_exponent(sources.precision)  # A finer one would change what %t prints.
-    (folder / "last.v").write_text(
-        f"`timescale {tick}/{tick}\nmodule {HARNESS_MODULE};\n{options.harness}\nendmodule\n"
-    )
+    # Unlike a directive, this default outlives `resetall.
+    (folder / "options.txt").write_text(f"+timescale+{unit}/{precision}\n")
+    (folder / "last.v").write_text(options.harness)
     attempts = []
     for dialect in options.dialects:
         attempts.append(_attempt(sources, folder, dialect, options, settings, cancel))
-        if attempts[-1].program or not any("syntax error" in item.message for item in attempts[-1].diagnostics):
+        if attempts[-1].program or not any(item.kind == "syntax" for item in attempts[-1].diagnostics):
             break
     # The dialect that parsed furthest is the one that the author meant.
     return max(attempts, key=lambda attempt: _progress(attempt, sources))
 
 
 def _progress(attempt: Compiled, sources: Sources) -> tuple[float, int]:
-    first = next((item for item in attempt.diagnostics if "syntax error" in item.message), None)
+    first = next((item for item in attempt.diagnostics if item.kind == "syntax"), None)
     if first is None:
         return float("inf"), 0
     return sources.order.index(first.file) if first.file in sources.order else -1, first.line
@@ -80,11 +76,12 @@ def _attempt(
     icarus, copies, program = find_icarus(), folder / "src", folder / "program.vvp"
     program.unlink(missing_ok=True)
     command = [icarus.iverilog, *dialect, "-grelative-include", "-o", "../program.vvp", "-Minclude=../includes.txt"]
-    command += ["-I.", *(f"-I./{name}" for name in sources.include_folders)]
+    command += ["-c../options.txt", "-I.", *(f"-I./{name}" for name in sources.include_folders)]
     command += [f"-D{name}={value}".replace("\n", " ") for name, value in sources.defines.items()]
-    command += [f"-P{sources.tops[0]}.{name}={value}".replace("\n", " ") for name, value in options.parameters.items()]
-    command += ["-i"] * options.ignore_missing + [f"-s{top}" for top in (HARNESS_MODULE, *sources.tops)]
-    command += ["../first.v", *(f"./{path}" if path[0] in "-+ " else path for path in sources.order), "../last.v"]
+    command += [f"-P{sources.tops[0]}.{name}={value}".replace("\n", " ") for name, value in sources.parameters.items()]
+    command += ["-i"] if options.ignore_missing else []
+    command += [f"-s{top}" for top in (HARNESS_MODULE, *sources.tops)]
+    command += [*(f"./{path}" if path[0] in "-+ " else path for path in sources.order), "../last.v"]
     finished = run_confined(
         command, cwd=copies, folder=folder, grants=Grants(icarus.readable), settings=settings, cancel=cancel,
         timeout=options.timeout,
@@ -100,7 +97,7 @@ def _attempt(
     output = decode_loosely(finished.output)
     diagnostics = [_placed(item, sources) for item in compile_diagnostics(output, sources.files)]
     diagnostics = _left_open(diagnostics, sources) or diagnostics
-    if missing := [item for item in diagnostics if _BAD_INCLUDE.search(item.message)]:
+    if missing := [item for item in diagnostics if item.kind == "missing include"]:  # Icarus 11 and 12 exit 0.
         return Compiled(None, missing, dialect)
     if finished.status == 0 and program.is_file() and program.stat().st_size:
         return Compiled(program, [replace(item, severity="warning") for item in diagnostics], dialect)
@@ -129,7 +126,7 @@ def _left_open(diagnostics: list[Diagnostic], sources: Sources) -> list[Diagnost
             break
         if opening := unclosed(text):
             message = f"syntax error at the end of the file; line {opening[0]} has no matching {opening[1]}"
-            return [Diagnostic("error", path, last_line, message)]
+            return [Diagnostic("error", path, last_line, message, "syntax")]
         if path == first.file:
             break
     return []
@@ -137,15 +134,16 @@ def _left_open(diagnostics: list[Diagnostic], sources: Sources) -> list[Diagnost
 
 def _placed(item: Diagnostic, sources: Sources) -> Diagnostic:
     """Mends the two places that Icarus gets wrong."""
-    if missing := _MISSING_INCLUDE.search(item.message):
-        message = f"{missing[0]}. It must be in the workspace; check the name, or add its folder with +incdir+."
+    if item.kind == "missing include" and item.subject:
+        advice = "It must be in the workspace; check the name, or add its folder with +incdir+."
+        message = f"Include file {item.subject} not found. {advice}"
+        item = replace(item, severity="error", message=message)
         source = sources.files.get(item.file)
         for include in source.facts.includes if source else ():
-            if source and include.name == missing[1]:  # Icarus names the line after.
-                return Diagnostic("error", item.file, source.text.count("\n", 0, include.start) + 1, message)
-        return replace(item, severity="error", message=message)
-    if not item.file and ("syntax error" in item.message or HARNESS_MODULE in item.message):
+            if source and include.name == item.subject:  # Icarus names the line after.
+                return replace(item, line=source.text.count("\n", 0, include.start) + 1)
+    elif not item.file and (item.kind == "syntax" or HARNESS_MODULE in item.message):
         last = sources.files[sources.order[-1]]
         message = "syntax error at the end of the file; an `end` or `endmodule` is missing"
-        return Diagnostic("error", last.path, last.text.rstrip().count("\n") + 1, message)
+        return Diagnostic("error", last.path, last.text.rstrip().count("\n") + 1, message, "syntax")
     return item

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from iccoder_agent.sim.wording.lines import NUMBER_OVER_ONE, Evidence, holds_for_other_numbers, read_line
+from iccoder_agent.sim.log.lines import NUMBER_OVER_ONE, Evidence, holds_for_other_numbers, read_line
 
 _MOST_TEMPLATES = 16
 _MOST_COUNTED = 10_000

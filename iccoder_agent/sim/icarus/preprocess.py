@@ -4,18 +4,17 @@ import re
 import tempfile
 from pathlib import Path
 
-from iccoder_agent.design.roles import bench_modules
 from iccoder_agent.design.scan import blank, mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.sim.compiler import CompileOptions, compile_design
+from iccoder_agent.sim.icarus.compiler import CompileOptions, compile_design
 from iccoder_agent.workspace.settings import Settings
 
 
 def preprocess_design(sources: Sources, settings: Settings) -> str:
     """The design without its testbench. Lines start with `/*@F:L*/`: file F of `sources.files`, line L."""
-    bench = bench_modules(sources)
+    bench = sources.bench_modules
     texts = {}
     for index, (path, source) in enumerate(sources.files.items()):
         text = source.text

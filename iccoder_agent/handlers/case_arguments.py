@@ -1,0 +1,35 @@
+"""The arguments that name a test case, for every tool that runs one."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from iccoder_agent.design.index import Index
+from iccoder_agent.handlers.tool import Arguments, Context
+from iccoder_agent.sim.case import TestCase
+from iccoder_agent.sim.choice import choose_case
+from iccoder_agent.sim.resolve import Request, resolve
+from iccoder_agent.workspace.project import LARGEST_SEED, Scalar, load_project
+
+
+class CaseArguments(Arguments):
+    rtl_path: Annotated[
+        str, Meta(description="A file, a folder or a .f list; several with commas. Left out, sources are found.")
+    ] = ""
+    tb_path: Annotated[str, Meta(description="The testbench's file. Needed unless `test` is given.")] = ""
+    test: Annotated[str, Meta(description="A test's name, as `regress --list` shows it.")] = ""
+    parameters: Annotated[dict[str, Scalar], Meta(description="Of the top module: name → number or string.")] = {}
+    defines: Annotated[dict[str, Scalar], Meta(description="Macros: name → text; false leaves one undefined.")] = {}
+    plusargs: Annotated[list[str], Meta(description='Such as ["verbose", "frames=10"].')] = []
+    seed: Annotated[int, Meta(description="Seeds $urandom, and is given as +seed=.", ge=0, le=LARGEST_SEED)] | None = None
+    top: Annotated[str, Meta(description="The top module, if the testbench's file has several.")] = ""
+    duration: Annotated[str, Meta(description="A limit on simulated time, such as 500ns; a bare number is ns.")] = ""
+
+
+def requested_case(context: Context, given: CaseArguments) -> TestCase:
+    request = Request(
+        given.rtl_path, given.tb_path, given.test, given.parameters, given.defines, given.plusargs, given.seed,
+        given.top, given.duration,
+    )  # fmt: skip
+    workspace = context.workspace
+    return choose_case(workspace, resolve(Index(workspace), load_project(workspace), request), context.cancel)

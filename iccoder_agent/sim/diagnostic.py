@@ -1,0 +1,23 @@
+"""A simulator's message, placed in the user's own file."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Kind = Literal["", "syntax", "unsupported", "unknown module", "declared twice", "missing include", "bad parameter"]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: str
+    file: str  # Empty, with line 0, when the simulator named no place.
+    line: int
+    message: str
+    kind: Kind = ""  # Of the messages that something is done about.
+    subject: str = ""  # The module, file or parameter of such a message.
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}: " if self.file else ""
+        return f"{place}{self.severity}: {self.message}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"severity": self.severity, "file": self.file, "line": self.line, "message": self.message}

@@ -1,0 +1,1 @@
+"""Icarus Verilog: every flag and message format of it."""

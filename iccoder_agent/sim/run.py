@@ -1,0 +1,130 @@
+"""The one way to run a test: build it, run it in a mirror of the workspace, and judge what it printed."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.process.child import Finished, run_confined
+from iccoder_agent.process.confine import Grants, choose_sandbox
+from iccoder_agent.sim.case import Seed, TestCase
+from iccoder_agent.sim.data_files import data_digests
+from iccoder_agent.sim.diagnostic import Diagnostic
+from iccoder_agent.sim.fence import DURATION_REACHED, Separator
+from iccoder_agent.sim.harness import seed_plusargs
+from iccoder_agent.sim.icarus.simulator import IcarusSimulator
+from iccoder_agent.sim.log.notices import run_diagnostics
+from iccoder_agent.sim.log.reader import Log, read_log
+from iccoder_agent.sim.log.watcher import Watcher
+from iccoder_agent.sim.mirror import DUMP_NAME, FileUse, build_mirror, stays_inside
+from iccoder_agent.sim.result import RunResult, Verdict
+from iccoder_agent.sim.simulator import BuildFailure, BuildOptions, Program, Simulator
+from iccoder_agent.sim.staging import real_name, with_real_names
+from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.settings import Limits
+from iccoder_agent.workspace.text import decode_loosely, to_lf
+
+
+def run_case(workspace: Workspace, case: TestCase, folder: Path, cancel: Cancel, *, dump: bool) -> RunResult:
+    """With the whole log left in the folder, as `output.log`."""
+    result = Build(workspace, case, folder, cancel, BuildOptions(dump)).run(case.seed, folder)
+    (folder / "output.log").write_text(result.output, "utf-8", "replace")
+    return result
+
+
+class Build:
+    """A test case, built in `folder`. Its seeds may run at the same time, each in a folder of its own."""
+
+    def __init__(
+        self, workspace: Workspace, case: TestCase, folder: Path, cancel: Cancel, options: BuildOptions | None = None
+    ) -> None:
+        if not case.sources.tops:
+            raise IccoderError("The testbench defines no module; name the file that holds its top module.")
+        self._workspace, self._case, self._cancel = workspace, case, cancel
+        self._simulator: Simulator = IcarusSimulator()
+        self._program = self._simulator.build(case, folder, options or BuildOptions(), workspace.settings, cancel)
+        is_unconfined = choose_sandbox(workspace.settings.sandbox) == "check"
+        if is_unconfined and (refusal := _unsafe_use(workspace, case.sources, self.file_use)):
+            self._program = BuildFailure([Diagnostic("error", "", 0, refusal)])
+
+    @property
+    def file_use(self) -> FileUse:
+        return self._program.file_use if isinstance(self._program, Program) else FileUse()
+
+    def run(self, seed: Seed, folder: Path, *, until_failure: bool = False, with_data: bool = False) -> RunResult:
+        """`with_data` fills in `RunResult.data`, which costs two more reads of each data file."""
+        if isinstance(self._program, BuildFailure):
+            return self._not_built(self._program)
+        before = self._data() if with_data else None
+        result = self._execute(self._program, seed, folder, until_failure)
+        return replace(result, data=before) if before is not None and before == self._data() else result
+
+    def _execute(self, program: Program, seed: Seed, folder: Path, until_failure: bool) -> RunResult:
+        workspace, case = self._workspace, self._case
+        plusargs = [*seed_plusargs(seed), *case.plusargs]  # $value$plusargs takes the first match.
+        mirror = build_mirror(workspace, case.sources, program.file_use, plusargs, folder, self._cancel)
+        watcher, started = Watcher(case.patterns, until_failure), time.monotonic()
+        try:
+            finished = run_confined(
+                [*program.command, *(f"+{argument}" for argument in plusargs)], cwd=mirror.cwd, folder=folder,
+                grants=Grants(program.installation, [str(program.path), *mirror.readable]),
+                settings=workspace.settings, cancel=self._cancel, timeout=case.timeout, watcher=watcher.see,
+            )  # fmt: skip
+            seconds = time.monotonic() - started
+        finally:
+            written = mirror.written()
+        separator, dump = Separator(), mirror.cwd / DUMP_NAME
+        output = with_real_names(to_lf(decode_loosely(separator.feed(finished.output) + separator.rest())))
+        if finished.status and (refusal := self._simulator.refusal(program, output, case)):
+            return self._not_built(refusal)
+        log, notes = read_log(output, case.patterns, case.sources.files), mirror.notes
+        if DURATION_REACHED.encode() in separator.ours:
+            notes.append(f"The run ended at its duration, {case.duration}.")
+        return RunResult(
+            *_verdict(finished, log, output, case, workspace.limits), self._simulator.name, output, log,
+            diagnostics=[*program.warnings, *run_diagnostics(output, case.sources.files)], notes=notes,
+            dump=dump if dump in written else None, written=[path for path in written if path != dump], seconds=seconds,
+        )  # fmt: skip
+
+    def _not_built(self, failure: BuildFailure) -> RunResult:
+        first = next((str(item) for item in failure.diagnostics if item.severity == "error"), "it was not built")
+        verdict: Verdict = "timeout" if failure.timed_out else "compile_error"
+        return RunResult(verdict, first, self._simulator.name, diagnostics=failure.diagnostics)
+
+    def _data(self) -> dict[str, str] | None:
+        use, sources = self.file_use, self._case.sources
+        if use.computed or not all(stays_inside(self._workspace, sources, name) for name in use.named):
+            return None
+        return data_digests(self._workspace, sources, use.named)
+
+
+def _verdict(finished: Finished, log: Log, output: str, case: TestCase, limits: Limits) -> tuple[Verdict, str]:
+    so_far = f"; by then it had printed: {log.line}" if log.line else ""
+    if log.missing_data:
+        return "fail", log.line
+    if finished.stopped_by == "timeout":
+        limit = f"its limit of {case.timeout:g} s" if case.timeout else limits.cite("timeout")
+        return "timeout", f"stopped at {limit}; add a $finish, give a duration, or look for a zero-delay loop{so_far}"
+    if finished.stopped_by in ("max_log", "max_dump"):
+        return "fail", f"stopped at {limits.cite(finished.stopped_by)}; add a $finish or give a duration{so_far}"
+    if log.verdict == "fail":
+        return "fail", log.line
+    if finished.status and ("bad_alloc" in output or "out of memory" in output):
+        return "fail", f"the simulation passed {limits.cite('max_memory')}"
+    if finished.status or finished.stopped_by:
+        return "fail", f"the simulation ended abnormally, with status {finished.status}"
+    if log.verdict == "unchecked" and case.patterns.passes:
+        return "fail", f"the pass banner never came: no line matches {' or '.join(case.patterns.passes)}"
+    return log.verdict, log.line or "the log says neither that it passed nor that it failed"
+
+
+def _unsafe_use(workspace: Workspace, sources: Sources, use: FileUse) -> str | None:
+    if use.computed:
+        return (
+            f"{use.computed[0]} is given a computed file name, which cannot be checked without a kernel sandbox; "
+            "use a literal name, or install bubblewrap."
+        )
+    outside = next((name for name in use.named if not stays_inside(workspace, sources, name)), None)
+    return outside and f"{real_name(outside)!r} is outside the workspace; use a relative path inside it."

@@ -1,1 +1,0 @@
-"""What testbenches print, in English and Chinese, and what it means."""
