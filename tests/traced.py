@@ -2,6 +2,8 @@
 
 import subprocess
 
+from project import Project
+
 from iccoder_agent.trace.mismatch import Mismatch
 from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.trace.replay.set_up import replay
@@ -9,6 +11,7 @@ from iccoder_agent.trace.subject import load_subject, sources_for_dump
 from iccoder_agent.trace.tracer import trace_dump
 from iccoder_agent.wave.dump import open_dump
 
+DUMPER = 'module dumper; initial begin $dumpfile("w.vcd"); $dumpvars(0, tb); end endmodule\n'
 PORTS = "module dut(input clk, clk2, rst, input [7:0] a, b, output {kind} [7:0] y);\n"
 DRIVE = "always @(posedge clk) begin a <= $random; b <= $random; rst <= $time < 20 || $time == 205; end"
 BENCH = """`timescale 1ns/1ns
@@ -54,3 +57,13 @@ def replayed(project, time=595):
 
 def traced(project, log, depth=2, **settings):
     return trace_dump(project.workspace(**settings), "dut.sv", "w.vcd", log, depth)
+
+
+def traced_bug(design, bug):
+    """One trace of a labelled bug, from the log and the dump of a plain Icarus run."""
+    with design.copy(bug) as root:
+        (root.parent / "dumper.v").write_text(DUMPER)
+        files = [*design.rtl_files(), design.testbench, "../dumper.v"]
+        subprocess.run(["iverilog", "-g2012", "-Irtl", "-o", "../sim.vvp", *files], cwd=root, check=True)
+        log = subprocess.run(["vvp", "-n", "../sim.vvp"], cwd=root, capture_output=True, text=True).stdout
+        return trace_dump(Project(root).workspace(), "rtl", "w.vcd", log, 2)
