@@ -4,9 +4,9 @@ import subprocess
 
 from project import Project
 
-from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay.recording import Recording
-from iccoder_agent.trace.replay.set_up import replay
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.set_up import replay
 from iccoder_agent.trace.subject import load_subject, sources_for_dump
 from iccoder_agent.trace.tracer import trace_dump
 from iccoder_agent.wave.dump import open_dump

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.trace.result import LevelEntry, Suspect
 from iccoder_agent.trace.subject import Subject
 from iccoder_agent.wave.dump import Dump

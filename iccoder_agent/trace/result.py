@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.replay.mismatch import Mismatch
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from iccoder_agent.trace.logic import digits
+from iccoder_agent.design.logic import digits
 from iccoder_agent.trace.result import Debugged, LevelEntry, Suspect, Trace
 from iccoder_agent.wave.times import format_time
 

@@ -14,8 +14,8 @@ from iccoder_agent.design.scan import mask
 from iccoder_agent.design.sources import Sources, gather
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
-from iccoder_agent.trace.replay.memory_files import load_memories
-from iccoder_agent.trace.replay.recording import DumpNames
+from iccoder_agent.replay.memory_files import load_memories
+from iccoder_agent.replay.recording import DumpNames
 from iccoder_agent.wave.dump import Dump
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project

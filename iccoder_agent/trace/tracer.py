@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
+from iccoder_agent.replay.recording import Recording
 from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.trace.failures.log_clues import read_clues
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
-from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.trace.result import Trace
 from iccoder_agent.trace.subject import load_subject, sources_for_dump
 from iccoder_agent.wave.dump import Dump, open_dump

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from iccoder_agent.design.logic import digits
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
-from iccoder_agent.trace.logic import digits
 from iccoder_agent.trace.result import Debugged, Trace
 from iccoder_agent.wave.lanes import Excerpt, bus_text
 from iccoder_agent.workspace.paths import Workspace

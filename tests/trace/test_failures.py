@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from iccoder_agent.replay.recording import Recording
 from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.trace.failures.log_clues import parse_value, read_clues
-from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.trace.subject import load_subject, sources_for_dump
 from iccoder_agent.wave.dump import open_dump
 

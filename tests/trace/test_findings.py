@@ -3,10 +3,10 @@ import os
 import pytest
 from traced import checking, replayed, simulate, traced
 
+from iccoder_agent.replay.events import Events
 from iccoder_agent.trace.ranking import localise
 from iccoder_agent.trace.ranking.findings import find_faults
 from iccoder_agent.trace.ranking.slicing import Slicer
-from iccoder_agent.trace.replay.events import Events
 
 pytestmark = pytest.mark.icarus
 

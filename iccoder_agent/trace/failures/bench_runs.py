@@ -4,10 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.expressions import Expr, Ref, Select, Signal
-from iccoder_agent.design.model import Site
-from iccoder_agent.trace.logic import Bits, unknown_mask
-from iccoder_agent.trace.replay.codegen import (
+from iccoder_agent.design.codegen import (
     NotCompilable,
     assigned_source,
     constant_value,
@@ -15,7 +12,10 @@ from iccoder_agent.trace.replay.codegen import (
     function,
     locate,
 )
-from iccoder_agent.trace.replay.recording import Moment, Recording
+from iccoder_agent.design.expressions import Expr, Ref, Select, Signal
+from iccoder_agent.design.logic import Bits, unknown_mask
+from iccoder_agent.design.model import Site
+from iccoder_agent.replay.recording import Moment, Recording
 
 MOST_SEARCHED = 4000
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from iccoder_agent.design.codegen import NotCompilable, assigned_source, evaluate, function, locate
 from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op
+from iccoder_agent.design.logic import Bits, differing, known_ones, unknown_mask
 from iccoder_agent.design.model import Site
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Moment, Recording
 from iccoder_agent.trace.failures.bench_checks import BenchChecks, Comparison
 from iccoder_agent.trace.failures.bench_runs import MOST_SEARCHED, Seen
 from iccoder_agent.trace.failures.log_clues import parse_value
 from iccoder_agent.trace.failures.printed_lines import BASES, Printed
-from iccoder_agent.trace.logic import Bits, differing, known_ones, unknown_mask
-from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay.codegen import NotCompilable, assigned_source, evaluate, function, locate
-from iccoder_agent.trace.replay.recording import Moment, Recording
 
 
 class CheckedValues:

@@ -8,17 +8,18 @@ from fractions import Fraction
 from itertools import islice
 
 from iccoder_agent.design.expressions import Opaque, Signal
+from iccoder_agent.design.logic import Bits, unknown_mask
 from iccoder_agent.design.model import Site
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.values import from_dump
 from iccoder_agent.trace.failures.bench_checks import BenchChecks
 from iccoder_agent.trace.failures.bench_runs import MOST_SEARCHED, could_run, stimulus_before, wake_times
 from iccoder_agent.trace.failures.checked_values import CheckedValues
 from iccoder_agent.trace.failures.from_words import Evidence
 from iccoder_agent.trace.failures.log_clues import Clue
 from iccoder_agent.trace.failures.printed_lines import Printed, messages
-from iccoder_agent.trace.logic import Bits, from_dump, unknown_mask
-from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.wave.times import parse_time
 
 _MOST_FAILURES = 12

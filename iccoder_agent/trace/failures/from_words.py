@@ -7,10 +7,11 @@ from fractions import Fraction
 from itertools import chain
 
 from iccoder_agent.design.graph import Dataflow
+from iccoder_agent.design.logic import Bits, differing, unknown_mask
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import DumpNames
+from iccoder_agent.replay.values import from_dump
 from iccoder_agent.trace.failures.log_clues import Clue, parse_value
-from iccoder_agent.trace.logic import Bits, differing, from_dump, unknown_mask
-from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay.recording import DumpNames
 from iccoder_agent.wave.dump import Dump
 from iccoder_agent.wave.times import UNITS
 

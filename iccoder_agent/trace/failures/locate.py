@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Recording
 from iccoder_agent.trace.failures.from_bench import FromBench
 from iccoder_agent.trace.failures.from_words import Evidence, from_twins, from_words
 from iccoder_agent.trace.failures.log_clues import Clue
-from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.trace.subject import Subject
 from iccoder_agent.wave.dump import Dump
 

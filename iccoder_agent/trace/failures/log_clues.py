@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import takewhile
 
+from iccoder_agent.design.logic import Bits, all_x
+from iccoder_agent.replay.values import from_dump
 from iccoder_agent.sim.verdict import classify, without_colour
-from iccoder_agent.trace.logic import Bits, all_x, from_dump
 from iccoder_agent.wave.times import UNIT_PATTERN, unit_size
 from iccoder_agent.workspace.project import Patterns
 

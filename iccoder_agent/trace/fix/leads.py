@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.replay.recording import Recording
 from iccoder_agent.trace.failures.bench_checks import BenchChecks
 from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.trace.failures.log_clues import read_clues
@@ -10,7 +11,6 @@ from iccoder_agent.trace.fix.model import Lead, Leads
 from iccoder_agent.trace.ranking.inquiry import Trial
 from iccoder_agent.trace.ranking.localise import localise
 from iccoder_agent.trace.ranking.scores import trial_score
-from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.trace.subject import load_subject
 from iccoder_agent.wave.dump import open_dump
 from iccoder_agent.workspace.paths import Workspace

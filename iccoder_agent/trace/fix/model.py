@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.edits.edit import Edit
+from iccoder_agent.mutate.edit import Edit
 from iccoder_agent.trace.result import Link, Suspect
 
 Place = tuple[str, int]

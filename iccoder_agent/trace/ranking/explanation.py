@@ -1,14 +1,15 @@
 """Puts a ranked line and its path to the failure into words and values."""
 
 from iccoder_agent.design.expressions import Expr, Ref, Select
+from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.logic import show, unknown_mask
-from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.values import show
 from iccoder_agent.trace.ranking.influence import value_of
 from iccoder_agent.trace.ranking.scores import Ranked
 from iccoder_agent.trace.ranking.slicing import Cause, Slice
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.recording import Recording
 from iccoder_agent.trace.result import Link, Suspect
 
 _MOST_VALUES = 5

@@ -1,25 +1,24 @@
 """Structural faults that lie in the slice, with the run's own evidence for each."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from iccoder_agent.design.codegen import assigned_source, function
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Signal, Span, is_op
+from iccoder_agent.design.logic import known_ones, unknown_mask
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.trace.logic import known_ones, show, unknown_mask
-from iccoder_agent.trace.ranking.influence import value_of
-from iccoder_agent.trace.ranking.slicing import Cause, Slice
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.codegen import assigned_source, function
-from iccoder_agent.trace.structure import (
+from iccoder_agent.design.signal_roles import is_reset_branch
+from iccoder_agent.design.structure import (
     doubly_driven,
     racing_assignments,
     static_cone,
     too_narrow,
     written_by_two_blocks,
 )
-
-RESET_NAME = re.compile(r"rst|reset|clr|clear|^res(?:_?n)?$", re.IGNORECASE)
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.values import show
+from iccoder_agent.trace.ranking.influence import value_of
+from iccoder_agent.trace.ranking.slicing import Cause, Slice
 
 
 @dataclass(frozen=True)
@@ -134,14 +133,6 @@ def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
             if clean_inputs and not cause.missed and _stays_unknown(cause):
                 yield Finding(site.span, 0.5, "X is born here, from inputs that are all known", cause)
                 break
-
-
-def is_reset_branch(site: Site) -> bool:
-    return (
-        len(site.guards) == 1
-        and site.guards[0][1]
-        and any(RESET_NAME.search(it.leaf) for it in site.guards[0][0].reads)
-    )
 
 
 def _stays_unknown(cause: Cause | None) -> bool:

@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Iterator
 
+from iccoder_agent.design.codegen import function, offset_source, value_source
 from iccoder_agent.design.expressions import Expr, Operation, Ref, Select, Signal
-from iccoder_agent.trace.logic import Bits, known_ones, unknown_mask
-from iccoder_agent.trace.replay.codegen import function, offset_source, value_source
-from iccoder_agent.trace.replay.machine import SiteFunction, State
+from iccoder_agent.design.logic import Bits, known_ones, unknown_mask
+from iccoder_agent.replay.machine import SiteFunction, State
 
 
 def value_of(node: Expr, state: State) -> Bits:

@@ -9,16 +9,16 @@ from functools import partial
 
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.edits.at_sites import SiteEdits, is_editable
-from iccoder_agent.trace.edits.declaration_leads import DeclarationLeads
-from iccoder_agent.trace.edits.edit import Edit
-from iccoder_agent.trace.edits.surroundings import Surroundings
+from iccoder_agent.mutate.at_sites import SiteEdits, is_editable
+from iccoder_agent.mutate.edit import Edit
+from iccoder_agent.mutate.surroundings import Surroundings
+from iccoder_agent.replay.events import Events
+from iccoder_agent.trace.ranking.declaration_leads import DeclarationLeads
 from iccoder_agent.trace.ranking.findings import Finding
 from iccoder_agent.trace.ranking.nearness import nearness_of
 from iccoder_agent.trace.ranking.oracle import Oracle, Verdict
 from iccoder_agent.trace.ranking.slicing import Cause, Slice
 from iccoder_agent.trace.ranking.what_if import EditedSites, WhatIf
-from iccoder_agent.trace.replay.events import Events
 
 _TOLERANCE = 5.0  # An edit that breaks this much is abandoned, and taken up again only if there is time.
 _CONVINCING = 0.9

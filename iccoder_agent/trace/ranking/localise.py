@@ -4,20 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Signal
+from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.process.caches import FileCache
-from iccoder_agent.trace.logic import unknown_mask
-from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.events import Events
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.set_up import replay
 from iccoder_agent.trace.ranking.explanation import Explanation
 from iccoder_agent.trace.ranking.findings import find_faults
 from iccoder_agent.trace.ranking.inquiry import Inquiry
 from iccoder_agent.trace.ranking.oracle import Oracle
 from iccoder_agent.trace.ranking.scores import Ranked, rank_lines
 from iccoder_agent.trace.ranking.slicing import Slice, Slicer
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.events import Events
-from iccoder_agent.trace.replay.recording import Recording
-from iccoder_agent.trace.replay.set_up import replay
 
 _SLICE_SIZE = 2500
 _WORK = 1_200_000  # For a small design; see `what_if` for the unit.

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 
 from iccoder_agent.design.model import Site
-from iccoder_agent.trace.edits.at_sites import is_editable
+from iccoder_agent.design.structure import static_cone
+from iccoder_agent.mutate.at_sites import is_editable
+from iccoder_agent.replay.events import Events
 from iccoder_agent.trace.ranking.oracle import Oracle
 from iccoder_agent.trace.ranking.slicing import Slice
-from iccoder_agent.trace.replay.events import Events
-from iccoder_agent.trace.structure import static_cone
 
 _FADING = 0.045  # With each unit of distance.
 _STATIC = 0.7

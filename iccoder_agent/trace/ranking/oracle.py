@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 
 from iccoder_agent.design.expressions import Signal
-from iccoder_agent.trace.logic import Bits, unknown_mask
-from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.set_up import SLACK, is_every_failure
+from iccoder_agent.design.logic import Bits, unknown_mask
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.set_up import SLACK, is_every_failure
 
 _QUALIFIER = re.compile(r"valid|vld|done|ready|ack|strobe", re.IGNORECASE)
 # How sure we are that the testbench accepted an output: before the first failure, and between later ones.

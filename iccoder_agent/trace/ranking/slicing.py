@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from iccoder_agent.design.expressions import Signal, indices
+from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.model import Process, Site
-from iccoder_agent.trace.logic import unknown_mask
+from iccoder_agent.replay.events import Event, Events
 from iccoder_agent.trace.ranking.influence import influences
-from iccoder_agent.trace.replay.events import Event, Events
 
 # What each kind of step back adds to a cause's distance from the symptom.
 _DATA, _PORT, _GUARD, _MISSED, _HELD, _NOT_THE_X = 1.0, 0.1, 1.0, 1.5, 0.02, 3.0

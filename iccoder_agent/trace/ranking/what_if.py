@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from operator import itemgetter
 
+from iccoder_agent.design.codegen import NotCompilable, function
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.trace.edits.edit import Edit
+from iccoder_agent.mutate.edit import Edit
+from iccoder_agent.replay.events import Event, Events
+from iccoder_agent.replay.machine import Inputs, Machine, SiteFunction
+from iccoder_agent.replay.process_code import Unsettled, site_source
+from iccoder_agent.replay.set_up import SLACK
 from iccoder_agent.trace.ranking.oracle import Oracle, Verdict
-from iccoder_agent.trace.replay.codegen import NotCompilable, function
-from iccoder_agent.trace.replay.events import Event, Events
-from iccoder_agent.trace.replay.machine import Inputs, Machine, SiteFunction
-from iccoder_agent.trace.replay.process_code import Unsettled, site_source
-from iccoder_agent.trace.replay.set_up import SLACK
 
 # Work is counted rather than timed, so that a trace gives the same answer on any machine. A unit is about 1 µs here.
 _COMPILE, _PROBE, _STEP, _RUN, _SITE, _ELABORATE_SITE = 70, 0.5, 5, 0.5, 0.55, 200

@@ -5,8 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Signal
+from iccoder_agent.design.logic import Bits, all_x
 from iccoder_agent.design.model import Model
-from iccoder_agent.trace.logic import Bits, all_x, from_dump
+from iccoder_agent.replay.values import from_dump
 from iccoder_agent.wave.dump import Dump
 
 # Tools number unnamed blocks differently, and some leave them out.

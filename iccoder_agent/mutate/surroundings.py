@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, is_op
 from iccoder_agent.design.model import Model, Scope, Site
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.edits.spelling import binding
+from iccoder_agent.mutate.spelling import binding
 
 _MOST_SIGNALS = 24
 _MOST_CONDITIONS = 10

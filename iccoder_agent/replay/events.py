@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from iccoder_agent.design.model import Process, Site
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.machine import SiteFunction, State
-from iccoder_agent.trace.replay.process_code import Unsettled
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.machine import SiteFunction, State
+from iccoder_agent.replay.process_code import Unsettled
 
 
 class Event(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from iccoder_agent.design.expressions import Signal
-from iccoder_agent.trace.logic import Bits
-from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay.machine import Firing, Inputs, Machine, State
-from iccoder_agent.trace.replay.stimulus import clock_inputs
+from iccoder_agent.design.logic import Bits
+from iccoder_agent.replay.machine import Firing, Inputs, Machine, State
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.stimulus import clock_inputs
 
 Correction = tuple[int, Bits, Bits]  # The slot, what the replay gave, and what the dump holds.
 

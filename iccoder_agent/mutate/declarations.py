@@ -8,12 +8,12 @@ from dataclasses import replace
 from iccoder_agent.design.expressions import Const, Expr, Signal, Span
 from iccoder_agent.design.model import Process, Scope, Site
 from iccoder_agent.design.scan import mask
-from iccoder_agent.trace.edits.edit import Edit, Splice, replacement
-from iccoder_agent.trace.edits.rewrites import simple_rewrites
-from iccoder_agent.trace.edits.spelling import UNARY, bracketed_if, literal_like, shifted
-from iccoder_agent.trace.edits.spot import Spot
-from iccoder_agent.trace.edits.surroundings import Surroundings
-from iccoder_agent.trace.ranking.findings import is_reset_branch
+from iccoder_agent.design.signal_roles import is_reset_branch
+from iccoder_agent.mutate.edit import Edit, Splice, replacement
+from iccoder_agent.mutate.rewrites import simple_rewrites
+from iccoder_agent.mutate.spelling import UNARY, bracketed_if, literal_like, shifted
+from iccoder_agent.mutate.spot import Spot
+from iccoder_agent.mutate.surroundings import Surroundings
 
 _TYPE = r"\b(?:input|output|inout|reg|wire|logic)\b(?:\s+(?:reg|wire|logic)\b)?"
 _masked = functools.lru_cache(maxsize=16)(mask)

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Signal
-from iccoder_agent.trace.logic import Bits, from_dump
-from iccoder_agent.trace.replay.machine import Inputs, Machine
-from iccoder_agent.trace.replay.recording import Recording
+from iccoder_agent.design.logic import Bits
+from iccoder_agent.replay.machine import Inputs, Machine
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.values import from_dump
 
 
 @dataclass(frozen=True)

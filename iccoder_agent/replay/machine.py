@@ -7,13 +7,14 @@ from typing import Any
 
 import networkx
 
+from iccoder_agent.design.codegen import NotCompilable, function
 from iccoder_agent.design.expressions import Signal, indices
+from iccoder_agent.design.logic import Bits, all_x, digits
 from iccoder_agent.design.model import Model, Process, Site
-from iccoder_agent.trace.logic import Bits, all_x, digits, from_dump
-from iccoder_agent.trace.replay.codegen import NotCompilable, function
-from iccoder_agent.trace.replay.process_code import Run, Unsettled, compile_process, site_source
-from iccoder_agent.trace.replay.responders import responders
-from iccoder_agent.trace.structure import doubly_driven
+from iccoder_agent.design.structure import doubly_driven
+from iccoder_agent.replay.process_code import Run, Unsettled, compile_process, site_source
+from iccoder_agent.replay.responders import responders
+from iccoder_agent.replay.values import from_dump
 
 State = list[Bits]
 Inputs = Sequence[tuple[int, Bits]]

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
+from iccoder_agent.design.codegen import RUNTIME, assigned_source, truth_source, writes_source
 from iccoder_agent.design.expressions import Expr, Ref
 from iccoder_agent.design.model import Block, Body, Branch, Exit, Loop, Process, Site
-from iccoder_agent.trace.replay.codegen import RUNTIME, assigned_source, truth_source, writes_source
 
 Run = Callable[[list[Any], list[Any], Any], int]
 

@@ -1,4 +1,4 @@
-"""Values for the replay: a plain int, or an `Unknown` when some bit is X or Z.
+"""Four-state values: a plain int, or an `Unknown` when some bit is X or Z.
 
 `Unknown` overloads Python's operators, so generated code runs at the speed of ints until it meets one. `==` is
 Verilog's `===`. `>= 1` and `<= 0` ask "is any bit set?", which a partly known value can answer.
@@ -8,12 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from iccoder_agent.wave.model import Value, show_bits
-
 Bits = Any  # int | Unknown; spelling that out would only bury generated-code helpers in casts.
-
-_KNOWN = str.maketrans("01xzuwhl-", "010000100")
-_NOT_KNOWN = str.maketrans("01xzuwhl-", "001111001")
 
 
 class Unknown:
@@ -93,22 +88,11 @@ def all_x(width: int) -> Unknown:
     return Unknown(0, (1 << width) - 1)
 
 
-def from_dump(value: Value) -> Bits:
-    if isinstance(value, str):
-        return partly(int(value.translate(_KNOWN), 2), int(value.translate(_NOT_KNOWN), 2))
-    return value
-
-
 def digits(value: Bits, width: int) -> str:
     ones, unknown = (f"{part & ((1 << width) - 1):0{width}b}" for part in (known_ones(value), unknown_mask(value)))
     if "1" not in unknown or "0" not in unknown:
         return "x" * width if "1" in unknown else ones
     return "".join("x" if hidden == "1" else bit for bit, hidden in zip(ones, unknown, strict=True))
-
-
-def show(value: Bits, width: int) -> str:
-    text = show_bits(digits(value, width) if type(value) is Unknown else int(value), width)
-    return text if len(text) <= 44 else f"{text[:30]}…{text[-10:]}"
 
 
 def pick(vector: Bits, offset: Bits, width: int, total: int) -> Bits:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from iccoder_agent.design.codegen import constant_value
 from iccoder_agent.design.expressions import (
     COMPARISONS,
     Const,
@@ -16,8 +17,8 @@ from iccoder_agent.design.expressions import (
     with_operands,
 )
 from iccoder_agent.design.scan import mask
-from iccoder_agent.trace.edits import builders as make
-from iccoder_agent.trace.edits.spelling import (
+from iccoder_agent.mutate import builders as make
+from iccoder_agent.mutate.spelling import (
     ATOM,
     UNARY,
     binding,
@@ -25,8 +26,7 @@ from iccoder_agent.trace.edits.spelling import (
     precedence,
     shifted,
 )
-from iccoder_agent.trace.edits.spot import Rewrite, Spot
-from iccoder_agent.trace.replay.codegen import constant_value
+from iccoder_agent.mutate.spot import Rewrite, Spot
 
 _SWAPS = {
     "+": {"-": 0.9, "|": 0.4, "^": 0.4, "*": 0.3}, "-": {"+": 0.9}, "*": {"+": 0.5, "/": 0.4, "<<": 0.3},

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
+from iccoder_agent.design.codegen import NotCompilable, locate, offset_source
 from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.trace.replay.codegen import NotCompilable, locate, offset_source
 
 
 def static_cone(model: Model, signals: list[Signal]) -> list[Site]:

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Span, is_op, number, with_operands
 from iccoder_agent.design.model import Site
-from iccoder_agent.trace.edits import builders as make
-from iccoder_agent.trace.edits.borrowings import wide_rewrites
-from iccoder_agent.trace.edits.builders import Build
-from iccoder_agent.trace.edits.edit import Edit, Splice, Variant, brief, line_at, replacement
-from iccoder_agent.trace.edits.rewrites import simple_rewrites
-from iccoder_agent.trace.edits.spelling import UNARY, binding, bracketed_if, is_bracketed
-from iccoder_agent.trace.edits.spot import Rewrite, Spot
-from iccoder_agent.trace.edits.surroundings import Surroundings
-from iccoder_agent.trace.ranking.findings import is_reset_branch
+from iccoder_agent.design.signal_roles import is_reset_branch
+from iccoder_agent.mutate import builders as make
+from iccoder_agent.mutate.borrowings import wide_rewrites
+from iccoder_agent.mutate.builders import Build
+from iccoder_agent.mutate.edit import Edit, Splice, Variant, brief, line_at, replacement
+from iccoder_agent.mutate.rewrites import simple_rewrites
+from iccoder_agent.mutate.spelling import UNARY, binding, bracketed_if, is_bracketed
+from iccoder_agent.mutate.spot import Rewrite, Spot
+from iccoder_agent.mutate.surroundings import Surroundings
 
 Path = tuple[int, ...]
 _MOST_NODES = 80

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from iccoder_agent.design.expressions import Const, Expr, Operation, Select, operation, ref, with_operands
 from iccoder_agent.design.model import Scope
-from iccoder_agent.trace.edits.surroundings import Borrowed, Surroundings
+from iccoder_agent.mutate.surroundings import Borrowed, Surroundings
 
 Build = Callable[[Expr, Scope], Expr]
 

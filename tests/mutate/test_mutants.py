@@ -4,14 +4,14 @@ import random
 
 from stopwatch import BENCH, install
 
+from iccoder_agent.design.codegen import function
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.design.sources import gather
-from iccoder_agent.trace.edits.at_sites import SiteEdits, is_editable
-from iccoder_agent.trace.edits.declarations import DeclarationEdits
-from iccoder_agent.trace.edits.surroundings import Surroundings
-from iccoder_agent.trace.replay.codegen import function
-from iccoder_agent.trace.replay.process_code import site_source
+from iccoder_agent.mutate.at_sites import SiteEdits, is_editable
+from iccoder_agent.mutate.declarations import DeclarationEdits
+from iccoder_agent.mutate.surroundings import Surroundings
+from iccoder_agent.replay.process_code import site_source
 
 MIXED = """module mixed(input clk, input [7:0] a, b, input [2:0] n, input p, q, output reg [7:0] y, output z);
   localparam LOW = 3, HIGH = 200;

@@ -8,12 +8,12 @@ from iccoder_agent.design.expressions import (
     is_op,
 )
 from iccoder_agent.design.model import Site
-from iccoder_agent.trace.edits.builders import Build
-from iccoder_agent.trace.edits.spelling import (
+from iccoder_agent.mutate.builders import Build
+from iccoder_agent.mutate.spelling import (
     binding,
     bracketed_if,
 )
-from iccoder_agent.trace.edits.surroundings import Surroundings
+from iccoder_agent.mutate.surroundings import Surroundings
 
 
 class Rewrite(NamedTuple):

@@ -10,14 +10,14 @@ from iccoder_agent.design.expressions import Signal
 from iccoder_agent.design.model import Process
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.mismatch import Mismatch
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.dump_check import DumpCheck
-from iccoder_agent.trace.replay.machine import Machine, State
-from iccoder_agent.trace.replay.process_code import Unsettled
-from iccoder_agent.trace.replay.recording import Recording
-from iccoder_agent.trace.replay.stimulus import clock_inputs, read_stimulus
-from iccoder_agent.trace.structure import racing_assignments, written_by_two_blocks
+from iccoder_agent.design.structure import racing_assignments, written_by_two_blocks
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.dump_check import DumpCheck
+from iccoder_agent.replay.machine import Machine, State
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.process_code import Unsettled
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.stimulus import clock_inputs, read_stimulus
 
 SLACK = 16  # Steps replayed past the last failure, for an edit that makes a result come later.
 _AFTERMATH = 800  # The same, where those steps are known to have passed.

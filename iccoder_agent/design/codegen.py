@@ -6,9 +6,9 @@ slang can evaluate expressions too, at about 150,000 a second. Asking "what if?"
 from collections.abc import Callable
 from typing import Any
 
+from iccoder_agent.design import logic
 from iccoder_agent.design.expressions import COMPARISONS, Const, Expr, Operation, Ref, Select, is_op
-from iccoder_agent.trace import logic
-from iccoder_agent.trace.logic import Bits
+from iccoder_agent.design.logic import Bits
 
 RUNTIME: dict[str, Any] = {
     name: getattr(logic, name)

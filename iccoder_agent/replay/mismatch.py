@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from iccoder_agent.trace.logic import Bits, differing, known_ones, show, unknown_mask
+from iccoder_agent.design.logic import Bits, differing, known_ones, unknown_mask
+from iccoder_agent.replay.values import show
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from iccoder_agent.design.expressions import Const, Signal, is_op
 from iccoder_agent.design.model import Site
-from iccoder_agent.trace.edits.declarations import DeclarationEdits
-from iccoder_agent.trace.edits.edit import Edit
-from iccoder_agent.trace.edits.surroundings import Surroundings
+from iccoder_agent.mutate.declarations import DeclarationEdits
+from iccoder_agent.mutate.edit import Edit
+from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.trace.ranking.findings import Finding
 
 Leads = Iterator[tuple[Edit, float]]  # Each with its nearness to the failure.

@@ -10,16 +10,16 @@ from iccoder_agent.design.expressions import (
     Select,
     is_op,
 )
-from iccoder_agent.trace.edits import builders as make
-from iccoder_agent.trace.edits.builders import Build
-from iccoder_agent.trace.edits.spelling import (
+from iccoder_agent.mutate import builders as make
+from iccoder_agent.mutate.builders import Build
+from iccoder_agent.mutate.spelling import (
     ATOM,
     binding,
     bracketed_if,
     is_bracketed,
     precedence,
 )
-from iccoder_agent.trace.edits.spot import Rewrite, Spot
+from iccoder_agent.mutate.spot import Rewrite, Spot
 
 
 def wide_rewrites(spot: Spot) -> Iterator[Rewrite]:

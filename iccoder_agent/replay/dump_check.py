@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator
 from operator import itemgetter
 
 from iccoder_agent.design.expressions import Ref
+from iccoder_agent.design.logic import Bits
 from iccoder_agent.design.model import Process
-from iccoder_agent.trace.logic import Bits, from_dump
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.machine import Firing, Inputs, Machine, State
-from iccoder_agent.trace.replay.recording import Recording
-from iccoder_agent.trace.replay.stimulus import Stimulus
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.machine import Firing, Inputs, Machine, State
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.stimulus import Stimulus
+from iccoder_agent.replay.values import from_dump
 
 _MOST_RESAMPLED = 6
 
