@@ -7,7 +7,7 @@ from project import Project
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.set_up import replay
-from iccoder_agent.trace.subject import load_subject, sources_for_dump
+from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
 from iccoder_agent.trace.tracer import trace_dump
 from iccoder_agent.wave.dump import open_dump
 
@@ -49,9 +49,9 @@ def replayed(project, time=595):
     workspace = project.workspace()
     dump = open_dump(workspace, "w.vcd")
     sources = sources_for_dump(workspace, "dut.sv", dump)
-    subject = load_subject(workspace, sources, dump)
-    recording = Recording(subject.model, dump, subject.names)
-    output = next(signal for signal in subject.model.signals if signal.leaf == "y" and signal.direction == "output")
+    design = load_design(workspace, sources, dump)
+    recording = Recording(design.model, dump, design.names)
+    output = next(signal for signal in design.model.signals if signal.leaf == "y" and signal.direction == "output")
     return replay(recording, sources, [Mismatch(output.name, 8, time, 0)]), recording, output
 
 

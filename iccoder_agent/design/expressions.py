@@ -11,6 +11,8 @@ COMPARISONS = frozenset({"==", "!=", "===", "!==", "<", "<=", ">", ">="})
 SHIFTS = frozenset({"<<", ">>", "<<<", ">>>", "**"})  # Sized by the left operand alone.
 LOGICAL = frozenset({"&&", "||"})
 
+Place = tuple[str, int]  # A file and a line.
+
 
 class Span(NamedTuple):
     file: str

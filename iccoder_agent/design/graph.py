@@ -6,10 +6,10 @@ from typing import Literal
 
 import networkx
 
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.model import Model
 
 EdgeKind = Literal["data", "control", "clock", "port"]
-Place = tuple[str, int]
 
 
 @dataclass

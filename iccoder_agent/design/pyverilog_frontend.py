@@ -20,7 +20,8 @@ from pyverilog.vparser import ast
 from pyverilog.vparser.lexer import VerilogLexer
 from pyverilog.vparser.parser import VerilogParser
 
-from iccoder_agent.design.graph import Dataflow, EdgeKind, Place
+from iccoder_agent.design.expressions import Place
+from iccoder_agent.design.graph import Dataflow, EdgeKind
 from iccoder_agent.errors import IccoderError
 
 LINE_MARK = re.compile(r"/\*@(\d+):(\d+)\*/")

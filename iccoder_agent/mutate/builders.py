@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from iccoder_agent.design.expressions import Const, Expr, Operation, Select, operation, ref, with_operands
 from iccoder_agent.design.model import Scope
-from iccoder_agent.mutate.surroundings import Borrowed, Surroundings
+from iccoder_agent.mutate.surroundings import Ingredient, Surroundings
 
 Build = Callable[[Expr, Scope], Expr]
 
@@ -22,7 +22,7 @@ def constant(example: Const) -> Build:
     return lambda _, scope: scope.constants.get(example.name, example)
 
 
-def borrowed(around: Surroundings, other: Borrowed) -> Build:
+def borrowed(around: Surroundings, other: Ingredient) -> Build:
     return lambda _, scope: around.node(scope, other.span)
 
 

@@ -1,4 +1,4 @@
-"""Edits that change widths, parameters or timing. To try one, the design must be elaborated again."""
+"""Mutants that change widths, parameters or timing. To try one, the design must be elaborated again."""
 
 import functools
 import re
@@ -9,21 +9,21 @@ from iccoder_agent.design.expressions import Const, Expr, Signal, Span
 from iccoder_agent.design.model import Process, Scope, Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.signal_roles import is_reset_branch
-from iccoder_agent.mutate.edit import Edit, Splice, replacement
-from iccoder_agent.mutate.rewrites import simple_rewrites
+from iccoder_agent.mutate.local_operators import local_mutations
+from iccoder_agent.mutate.mutant import Mutant, Splice, replacement
+from iccoder_agent.mutate.point import MutationPoint
 from iccoder_agent.mutate.spelling import UNARY, bracketed_if, literal_like, shifted
-from iccoder_agent.mutate.spot import Spot
 from iccoder_agent.mutate.surroundings import Surroundings
 
 _TYPE = r"\b(?:input|output|inout|reg|wire|logic)\b(?:\s+(?:reg|wire|logic)\b)?"
 _masked = functools.lru_cache(maxsize=16)(mask)
 
 
-class DeclarationEdits:
+class DeclarationMutator:
     def __init__(self, around: Surroundings) -> None:
         self._around = around
 
-    def of_signal(self, signal: Signal) -> Iterator[Edit]:
+    def of_signal(self, signal: Signal) -> Iterator[Mutant]:
         """Wider, narrower, or of the other sign. A port may be declared twice, and both must agree."""
         found = self._declarations(signal)
         if not found or not signal.declared:
@@ -31,10 +31,10 @@ class DeclarationEdits:
         file = signal.declared.file
         if found[0]["high"]:
             for by, prior in ((1, 0.8), (2, 0.5), (signal.word, 0.45), (-1, 0.5)):
-                yield from (replace(edit, prior=prior) for edit in self.widened(signal, signal.word + by))
+                yield from (replace(mutant, prior=prior) for mutant in self.widened(signal, signal.word + by))
             sign = [Splice(*it.span("sign"), "" if signal.signed else " signed") for it in found]
             yield replace(
-                self._edit("sign", 0.6, file, sign), summary=f"making {signal.leaf} {'un' * signal.signed}signed"
+                self._mutant("sign", 0.6, file, sign), summary=f"making {signal.leaf} {'un' * signal.signed}signed"
             )
         elif widths := {site.value.width for site in self._around.model.drivers.get(signal, ()) if site.value} - {
             1,
@@ -42,7 +42,7 @@ class DeclarationEdits:
         }:
             yield from self.widened(signal, max(widths))
 
-    def widened(self, signal: Signal, width: int) -> Iterator[Edit]:
+    def widened(self, signal: Signal, width: int) -> Iterator[Mutant]:
         found = self._declarations(signal)
         if found and signal.declared:
             source = self._source(signal.declared.file)
@@ -53,7 +53,7 @@ class DeclarationEdits:
                 for it in found
             ]
             yield replace(
-                self._edit("width", 0.85, signal.declared.file, splices), summary=f"giving {signal.leaf} {width} bits"
+                self._mutant("width", 0.85, signal.declared.file, splices), summary=f"giving {signal.leaf} {width} bits"
             )
 
     def width_parameters(self, signal: Signal) -> list[Const]:
@@ -64,7 +64,7 @@ class DeclarationEdits:
             if it.name in names and it.declared and signal.declared and it.declared.file == signal.declared.file
         ]
 
-    def of_constant(self, constant: Const) -> Iterator[Edit]:
+    def of_constant(self, constant: Const) -> Iterator[Mutant]:
         """The value of a parameter, or the body of a macro."""
         around, declared = self._around, constant.declared
         given = {value.span: value for it, value in around.model.parameters if it.declared == declared}
@@ -74,22 +74,22 @@ class DeclarationEdits:
         if not given and declared and declared.file not in around.sources.bench_files:
             yield from self._of_literal(constant, declared)
 
-    def _of_value(self, value: Expr, span: Span) -> Iterator[Edit]:
+    def _of_value(self, value: Expr, span: Span) -> Iterator[Mutant]:
         site = Site("argument", span, Process("initial", span, False), Scope("", False), ())
         for node in value.walk():
-            spot = Spot(node, None if node is value else value, site, self._around)
-            for rewrite in simple_rewrites(spot) if node.span else ():
-                if node.span and rewrite.kind not in ("inversion", "sign"):
-                    text = rewrite.text if node is value else bracketed_if(rewrite.text, rewrite.binding, UNARY)
-                    yield self._edit(
-                        "parameter", 0.9 * rewrite.prior, span.file, [Splice(node.span.start, node.span.end, text)]
+            point = MutationPoint(node, None if node is value else value, site, self._around)
+            for mutation in local_mutations(point) if node.span else ():
+                if node.span and mutation.operator not in ("inversion", "sign"):
+                    text = mutation.text if node is value else bracketed_if(mutation.text, mutation.binding, UNARY)
+                    yield self._mutant(
+                        "parameter", 0.9 * mutation.prior, span.file, [Splice(node.span.start, node.span.end, text)]
                     )
         for more in (2, 3, 4) if not isinstance(value, Const) or value.name else ():
-            yield self._edit(
+            yield self._mutant(
                 "parameter", 0.4, span.file, [Splice(span.start, span.end, f"{self._around.text(span)} + {more}")]
             )
 
-    def of_assignment(self, site: Site) -> Iterator[Edit]:
+    def of_assignment(self, site: Site) -> Iterator[Mutant]:
         """`<=` for `=` in a clocked block and the reverse elsewhere are repairs. The opposite seldom is."""
         if site.kind != "assign" or site.process.kind not in ("clocked", "combinational") or site.writes[0].temporary:
             return
@@ -99,34 +99,34 @@ class DeclarationEdits:
         if found := re.compile(r"\s*(<?=)").match(_masked(self._source(site.span.file)), start, site.value.span.start):
             is_repair = site.blocking == (site.process.kind == "clocked")
             splice = Splice(*found.span(1), "<=" if site.blocking else "=")
-            yield self._edit("blocking", 0.9 if is_repair else 0.15, site.span.file, [splice])
+            yield self._mutant("blocking", 0.9 if is_repair else 0.15, site.span.file, [splice])
 
-    def of_timing(self, process: Process) -> Iterator[Edit]:
+    def of_timing(self, process: Process) -> Iterator[Mutant]:
         span = process.timing
         if span is None or span.in_macro:
             return
         text = self._around.text(span)
         if process.sensitivity is not None and set(process.reads) - {*process.sensitivity, *process.writes}:
-            yield self._edit(
+            yield self._mutant(
                 "sensitivity", 0.9, span.file, [Splice(span.start, span.end, "@(*)" if text[0] == "@" else "(*)")]
             )
         for number, edge in enumerate(re.finditer(r"\b(pos|neg)edge\b", text)):
             other = "negedge" if edge[1] == "pos" else "posedge"
             splice = Splice(span.start + edge.start(), span.start + edge.end(), other)
-            yield self._edit("edge", 0.45 if number or edge[1] == "neg" else 0.15, span.file, [splice])
+            yield self._mutant("edge", 0.45 if number or edge[1] == "neg" else 0.15, span.file, [splice])
         resets = [site.guards[0][0] for site in process.sites if is_reset_branch(site)]
         if len(process.edges) == 1 and resets and len(resets[0].reads) == 1 and text.endswith(")"):
             edge_name = "negedge" if (resets[0].value or Expr()).operands else "posedge"
-            yield self._edit(
+            yield self._mutant(
                 "edge",
                 0.45,
                 span.file,
                 [Splice(span.start, span.end, f"{text[:-1]} or {edge_name} {resets[0].reads[0].leaf})")],
             )
         elif len(process.edges) == 2 and (second := re.search(r"\s*(?:\bor\b|,)[^)]*", text)):
-            yield self._edit("edge", 0.35, span.file, [Splice(span.start, span.end, text.replace(second[0], ""))])
+            yield self._mutant("edge", 0.35, span.file, [Splice(span.start, span.end, text.replace(second[0], ""))])
 
-    def _of_literal(self, constant: Const, declared: Span) -> Iterator[Edit]:
+    def _of_literal(self, constant: Const, declared: Span) -> Iterator[Mutant]:
         literal = re.compile(r"(?:[A-Za-z_]\w*\s*=\s*)?(\d*'[bodh][0-9a-f_]+|\d+)", re.IGNORECASE)
         if found := literal.match(self._source(declared.file), declared.start):
             for value in (
@@ -140,7 +140,7 @@ class DeclarationEdits:
                     and value != constant.bits
                     and (text := literal_like(found[1], constant, value))
                 ):
-                    yield self._edit("parameter", 0.7, declared.file, [Splice(*found.span(1), text)])
+                    yield self._mutant("parameter", 0.7, declared.file, [Splice(*found.span(1), text)])
 
     def _declarations(self, signal: Signal) -> list[re.Match[str]]:
         declared = signal.declared
@@ -165,5 +165,5 @@ class DeclarationEdits:
     def _source(self, file: str) -> str:
         return self._around.sources.files[file].text
 
-    def _edit(self, kind: str, prior: float, file: str, splices: list[Splice]) -> Edit:
-        return replacement(kind, prior, file, self._source(file), splices)
+    def _mutant(self, operator: str, prior: float, file: str, splices: list[Splice]) -> Mutant:
+        return replacement(operator, prior, file, self._source(file), splices)

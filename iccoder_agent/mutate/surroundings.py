@@ -18,7 +18,7 @@ _MOST_CONDITIONS = 10
 
 
 @dataclass(frozen=True)
-class Borrowed:
+class Ingredient:
     """An expression from elsewhere in the module."""
 
     span: Span
@@ -50,10 +50,10 @@ class Surroundings:
         """The copy of a borrowed expression that belongs to this instance."""
         return self._nodes[scope, span]
 
-    def borrow(self, node: Expr) -> Borrowed | None:
+    def borrow(self, node: Expr) -> Ingredient | None:
         if node.span is None or any(signal.temporary for signal in node.reads()):
             return None
-        return Borrowed(node.span, " ".join(self.text(node.span).split()), binding(node))
+        return Ingredient(node.span, " ".join(self.text(node.span).split()), binding(node))
 
     def signals_like(self, site: Site, name: str, width: int, *, also_near: bool = False) -> list[tuple[str, float]]:
         """Names in scope that have this width, each with how much it resembles `name`, from 0 to 1."""
@@ -77,9 +77,9 @@ class Surroundings:
         found = [(name, it) for name, it in fellows.items() if it.bits != constant.bits and it.width == constant.width]
         return sorted(found, key=lambda pair: _lines_apart(pair[1], constant))[:_MOST_SIGNALS]
 
-    def conditions(self, site: Site) -> list[Borrowed]:
+    def conditions(self, site: Site) -> list[Ingredient]:
         """One-bit expressions that the module uses elsewhere, nearest first."""
-        found: dict[str, Borrowed] = {}
+        found: dict[str, Ingredient] = {}
         for other in self._neighbours(site):
             for node in other.value.walk() if other.value else ():
                 is_test = is_op(node, "==", "!=", "<", ">", "<=", ">=") or (
@@ -91,7 +91,7 @@ class Surroundings:
                 break
         return list(found.values())
 
-    def values_given(self, site: Site, target: str) -> Iterator[Borrowed]:
+    def values_given(self, site: Site, target: str) -> Iterator[Ingredient]:
         """What the module assigns to the same target elsewhere."""
         seen: set[str] = set()
         signal = site.scope.signals.get(re.split(r"\W", target)[0])

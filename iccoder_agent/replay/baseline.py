@@ -1,4 +1,4 @@
-"""A finished replay: the state after each step, from which what-if runs branch off."""
+"""A finished replay: the state after each step, from which mutant runs branch off."""
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class Replay:
         return self.states[step - 1] if step else self.start
 
     def advance(self, state: State, step: int, dirty: int = 0) -> int:
-        """One step of a what-if run. Where it repeats a mistake of the replay, it gets the same correction."""
+        """One step of a mutant run. Where it repeats a mistake of the replay, it gets the same correction."""
         machine = self.machine
         if not dirty and (changes := self._idle_steps.get(step)):
             for slot, value in changes:

@@ -1,6 +1,6 @@
 """The parts of a testbench that answer the design: its wires, a ROM, a memory model.
 
-Replaying them lets an edit change what the design is given, as it would in a simulation. Stimulus that waits, or that
+Replaying them lets a mutant change what the design is given, as it would in a simulation. Stimulus that waits, or that
 draws random numbers, cannot be replayed and comes from the dump.
 """
 

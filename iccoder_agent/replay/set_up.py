@@ -19,7 +19,7 @@ from iccoder_agent.replay.process_code import Unsettled
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.stimulus import clock_inputs, read_stimulus
 
-SLACK = 16  # Steps replayed past the last failure, for an edit that makes a result come later.
+SLACK = 16  # Steps replayed past the last failure, for a mutant that makes a result come later.
 _AFTERMATH = 800  # The same, where those steps are known to have passed.
 _MOST_STEPS = 8000
 _SITE_STEPS = 2_400_000  # Larger designs get a shorter window.

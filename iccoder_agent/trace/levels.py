@@ -2,16 +2,17 @@
 
 from bisect import bisect_right
 
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.trace.dumped_design import DumpedDesign
 from iccoder_agent.trace.result import LevelEntry, Suspect
-from iccoder_agent.trace.subject import Subject
 from iccoder_agent.wave.dump import Dump
 
 _DESCRIBED_PER_LEVEL = 12
 
 
-def bfs_levels(subject: Subject, dump: Dump, mismatches: list[Mismatch], depth: int) -> list[list[LevelEntry]]:
-    flow, time = subject.flow, mismatches[0].sampled_at
+def bfs_levels(design: DumpedDesign, dump: Dump, mismatches: list[Mismatch], depth: int) -> list[list[LevelEntry]]:
+    flow, time = design.flow, mismatches[0].sampled_at
     levels = []
     for names in flow.levels((mismatch.signal for mismatch in mismatches), depth):
         entries: list[LevelEntry] = []
@@ -20,21 +21,21 @@ def bfs_levels(subject: Subject, dump: Dump, mismatches: list[Mismatch], depth: 
             wires.setdefault(flow.wire(name)[-1], []).append(name)
         for wire in wires.values():
             places = list(dict.fromkeys(place for name in wire for place in flow.places(name)))
-            dumped = next(filter(None, map(subject.names.find, wire)), None)
+            dumped = next(filter(None, map(design.names.find, wire)), None)
             history = _history(dump, dumped, time) if len(entries) < _DESCRIBED_PER_LEVEL else ""
-            entries.append(LevelEntry([subject.names.shown(name) for name in wire], places, history))
+            entries.append(LevelEntry([design.names.shown(name) for name in wire], places, history))
         levels.append(entries)
     return levels
 
 
-def nearest_lines(subject: Subject, mismatches: list[Mismatch]) -> list[Suspect]:
+def nearest_lines(design: DumpedDesign, mismatches: list[Mismatch]) -> list[Suspect]:
     """The static cone in order of distance, for when nothing better can be known."""
-    suspects: dict[tuple[str, int], Suspect] = {}
-    distances = subject.flow.distances(mismatch.signal for mismatch in mismatches)
+    suspects: dict[Place, Suspect] = {}
+    distances = design.flow.distances(mismatch.signal for mismatch in mismatches)
     for name, distance in sorted(distances.items(), key=lambda item: item[1]):
         reason = f"drives {name.rpartition('.')[2]}, at level {distance} of the static cone"
-        for file, line in subject.flow.places(name):
-            suspects.setdefault((file, line), Suspect(file, line, reason, subject.sources.line(file, line).strip()))
+        for file, line in design.flow.places(name):
+            suspects.setdefault((file, line), Suspect(file, line, reason, design.sources.line(file, line).strip()))
     return list(suspects.values())
 
 

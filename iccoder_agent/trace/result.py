@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.replay.mismatch import Mismatch
 
@@ -41,7 +42,7 @@ class Link:
 @dataclass(frozen=True)
 class LevelEntry:
     names: list[str]  # One wire, under each name that it has.
-    places: list[tuple[str, int]]
+    places: list[Place]
     history: str
 
 

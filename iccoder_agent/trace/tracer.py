@@ -6,11 +6,11 @@ from dataclasses import replace
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.replay.recording import Recording
+from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
 from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.trace.failures.log_clues import read_clues
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
 from iccoder_agent.trace.result import Trace
-from iccoder_agent.trace.subject import load_subject, sources_for_dump
 from iccoder_agent.wave.dump import Dump, open_dump
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
@@ -32,16 +32,16 @@ def trace_run(workspace: Workspace, sources: Sources, dump_path: str, log: str) 
 
 
 def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: int) -> Trace:
-    subject = load_subject(workspace, sources, dump)
-    recording = Recording(subject.model, dump, subject.names) if subject.model else None
+    design = load_design(workspace, sources, dump)
+    recording = Recording(design.model, dump, design.names) if design.model else None
     clues = read_clues(log, load_project(workspace).patterns)
-    mismatches = find_mismatches(subject, dump, recording, clues)
+    mismatches = find_mismatches(design, dump, recording, clues)
     if not mismatches:
         raise IccoderError(
             f"No signal that the design drives is in {dump.path}; give the dump of a run of these sources."
         )
-    trace = Trace(subject.frontend, dump.tick, mismatches, bfs_levels(subject, dump, mismatches, depth))
-    trace.notes += [*dump.notes, *sources.notes, *subject.notes]
+    trace = Trace(design.frontend, dump.tick, mismatches, bfs_levels(design, dump, mismatches, depth))
+    trace.notes += [*dump.notes, *sources.notes, *design.notes]
     if not clues:
         trace.notes.append("No line of simOutput reads as a failure; pass the whole output of the failing run.")
     why = (
@@ -50,9 +50,9 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: 
     if why:
         trace.notes.append(f"{why}, so the lines are ordered by static distance and not by activity.")
     ranked = {suspect.place for suspect in trace.suspects}
-    trace.suspects += (suspect for suspect in nearest_lines(subject, mismatches) if suspect.place not in ranked)
+    trace.suspects += (suspect for suspect in nearest_lines(design, mismatches) if suspect.place not in ranked)
     del trace.suspects[_MOST_SUSPECTS:]
-    trace.mismatches = [replace(mismatch, signal=subject.names.shown(mismatch.signal)) for mismatch in mismatches]
+    trace.mismatches = [replace(mismatch, signal=design.names.shown(mismatch.signal)) for mismatch in mismatches]
     return trace
 
 

@@ -1,4 +1,4 @@
-"""An edit is made twice, to the text and to the model. The two must mean the same."""
+"""A mutant is made twice, in the text and in the model. The two must mean the same."""
 
 import random
 
@@ -8,8 +8,8 @@ from iccoder_agent.design.codegen import function
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.design.sources import gather
-from iccoder_agent.mutate.at_sites import SiteEdits, is_editable
-from iccoder_agent.mutate.declarations import DeclarationEdits
+from iccoder_agent.mutate.declarations import DeclarationMutator
+from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.replay.process_code import site_source
 
@@ -31,36 +31,39 @@ def surroundings(project, *paths):
 def test_the_edited_text_means_what_the_edited_model_does(project):
     project.write("mixed.v", MIXED)
     around, dice = surroundings(project, "mixed.v"), random.Random(1)
-    model, maker = around.model, SiteEdits(around)
-    sites = [site for site in model.sites if is_editable(site) and site.value]
-    edits = [
-        edit for site in sites for edit in (*maker.simple(site), *maker.wide(site)) if edit.kind != "extra statement"
+    model, mutator = around.model, StatementMutator(around)
+    sites = [site for site in model.sites if is_mutable(site) and site.value]
+    mutants = [
+        mutant
+        for site in sites
+        for mutant in (*mutator.local(site), *mutator.from_scope(site))
+        if mutant.operator != "extra statement"
     ]
     assert {"operator", "constant", "signal", "missing term", "bit range", "grouping", "sign"} <= {
-        it.kind for it in edits
+        it.operator for it in mutants
     }
     states = [[dice.getrandbits(signal.width) for signal in model.signals] for _ in range(30)]
-    for edit in dice.sample(edits, 250):
-        [(site, target, value)] = edit.variants()
-        reparsed = build_model(edit.applied(around.sources)).sites[site.number]
+    for mutant in dice.sample(mutants, 250):
+        [(site, target, value)] = mutant.variants()
+        reparsed = build_model(mutant.applied(around.sources)).sites[site.number]
         from_model, from_text = (
             function(site_source(site, target, value)),
             function(site_source(reparsed, reparsed.target, reparsed.value)),
         )
-        assert list(map(from_model, states)) == list(map(from_text, states)), edit.summary
+        assert list(map(from_model, states)) == list(map(from_text, states)), mutant.summary
 
 
 def test_one_line_is_edited_in_every_instance_and_never_in_the_testbench(project):
     install(project)
     around = surroundings(project, "rtl", BENCH)
-    maker = SiteEdits(around)
+    mutator = StatementMutator(around)
     carry = next(site for site in around.model.sites if site.span[:2] == ("rtl/bcd_digit.v", 14))
-    assert {len(edit.variants()) for edit in maker.simple(carry)} == {2}
-    assert BENCH not in {site.span.file for site in around.model.sites if is_editable(site)}
+    assert {len(mutant.variants()) for mutant in mutator.local(carry)} == {2}
+    assert BENCH not in {site.span.file for site in around.model.sites if is_mutable(site)}
 
 
 def test_a_port_declared_twice_is_widened_in_both_places(project):
     project.write("m.v", "module m(a, q);\ninput a;\noutput [W-1:0] q;\nreg [W-1:0] q;\nparameter W = 4;\nendmodule\n")
     around = surroundings(project, "m.v")
-    widened = next(DeclarationEdits(around).of_signal(around.model.by_name["m.q"])).applied(around.sources)
+    widened = next(DeclarationMutator(around).of_signal(around.model.by_name["m.q"])).applied(around.sources)
     assert widened.files["m.v"].text.count("[W:0] q") == 2

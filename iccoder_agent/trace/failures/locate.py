@@ -6,18 +6,20 @@ from fractions import Fraction
 
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
+from iccoder_agent.trace.dumped_design import DumpedDesign
 from iccoder_agent.trace.failures.from_bench import FromBench
 from iccoder_agent.trace.failures.from_words import Evidence, from_twins, from_words
 from iccoder_agent.trace.failures.log_clues import Clue
-from iccoder_agent.trace.subject import Subject
 from iccoder_agent.wave.dump import Dump
 
 _MOST_MISMATCHES = 24
 
 
-def find_mismatches(subject: Subject, dump: Dump, recording: Recording | None, clues: Sequence[Clue]) -> list[Mismatch]:
+def find_mismatches(
+    design: DumpedDesign, dump: Dump, recording: Recording | None, clues: Sequence[Clue]
+) -> list[Mismatch]:
     """Earliest first. Empty only if the design drives nothing that is in the dump."""
-    evidence = _evidence(subject, dump)
+    evidence = _evidence(design, dump)
     bench = recording and FromBench(evidence, recording)
     found = (bench.mismatches(clues) if bench else []) or from_words(evidence, clues)
     if all(mismatch.expected is None for mismatch in found):
@@ -29,14 +31,14 @@ def find_mismatches(subject: Subject, dump: Dump, recording: Recording | None, c
     return sorted(unique.values(), key=lambda mismatch: mismatch.time)[:_MOST_MISMATCHES]
 
 
-def _evidence(subject: Subject, dump: Dump) -> Evidence:
-    sources = subject.sources
+def _evidence(design: DumpedDesign, dump: Dump) -> Evidence:
+    sources = design.sources
     bench = sources.files[sources.testbench].text if sources.testbench else ""
     timeformat = re.search(r"\$timeformat\s*\(\s*(-?\d{1,2})\b", bench)
     unit = Fraction(10) ** sources.timescale[0]
     if dump.tick and dump.tick > unit:  # A dump made elsewhere from sources with no timescale.
         unit = dump.tick
-    return Evidence(subject.flow, dump, subject.names, unit, timeformat and Fraction(10) ** int(timeformat[1]))
+    return Evidence(design.flow, dump, design.names, unit, timeformat and Fraction(10) ** int(timeformat[1]))
 
 
 def _last_resort(evidence: Evidence, clues: Sequence[Clue]) -> list[Mismatch]:

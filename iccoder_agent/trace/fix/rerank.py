@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.fix.model import Place
 from iccoder_agent.trace.fix.proof import Proved
 from iccoder_agent.trace.fix.search import Attempt
 from iccoder_agent.trace.result import Suspect
@@ -50,4 +50,4 @@ def rerank(
 
 
 def _help(attempt: Attempt) -> float:
-    return (1 - 1 / attempt.gain) ** 0.5 * attempt.candidate.leads[0].edit.prior if attempt.gain > 1 else 0.0
+    return (1 - 1 / attempt.gain) ** 0.5 * attempt.candidate.leads[0].mutant.prior if attempt.gain > 1 else 0.0

@@ -7,10 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.sim.execute import Outcome
 from iccoder_agent.trace.fix.bench import Bench
-from iccoder_agent.trace.fix.model import Candidate, Lead, Leads, Place
+from iccoder_agent.trace.fix.model import Candidate, Leads, RankedMutant
 from iccoder_agent.trace.fix.proof import Proved, Prover
 
 # The replay is many times cheaper than a simulation, but blind to a testbench that reacts. So in each round it goes
@@ -40,7 +41,7 @@ class Attempt:
     @property
     def hope(self) -> float:
         lead = self.candidate.leads[-1]
-        return lead.edit.prior * (0.5 + lead.quality) * math.sqrt(min(self.gain, 20))
+        return lead.mutant.prior * (0.5 + lead.quality) * math.sqrt(min(self.gain, 20))
 
 
 @dataclass
@@ -50,8 +51,8 @@ class _Node:
     tried: set[object] = field(default_factory=set)
     attempts: list[Attempt] = field(default_factory=list)
 
-    def untried(self, leads: Leads) -> list[Lead]:
-        return [lead for lead in leads.edits if (lead.edit.file, lead.edit.splices) not in self.tried]
+    def untried(self, leads: Leads) -> list[RankedMutant]:
+        return [lead for lead in leads.edits if (lead.mutant.file, lead.mutant.splices) not in self.tried]
 
 
 class Search:
@@ -127,7 +128,7 @@ class Search:
             self.leads = leads
         return leads
 
-    def _simulate(self, node: _Node, leads: list[Lead], until_a_fix: bool = False) -> None:
+    def _simulate(self, node: _Node, leads: list[RankedMutant], until_a_fix: bool = False) -> None:
         before = self._bench.progress(node.outcome)
         for candidate, outcome in self._outcomes(
             node, leads, lambda: len(self.proved) >= (1 if until_a_fix else _MOST_FIXES)
@@ -149,7 +150,7 @@ class Search:
             self._progress(f"{self.simulations} simulations, {len(self.proved)} passing")
 
     def _outcomes(
-        self, node: _Node, leads: list[Lead], enough: Callable[[], bool]
+        self, node: _Node, leads: list[RankedMutant], enough: Callable[[], bool]
     ) -> Iterator[tuple[Candidate, Outcome]]:
         """In order, a few ahead on other cores."""
         running: list[tuple[Candidate, Future[Outcome]]] = []
@@ -157,7 +158,7 @@ class Search:
         while True:
             while pending and len(running) < 2 * self._jobs and not enough():
                 lead = pending.pop()
-                node.tried.add((lead.edit.file, lead.edit.splices))
+                node.tried.add((lead.mutant.file, lead.mutant.splices))
                 candidate = node.candidate.plus(lead)
                 running.append((candidate, self._pool.submit(self._bench.quick, candidate.sources)))
             if not running:
@@ -175,7 +176,7 @@ class Search:
             (
                 it
                 for it in self.leads.edits
-                if ((it.edit.file, it.edit.line), it.edit.summary) == (line, last.edit.summary)
+                if ((it.mutant.file, it.mutant.line), it.mutant.summary) == (line, last.mutant.summary)
             ),
             None,
         )
@@ -202,11 +203,11 @@ class Search:
                 self._bench.discard(outcome)
 
 
-def _spread(leads: list[Lead], most: int) -> list[Lead]:
+def _spread(leads: list[RankedMutant], most: int) -> list[RankedMutant]:
     """The best few of each line before more of any one."""
-    seen: dict[tuple[str, int], int] = {}
+    seen: dict[Place, int] = {}
     ranked = []
     for position, lead in enumerate(leads):
-        count = seen[lead.edit.file, lead.edit.line] = seen.get((lead.edit.file, lead.edit.line), 0) + 1
+        count = seen[lead.mutant.file, lead.mutant.line] = seen.get((lead.mutant.file, lead.mutant.line), 0) + 1
         ranked.append((count > 4, position, lead))
     return [lead for _, _, lead in sorted(ranked)[:most]]

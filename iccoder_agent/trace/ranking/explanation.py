@@ -8,8 +8,8 @@ from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.values import show
 from iccoder_agent.trace.ranking.influence import value_of
-from iccoder_agent.trace.ranking.scores import Ranked
 from iccoder_agent.trace.ranking.slicing import Cause, Slice
+from iccoder_agent.trace.ranking.suspiciousness import RankedLine
 from iccoder_agent.trace.result import Link, Suspect
 
 _MOST_VALUES = 5
@@ -19,7 +19,7 @@ class Explanation:
     def __init__(self, replay: Replay, recording: Recording, sources: Sources) -> None:
         self._replay, self._recording, self._sources = replay, recording, sources
 
-    def suspect(self, line: Ranked) -> Suspect:
+    def suspect(self, line: RankedLine) -> Suspect:
         source = self._sources.line(*line.place).strip()
         if line.cause is None:
             return Suspect(*line.place, line.reason, source, score=line.score)

@@ -14,23 +14,23 @@ from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.set_up import replay
 from iccoder_agent.trace.ranking.explanation import Explanation
 from iccoder_agent.trace.ranking.findings import find_faults
-from iccoder_agent.trace.ranking.inquiry import Inquiry
+from iccoder_agent.trace.ranking.mutation_analysis import MutationAnalysis
 from iccoder_agent.trace.ranking.oracle import Oracle
-from iccoder_agent.trace.ranking.scores import Ranked, rank_lines
 from iccoder_agent.trace.ranking.slicing import Slice, Slicer
+from iccoder_agent.trace.ranking.suspiciousness import RankedLine, rank_lines
 
 _SLICE_SIZE = 2500
-_WORK = 1_200_000  # For a small design; see `what_if` for the unit.
+_WORK = 1_200_000  # For a small design; see `mutant_runner` for the unit.
 _SMALL_DESIGN = 400  # Sites.
 
 
 @dataclass
 class Localisation:
-    inquiry: Inquiry
+    analysis: MutationAnalysis
     explanation: Explanation
     notes: list[str]
-    ranked: Callable[[], list[Ranked]]  # By all that the inquiry has found so far.
-    lines: list[Ranked]  # By the work of one trace.
+    ranked: Callable[[], list[RankedLine]]  # By all that the analysis has found so far.
+    lines: list[RankedLine]  # By the work of one trace.
 
 
 _RECENT: FileCache[Localisation | None] = FileCache(3)
@@ -57,14 +57,14 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
         oracle.failing_first,
         any(unknown_mask(it.actual) or it.expected is None for it in oracle.mismatches[:3]) or _x_decides(found),
     )
-    inquiry = Inquiry(events, oracle, sources, found, findings, _WORK * size * effort)
-    inquiry.run()
+    analysis = MutationAnalysis(events, oracle, sources, found, findings, _WORK * size * effort)
+    analysis.run()
     explanation = Explanation(run, recording, sources)
 
-    def ranked() -> list[Ranked]:
-        return [line for line in rank_lines(inquiry, oracle, found, findings) if line.place[0] in sources.files]
+    def ranked() -> list[RankedLine]:
+        return [line for line in rank_lines(analysis, oracle, found, findings) if line.place[0] in sources.files]
 
-    return Localisation(inquiry, explanation, explanation.notes(found, mismatches[0]), ranked, ranked())
+    return Localisation(analysis, explanation, explanation.notes(found, mismatches[0]), ranked, ranked())
 
 
 def _x_decides(found: Slice) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.structure import static_cone
-from iccoder_agent.mutate.at_sites import is_editable
+from iccoder_agent.mutate.statements import is_mutable
 from iccoder_agent.replay.events import Events
 from iccoder_agent.trace.ranking.oracle import Oracle
 from iccoder_agent.trace.ranking.slicing import Slice
@@ -17,13 +17,13 @@ _UNREACHED = 0.3
 
 def nearness_of(found: Slice, events: Events, oracle: Oracle) -> Iterator[tuple[Site, float]]:
     for site, causes in found.causes.items():
-        if is_editable(site):
+        if is_mutable(site):
             # A statement that seldom ran before the failure has had little chance to prove itself.
             ran = (event for event in events.of(site) if event.result or site.kind == "gap")
             novelty = 1 / math.log2(2 + sum(event.step <= oracle.first_step for event in ran))
             distance = min(cause.distance + 3 * cause.missed for cause in causes)
             yield site, (0.75 + 0.25 * novelty) / (1 + _FADING * distance)
-    yield from ((site, _STATIC / (1 + _FADING * far)) for site, far in found.static.items() if is_editable(site))
+    yield from ((site, _STATIC / (1 + _FADING * far)) for site, far in found.static.items() if is_mutable(site))
     if not found.is_complete:  # What the walk did not reach may still have mattered.
         cone = static_cone(events.replay.machine.model, oracle.failing_first)
-        yield from ((site, _UNREACHED) for site in cone if is_editable(site))
+        yield from ((site, _UNREACHED) for site in cone if is_mutable(site))

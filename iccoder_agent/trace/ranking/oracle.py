@@ -1,4 +1,4 @@
-"""Judges a what-if run by the only truth at hand: the failures should go, and outputs that passed should stay."""
+"""Judges a mutant run by the only truth at hand: the failures should go, and outputs that passed should stay."""
 
 import math
 import re
@@ -21,8 +21,8 @@ _SHIFTED = 0.75
 
 
 @dataclass
-class Verdict:
-    """Of one what-if run."""
+class ReplayOutcome:
+    """Of one mutant run."""
 
     cured: set[int] = field(default_factory=set)
     shifted: set[int] = field(default_factory=set)  # The expected value came, but a little sooner or later.
@@ -73,17 +73,17 @@ class Oracle:
         self._trusted_from = min(_end_of_reset(replay), self._trusted_until)
         self._qualifiers = {index: self._qualifier(index) for index in range(len(self.watched))}
 
-    def observe(self, verdict: Verdict, step: int, outputs: tuple[Bits, ...]) -> None:
+    def observe(self, outcome: ReplayOutcome, step: int, outputs: tuple[Bits, ...]) -> None:
         """Needs calling only for steps at which the outputs differ from the baseline."""
         baseline = self.baseline[step]
         for number, index in self._checks.get(step, ()):
             if outputs[index] != baseline[index]:
-                verdict.moved |= number in self.first
+                outcome.moved |= number in self.first
                 if self.mismatches[number].is_cured_by(outputs[index]):
-                    verdict.cured.add(number)
+                    outcome.cured.add(number)
         for number, index in self._shifted.get(step, ()):
             if self.mismatches[number].is_cured_by(outputs[index]):
-                verdict.shifted.add(number)
+                outcome.shifted.add(number)
         if step < self._trusted_from:
             return
         for index in range(len(self.watched)):
@@ -91,21 +91,21 @@ class Oracle:
             if pair[0] != pair[1] and not unknown_mask(pair[1]):
                 qualifier = self._qualifiers[index]
                 if qualifier is None or baseline[qualifier]:
-                    verdict.broken += self._trust(index, step) * (
-                        _CONTINUING if verdict.last_seen.get(index) == pair else 1
+                    outcome.broken += self._trust(index, step) * (
+                        _CONTINUING if outcome.last_seen.get(index) == pair else 1
                     )
-                    verdict.last_seen[index] = pair
+                    outcome.last_seen[index] = pair
 
-    def cures_first(self, verdict: Verdict) -> bool:
-        return not (verdict.cured.isdisjoint(self.first) and verdict.shifted.isdisjoint(self.first))
+    def cures_first(self, outcome: ReplayOutcome) -> bool:
+        return not (outcome.cured.isdisjoint(self.first) and outcome.shifted.isdisjoint(self.first))
 
-    def quality(self, verdict: Verdict) -> float:
+    def quality(self, outcome: ReplayOutcome) -> float:
         """1 if every failure is cured and nothing is broken."""
-        if not self.cures_first(verdict):
+        if not self.cures_first(outcome):
             return 0.0
-        share = len(verdict.cured | verdict.shifted) / len(self.mismatches)
-        on_time = 1 if not verdict.cured.isdisjoint(self.first) else _SHIFTED
-        return on_time * (0.3 + 0.7 * share**2) / (1 + 0.25 * math.log2(1 + 2 * verdict.broken))
+        share = len(outcome.cured | outcome.shifted) / len(self.mismatches)
+        on_time = 1 if not outcome.cured.isdisjoint(self.first) else _SHIFTED
+        return on_time * (0.3 + 0.7 * share**2) / (1 + 0.25 * math.log2(1 + 2 * outcome.broken))
 
     def _nearby_steps(self, mismatch: Mismatch, index: int, step: int) -> range:
         """A testbench that waits for `done` would take a right result whenever it came, if it is no coincidence."""

@@ -16,8 +16,8 @@ from iccoder_agent.mutate.spelling import (
 from iccoder_agent.mutate.surroundings import Surroundings
 
 
-class Rewrite(NamedTuple):
-    kind: str
+class Mutation(NamedTuple):
+    operator: str
     prior: float
     text: str
     binding: int
@@ -25,7 +25,7 @@ class Rewrite(NamedTuple):
 
 
 @dataclass
-class Spot:
+class MutationPoint:
     """A node, and where it stands."""
 
     node: Expr

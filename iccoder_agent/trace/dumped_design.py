@@ -24,7 +24,7 @@ _MODELS: FileCache[tuple[Model, Dataflow]] = FileCache(2)
 
 
 @dataclass
-class Subject:
+class DumpedDesign:
     sources: Sources
     frontend: str
     flow: Dataflow
@@ -54,7 +54,7 @@ def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
     return alone
 
 
-def load_subject(workspace: Workspace, sources: Sources, dump: Dump) -> Subject:
+def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDesign:
     frontend = workspace.settings.frontend
     has_slang = importlib.util.find_spec("pyslang") is not None
     if frontend == "slang" and not has_slang:
@@ -67,7 +67,7 @@ def load_subject(workspace: Workspace, sources: Sources, dump: Dump) -> Subject:
         flow = build_dataflow(
             text, list(sources.files), design_roots(sources), lambda top, ports: [_scope_of(dump, sources, top, ports)]
         )
-        return Subject(sources, "pyverilog", flow, None, DumpNames(dump, {}))
+        return DumpedDesign(sources, "pyverilog", flow, None, DumpNames(dump, {}))
     stamp = [source.text for source in sources.files.values()], sources.order, sources.tops, sources.testbench
     model, flow = _MODELS.get(
         sources.files, repr((stamp, sources.defines, sources.bench_files)), lambda: _elaborate(sources)
@@ -77,7 +77,7 @@ def load_subject(workspace: Workspace, sources: Sources, dump: Dump) -> Subject:
         if not any(name.startswith(top + ".") for name in dump.variables):
             own = {signal.leaf for signal in model.signals if signal.name == f"{top}.{signal.leaf}"}
             moved[top] = _scope_of(dump, sources, top, own)
-    return Subject(
+    return DumpedDesign(
         sources, "slang", flow, model, DumpNames(dump, moved), [*model.notes, *load_memories(workspace, sources, model)]
     )
 

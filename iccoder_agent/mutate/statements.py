@@ -1,4 +1,4 @@
-"""Edits to one statement. Its text may be many sites, in instances and inlined calls; each gets the edit."""
+"""Mutants to one statement. Its text may be many sites, in instances and inlined calls; each gets the mutant."""
 
 import re
 from collections import defaultdict
@@ -9,24 +9,24 @@ from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Span, is_
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.signal_roles import is_reset_branch
 from iccoder_agent.mutate import builders as make
-from iccoder_agent.mutate.borrowings import wide_rewrites
 from iccoder_agent.mutate.builders import Build
-from iccoder_agent.mutate.edit import Edit, Splice, Variant, brief, line_at, replacement
-from iccoder_agent.mutate.rewrites import simple_rewrites
+from iccoder_agent.mutate.local_operators import local_mutations
+from iccoder_agent.mutate.mutant import Mutant, Splice, Variant, brief, line_at, replacement
+from iccoder_agent.mutate.point import Mutation, MutationPoint
+from iccoder_agent.mutate.scope_operators import scope_mutations
 from iccoder_agent.mutate.spelling import UNARY, binding, bracketed_if, is_bracketed
-from iccoder_agent.mutate.spot import Rewrite, Spot
 from iccoder_agent.mutate.surroundings import Surroundings
 
 Path = tuple[int, ...]
 _MOST_NODES = 80
 
 
-class SiteEdits:
+class StatementMutator:
     def __init__(self, around: Surroundings) -> None:
         self._around = around
         self._copies: dict[tuple[Span | None, str], list[Site]] = defaultdict(list)
         for site in around.model.sites:
-            if is_editable(site):
+            if is_mutable(site):
                 self._copies[site.insert_at or site.span, site.kind].append(site)
                 if site.value and is_op(site.value, "case", "casez", "casex"):
                     self._copies[site.value.operands[0].span, "subject"].append(site)
@@ -34,19 +34,19 @@ class SiteEdits:
     def copies(self, site: Site) -> list[Site]:
         return self._copies[site.insert_at or site.span, site.kind]
 
-    def simple(self, site: Site) -> Iterator[Edit]:
+    def local(self, site: Site) -> Iterator[Mutant]:
         if site.kind == "assign" and site.process.kind != "continuous" and self._text(site.span).endswith(";"):
             yield self._removal(site)
-        yield from self._rewritten(site, wide=False)
+        yield from self._mutated(site, from_scope=False)
 
-    def wide(self, site: Site) -> Iterator[Edit]:
-        yield from self._rewritten(site, wide=True)
+    def from_scope(self, site: Site) -> Iterator[Mutant]:
+        yield from self._mutated(site, from_scope=True)
         if site.kind == "port":
             yield from self._crossed_ports(site)
         if isinstance(site.target, Ref) and site.target.span and self._is_spelled_out(site.target):
             yield from self._other_targets(site, site.target)
 
-    def insertions(self, gap: Site, wanted: set[str]) -> Iterator[Edit]:
+    def insertions(self, gap: Site, wanted: set[str]) -> Iterator[Mutant]:
         """An assignment to one of the `wanted` names, at the start of a branch that has none."""
         assigned = [site for site in gap.process.sites if site.kind == "assign" and site.target and site.target.span]
         here = {self._text(site.target.span) for site in assigned if site.target and site.guards == gap.guards}
@@ -82,30 +82,30 @@ class SiteEdits:
             span and not self._text(span._replace(start=span.start - 1)).startswith(".") and self._text(span) != ".*"
         )
 
-    def _rewritten(self, site: Site, *, wide: bool) -> Iterator[Edit]:
+    def _mutated(self, site: Site, *, from_scope: bool) -> Iterator[Mutant]:
         for in_target, root in ((False, site.value), (True, site.target)):
             for path, node, parent in list(_nodes(root, (), None))[:_MOST_NODES] if root else ():
                 span = node.span
                 if (
                     not span
                     or span.file != site.span.file
-                    or (in_target and not _is_editable_in_target(path, node, wide))
+                    or (in_target and not _is_mutable_in_target(path, node, from_scope))
                 ):
                     continue
                 is_subject = root is not None and is_op(root, "case", "casez", "casex") and path[:1] == (0,)
                 if (span.in_macro and parent and parent.span == span) or not self._is_spelled_out(node):
                     continue
                 copies = self._copies[root.operands[0].span, "subject"] if root and is_subject else self.copies(site)
-                spot, old = Spot(node, parent, site, self._around), self._text(span)
-                for rewrite in wide_rewrites(spot) if wide else simple_rewrites(spot):
-                    if in_target and not any(path) and rewrite.kind != "bit range":
+                point, old = MutationPoint(node, parent, site, self._around), self._text(span)
+                for mutation in scope_mutations(point) if from_scope else local_mutations(point):
+                    if in_target and not any(path) and mutation.operator != "bit range":
                         continue
-                    new = _fitted(rewrite, old, parent, path)
+                    new = _fitted(mutation, old, parent, path)
                     if new != old:
                         # Logic is seldom written into a port connection.
-                        unusual = site.kind == "port" and rewrite.kind in ("missing term", "inversion")
-                        edit = self._edit(
-                            rewrite._replace(prior=rewrite.prior * (1 - 0.3 * unusual)),
+                        unusual = site.kind == "port" and mutation.operator in ("missing term", "inversion")
+                        mutant = self._mutant(
+                            mutation._replace(prior=mutation.prior * (1 - 0.3 * unusual)),
                             span,
                             new,
                             copies,
@@ -113,20 +113,22 @@ class SiteEdits:
                             path,
                         )
                         is_bare = isinstance(node, Const) and not node.name
-                        yield self._in_context(edit, parent.span if parent else site.span) if is_bare else edit
+                        yield self._in_context(mutant, parent.span if parent else site.span) if is_bare else mutant
 
-    def _in_context(self, edit: Edit, context: Span | None) -> Edit:
+    def _in_context(self, mutant: Mutant, context: Span | None) -> Mutant:
         """`1` for `0` says little; `vld[1]` for `vld[0]` says more."""
-        (start, end, text), old = edit.splices[0], self._text(context)
+        (start, end, text), old = mutant.splices[0], self._text(context)
         if context is None or not context.start <= start <= end <= context.end:
-            return edit
+            return mutant
         new = old[: start - context.start] + text + old[end - context.start :]
-        return replace(edit, summary=f"`{brief(new)}` for `{brief(old)}`")
+        return replace(mutant, summary=f"`{brief(new)}` for `{brief(old)}`")
 
-    def _edit(self, rewrite: Rewrite, span: Span, new: str, copies: list[Site], in_target: bool, path: Path) -> Edit:
+    def _mutant(
+        self, mutation: Mutation, span: Span, new: str, copies: list[Site], in_target: bool, path: Path
+    ) -> Mutant:
         def variants() -> list[Variant]:
             def rebuilt(site: Site, root: Expr | None) -> Expr | None:
-                return root and _replaced(root, path, lambda node, _: rewrite.build(node, site.scope), site)
+                return root and _replaced(root, path, lambda node, _: mutation.build(node, site.scope), site)
 
             return [
                 (site, rebuilt(site, site.target), site.value)
@@ -137,31 +139,31 @@ class SiteEdits:
 
         source = self._around.sources.files[span.file].text
         return replacement(
-            rewrite.kind, rewrite.prior, span.file, source, [Splice(span.start, span.end, new)], variants
+            mutation.operator, mutation.prior, span.file, source, [Splice(span.start, span.end, new)], variants
         )
 
-    def _removal(self, site: Site) -> Edit:
+    def _removal(self, site: Site) -> Mutant:
         source, span = self._source(site), site.span
         stands_alone = re.search(
             r"(?:;|\bbegin|\bend)\s*(?://[^\n]*\s*)*$", source[max(0, span.start - 400) : span.start]
         )
         splice = Splice(span.start, span.end, "" if stands_alone else ";")
-        edit = replacement(
+        mutant = replacement(
             "extra statement", 0.42, span.file, source, [splice], lambda: [(it, None, None) for it in self.copies(site)]
         )
-        return replace(edit, summary=f"removing `{brief(self._text(span))}`")
+        return replace(mutant, summary=f"removing `{brief(self._text(span))}`")
 
-    def _other_targets(self, site: Site, target: Ref) -> Iterator[Edit]:
+    def _other_targets(self, site: Site, target: Ref) -> Iterator[Mutant]:
         assert target.span
         own = {signal.leaf for signal in site.process.writes}
         for name, likeness in self._around.signals_like(site, target.signal.leaf, target.width):
             other = site.scope.signals[name]
             if name in own or not (self._around.model.drivers.get(other) or other.direction == "input"):
-                rewrite = Rewrite("target", 0.5 + 0.35 * likeness, name, UNARY, make.named(name))
-                yield self._edit(rewrite, target.span, name, self.copies(site), True, ())
+                mutation = Mutation("target", 0.5 + 0.35 * likeness, name, UNARY, make.named(name))
+                yield self._mutant(mutation, target.span, name, self.copies(site), True, ())
 
-    def _crossed_ports(self, site: Site) -> Iterator[Edit]:
-        def crossing(other: Site) -> Edit:
+    def _crossed_ports(self, site: Site) -> Iterator[Mutant]:
+        def crossing(other: Site) -> Mutant:
             def variants() -> list[Variant]:
                 pairs = [*zip(self.copies(site), self.copies(other), strict=True)]
                 return [(one, one.target, two.value) for pair in pairs for one, two in (pair, pair[::-1])]
@@ -171,14 +173,14 @@ class SiteEdits:
                 Splice(first.start, first.end, self._text(second)),
                 Splice(second.start, second.end, self._text(first)),
             ]
-            edit = replacement("crossed ports", 0.75, first.file, self._source(site), splices, variants)
-            return replace(edit, summary=f"swapping `{brief(self._text(first))}` and `{brief(self._text(second))}`")
+            mutant = replacement("crossed ports", 0.75, first.file, self._source(site), splices, variants)
+            return replace(mutant, summary=f"swapping `{brief(self._text(first))}` and `{brief(self._text(second))}`")
 
         for other in self._around.sibling_ports(site)[:8]:
             if all(self._is_spelled_out(Expr(span=it.span)) for it in (site, other)):
                 yield crossing(other)
 
-    def _insertion(self, gap: Site, statement: str, prior: float, target: Build, value: Build) -> Edit:
+    def _insertion(self, gap: Site, statement: str, prior: float, target: Build, value: Build) -> Mutant:
         assert gap.insert_at
         source, span = self._source(gap), gap.insert_at
         old = self._text(span)
@@ -196,7 +198,7 @@ class SiteEdits:
         def variants() -> list[Variant]:
             return [(site, target(Expr(), site.scope), value(Expr(), site.scope)) for site in self.copies(gap)]
 
-        return Edit(
+        return Mutant(
             "missing statement",
             prior,
             span.file,
@@ -207,7 +209,7 @@ class SiteEdits:
         )
 
 
-def is_editable(site: Site) -> bool:
+def is_mutable(site: Site) -> bool:
     is_design = not site.process.in_bench and not site.guards_a_check and bool(site.span.file)
     return is_design and site.kind in ("assign", "port", "test", "gap")
 
@@ -219,8 +221,8 @@ def _nodes(node: Expr, path: Path, parent: Expr | None) -> Iterator[tuple[Path, 
         yield from _nodes(operand, (*path, index), node)
 
 
-def _is_editable_in_target(path: Path, node: Expr, wide: bool) -> bool:
-    return path[:1] == (1,) or (not path and isinstance(node, Select) and not wide)
+def _is_mutable_in_target(path: Path, node: Expr, from_scope: bool) -> bool:
+    return path[:1] == (1,) or (not path and isinstance(node, Select) and not from_scope)
 
 
 def _replaced(node: Expr, path: Path, build: Build, site: Site) -> Expr:
@@ -231,14 +233,14 @@ def _replaced(node: Expr, path: Path, build: Build, site: Site) -> Expr:
     return with_operands(node, tuple(operands))
 
 
-def _fitted(rewrite: Rewrite, old: str, parent: Expr | None, path: Path) -> str:
-    if is_bracketed(old) and not (parent is None and old in rewrite.text):
-        return bracketed_if(rewrite.text, rewrite.binding, UNARY)
+def _fitted(mutation: Mutation, old: str, parent: Expr | None, path: Path) -> str:
+    if is_bracketed(old) and not (parent is None and old in mutation.text):
+        return bracketed_if(mutation.text, mutation.binding, UNARY)
     is_enclosed = parent is None or isinstance(parent, Select) or binding(parent) > UNARY
     return (
-        rewrite.text
+        mutation.text
         if parent is None or is_enclosed
         else bracketed_if(
-            rewrite.text, rewrite.binding, binding(parent) + (path[-1] > 0 or binding(parent) in (1, UNARY))
+            mutation.text, mutation.binding, binding(parent) + (path[-1] > 0 or binding(parent) in (1, UNARY))
         )
     )

@@ -3,54 +3,53 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.model import Site
 from iccoder_agent.trace.ranking.findings import Finding
-from iccoder_agent.trace.ranking.inquiry import Inquiry, Trial
+from iccoder_agent.trace.ranking.mutation_analysis import MutantResult, MutationAnalysis
 from iccoder_agent.trace.ranking.oracle import Oracle
 from iccoder_agent.trace.ranking.slicing import Cause, Slice
-
-Place = tuple[str, int]
 
 _IN_THE_SLICE = 0.12  # The most that a line scores for merely lying on the way to the failure.
 _MOVES_THE_FAILURE = 0.08
 
 
 @dataclass
-class Ranked:
+class RankedLine:
     place: Place
     score: float = 0.0
     reason: str = ""
     cause: Cause | None = None
 
 
-def trial_score(trial: Trial) -> float:
-    nearness = trial.promise / trial.edit.prior
-    return trial.quality * (0.5 + 0.5 * trial.edit.prior) * (0.85 + 0.15 * nearness)
+def suspiciousness(result: MutantResult) -> float:
+    nearness = result.initial_priority / result.mutant.prior
+    return result.quality * (0.5 + 0.5 * result.mutant.prior) * (0.85 + 0.15 * nearness)
 
 
-def rank_lines(inquiry: Inquiry, oracle: Oracle, found: Slice, findings: list[Finding]) -> list[Ranked]:
-    evidence: dict[Place, list[Ranked]] = defaultdict(list)
+def rank_lines(analysis: MutationAnalysis, oracle: Oracle, found: Slice, findings: list[Finding]) -> list[RankedLine]:
+    evidence: dict[Place, list[RankedLine]] = defaultdict(list)
 
     def add(place: Place, score: float, reason: str, cause: Cause | None) -> None:
-        evidence[place].append(Ranked(place, score, reason, cause))
+        evidence[place].append(RankedLine(place, score, reason, cause))
 
     moving: dict[Site | None, float] = defaultdict(float)
-    for trial in inquiry.trials:
-        if trial.verdict and (trial.verdict.moved or trial.verdict.is_harmless_change):
-            moving[trial.site] = max(moving[trial.site], min(2, trial.hope))
-    for site, nearness in inquiry.nearness.items():
+    for result in analysis.results:
+        if result.outcome and (result.outcome.moved or result.outcome.is_harmless_change):
+            moving[result.site] = max(moving[result.site], min(2, result.priority))
+    for site, nearness in analysis.nearness.items():
         cause = min(found.causes.get(site, ()), key=lambda it: it.distance, default=None)
         weight = {"gap": 0.3, "port": 0.6}.get(site.kind, 1) * _IN_THE_SLICE * nearness
         reason = _role(site, cause) + "; an edit here changes the failing output in replay" * bool(moving[site])
         add((site.span.file, site.span.line), weight + _MOVES_THE_FAILURE * moving[site], reason, cause)
-    best: dict[Place, Trial] = {}
-    for trial in sorted(inquiry.trials, key=trial_score):
-        if trial.quality:
-            best[trial.edit.file, trial.edit.line] = trial
-    for place, trial in best.items():
-        add(place, trial_score(trial), _what_if(trial, oracle), trial.cause)
+    best: dict[Place, MutantResult] = {}
+    for result in sorted(analysis.results, key=suspiciousness):
+        if result.quality:
+            best[result.mutant.file, result.mutant.line] = result
+    for place, result in best.items():
+        add(place, suspiciousness(result), _cure_in_words(result, oracle), result.cause)
     refuted = {
-        (it.edit.file, it.edit.line) for it in inquiry.trials if it.edit.kind == "width" and it.verdict
+        (it.mutant.file, it.mutant.line) for it in analysis.results if it.mutant.operator == "width" and it.outcome
     } - best.keys()
     faults = {(finding.span.file, finding.span.line): finding for finding in sorted(findings, key=lambda it: it.weight)}
     for place, finding in faults.items():
@@ -66,18 +65,18 @@ def rank_lines(inquiry: Inquiry, oracle: Oracle, found: Slice, findings: list[Fi
     return sorted(ranked, key=lambda line: (-line.score, line.place))
 
 
-def _combined(items: list[Ranked], agree: bool) -> Ranked:
+def _combined(items: list[RankedLine], agree: bool) -> RankedLine:
     items.sort(key=lambda item: -item.score)
     first = items[0]
-    if agree:  # A structural fault, and an edit that cures the failure.
+    if agree:  # A structural fault, and a mutant that cures the failure.
         first.score, first.reason = first.score + 0.25 * items[1].score, f"{first.reason}; {items[1].reason}"
     first.cause = next((item.cause for item in items if item.cause), None)
     return first
 
 
-def _what_if(trial: Trial, oracle: Oracle) -> str:
-    assert trial.verdict
-    cured, total = len(trial.verdict.cured | trial.verdict.shifted), len(oracle.mismatches)
+def _cure_in_words(result: MutantResult, oracle: Oracle) -> str:
+    assert result.outcome
+    cured, total = len(result.outcome.cured | result.outcome.shifted), len(oracle.mismatches)
     knows_values = all(mismatch.expected is not None for mismatch in oracle.mismatches)
     count = (
         "the mismatch"
@@ -86,8 +85,8 @@ def _what_if(trial: Trial, oracle: Oracle) -> str:
         if cured == total
         else f"{cured} of {total} mismatches"
     )
-    harm = "leaves earlier outputs alone" if trial.verdict.broken < 1 else "also changes outputs that had passed"
-    return f"in replay, {trial.edit.summary} {'corrects' if knows_values else 'changes'} {count} and {harm}"
+    harm = "leaves earlier outputs alone" if result.outcome.broken < 1 else "also changes outputs that had passed"
+    return f"in replay, {result.mutant.summary} {'corrects' if knows_values else 'changes'} {count} and {harm}"
 
 
 def _role(site: Site, cause: Cause | None) -> str:

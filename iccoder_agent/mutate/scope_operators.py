@@ -1,4 +1,4 @@
-"""Edits to one node of an expression that bring in a signal or an expression from elsewhere in the module."""
+"""Mutants to one node of an expression that bring in a signal or an expression from elsewhere in the module."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ from iccoder_agent.design.expressions import (
 )
 from iccoder_agent.mutate import builders as make
 from iccoder_agent.mutate.builders import Build
+from iccoder_agent.mutate.point import Mutation, MutationPoint
 from iccoder_agent.mutate.spelling import (
     ATOM,
     binding,
@@ -19,36 +20,35 @@ from iccoder_agent.mutate.spelling import (
     is_bracketed,
     precedence,
 )
-from iccoder_agent.mutate.spot import Rewrite, Spot
 
 
-def wide_rewrites(spot: Spot) -> Iterator[Rewrite]:
-    node, site, around = spot.node, spot.site, spot.around
+def scope_mutations(point: MutationPoint) -> Iterator[Mutation]:
+    node, site, around = point.node, point.site, point.around
     is_whole_value = node is site.value and site.kind != "test"
-    if isinstance(node, Ref) and spot.text().strip("() ") == node.signal.leaf:
-        beside = {it.signal.leaf for it in (spot.parent.operands if spot.parent else ()) if isinstance(it, Ref)}
+    if isinstance(node, Ref) and point.text().strip("() ") == node.signal.leaf:
+        beside = {it.signal.leaf for it in (point.parent.operands if point.parent else ()) if isinstance(it, Ref)}
         for name, likeness in around.signals_like(site, node.signal.leaf, node.width, also_near=True):
-            if name not in beside or is_op(spot.parent or node, "{}"):  # Nobody means `a & a`.
-                yield Rewrite("signal", 0.55 + 0.35 * likeness, name, ATOM, make.named(name))
+            if name not in beside or is_op(point.parent or node, "{}"):  # Nobody means `a & a`.
+                yield Mutation("signal", 0.55 + 0.35 * likeness, name, ATOM, make.named(name))
         for other in around.conditions(site) if node.width == 1 else ():
-            yield Rewrite("signal", 0.4, other.text, other.binding, make.borrowed(around, other))
+            yield Mutation("signal", 0.4, other.text, other.binding, make.borrowed(around, other))
     elif node.reads() and (isinstance(node, Select) or (node.width == 1 and is_op(node, *COMPARISONS))):
         for name, likeness in around.signals_like(site, node.reads()[0].leaf, node.width)[:12]:
-            yield Rewrite("signal", 0.42 + 0.2 * likeness, name, ATOM, make.named(name))
+            yield Mutation("signal", 0.42 + 0.2 * likeness, name, ATOM, make.named(name))
     elif is_whole_value and isinstance(node, Const) and site.target:
         for name, likeness in around.signals_like(site, site.writes[0].leaf, site.target.width)[:10]:
-            yield Rewrite("signal", 0.3 + 0.15 * likeness, name, ATOM, make.named(name))
+            yield Mutation("signal", 0.3 + 0.15 * likeness, name, ATOM, make.named(name))
     if is_whole_value and site.target and site.kind == "assign":
         for other in around.values_given(site, around.text(site.target.span)):
-            yield Rewrite("value", 0.4, other.text, other.binding, make.borrowed(around, other))
-    if spot.is_condition and not isinstance(node, Const):
-        yield from _added_terms(spot)
+            yield Mutation("value", 0.4, other.text, other.binding, make.borrowed(around, other))
+    if point.is_condition and not isinstance(node, Const):
+        yield from _added_terms(point)
     if is_whole_value and site.kind == "assign" and site.target and site.target.width > 1:
-        yield from _added_choices(spot, site.target)
+        yield from _added_choices(point, site.target)
 
 
-def _added_terms(spot: Spot) -> Iterator[Rewrite]:
-    node, site, around = spot.node, spot.site, spot.around
+def _added_terms(point: MutationPoint) -> Iterator[Mutation]:
+    node, site, around = point.node, point.site, point.around
     present = {signal.leaf for signal in (*node.reads(), *site.writes)}
     terms: list[tuple[str, int, float, Build]] = []
     for name, likeness in around.signals_like(site, min(present, default=""), 1):
@@ -57,15 +57,15 @@ def _added_terms(spot: Spot) -> Iterator[Rewrite]:
     terms += [
         (other.text, other.binding, 0.45, make.borrowed(around, other))
         for other in around.conditions(site)
-        if other.text not in spot.text()
+        if other.text not in point.text()
     ]
-    is_bitwise = is_op(node, "&", "|") or (site.kind != "test" and "&&" not in spot.text() and "~" in spot.text())
+    is_bitwise = is_op(node, "&", "|") or (site.kind != "test" and "&&" not in point.text() and "~" in point.text())
     for op, bonus in (("&", 0.08), ("|", 0)) if is_bitwise else (("&&", 0.08), ("||", 0)):
         level, negation = precedence(op), "~" if is_bitwise else "!"
-        own = spot.text(needed=level)
+        own = point.text(needed=level)
         own = own[1:-1] if is_bracketed(own) and binding(node) >= level and is_op(node, op) else own
         for text, own_binding, prior, build in terms:
-            yield Rewrite(
+            yield Mutation(
                 "missing term",
                 prior + bonus,
                 f"{own} {op} {bracketed_if(text, own_binding, level + 1)}",
@@ -73,44 +73,44 @@ def _added_terms(spot: Spot) -> Iterator[Rewrite]:
                 make.joined(op, build, ""),
             )
             negated = negation + bracketed_if(text, own_binding, ATOM)
-            yield Rewrite(
+            yield Mutation(
                 "missing term", prior + bonus - 0.03, f"{own} {op} {negated}", level, make.joined(op, build, negation)
             )
 
 
-def _added_choices(spot: Spot, target: Expr) -> Iterator[Rewrite]:
+def _added_choices(point: MutationPoint, target: Expr) -> Iterator[Mutation]:
     """A lost `c ? a : b`, or a lost operand."""
-    site, around = spot.site, spot.around
+    site, around = point.site, point.around
     values = list(around.values_given(site, around.text(target.span)))[:4]
     conditions = [(name, make.named(name)) for name, _ in around.signals_like(site, site.writes[0].leaf, 1)[:12]]
     conditions += [
         (bracketed_if(it.text, it.binding, ATOM), make.borrowed(around, it)) for it in around.conditions(site)[:4]
     ]
-    own = spot.text(needed=2)
-    for other in (other for other in values if other.text != spot.text()):
+    own = point.text(needed=2)
+    for other in (other for other in values if other.text != point.text()):
         text, build = bracketed_if(other.text, other.binding, 2), make.borrowed(around, other)
         for condition, test in conditions:
-            yield Rewrite("missing choice", 0.36, f"{condition} ? {text} : {own}", 1, make.chosen(test, build, True))
-            yield Rewrite("missing choice", 0.35, f"{condition} ? {own} : {text}", 1, make.chosen(test, build, False))
-    for op in ("+", "-", "&", "|", "^") if not isinstance(spot.node, Const) else ():
+            yield Mutation("missing choice", 0.36, f"{condition} ? {text} : {own}", 1, make.chosen(test, build, True))
+            yield Mutation("missing choice", 0.35, f"{condition} ? {own} : {text}", 1, make.chosen(test, build, False))
+    for op in ("+", "-", "&", "|", "^") if not isinstance(point.node, Const) else ():
         names = (
             around.signals_like(site, site.writes[0].leaf, target.width)[:6]
             + around.signals_like(site, "", 1)[: 6 * (op in "+-")]
         )
         for name, _ in names:
-            yield Rewrite(
+            yield Mutation(
                 "missing term",
                 0.33,
-                f"{spot.text(needed=precedence(op))} {op} {name}",
+                f"{point.text(needed=precedence(op))} {op} {name}",
                 precedence(op),
                 make.joined(op, make.named(name), ""),
             )
         if op in "&|":
             for name, _ in names:
-                yield Rewrite(
+                yield Mutation(
                     "missing term",
                     0.3,
-                    f"{spot.text(needed=precedence(op))} {op} ~{name}",
+                    f"{point.text(needed=precedence(op))} {op} ~{name}",
                     precedence(op),
                     make.joined(op, make.named(name), "~"),
                 )

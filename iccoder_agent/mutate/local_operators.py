@@ -1,4 +1,4 @@
-"""Edits to one node of an expression that need no other signal, each with how plausible a mistake it undoes."""
+"""Mutants to one node of an expression that need no other signal, each with how plausible a mistake it undoes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +18,7 @@ from iccoder_agent.design.expressions import (
 )
 from iccoder_agent.design.scan import mask
 from iccoder_agent.mutate import builders as make
+from iccoder_agent.mutate.point import Mutation, MutationPoint
 from iccoder_agent.mutate.spelling import (
     ATOM,
     UNARY,
@@ -26,7 +27,6 @@ from iccoder_agent.mutate.spelling import (
     precedence,
     shifted,
 )
-from iccoder_agent.mutate.spot import Rewrite, Spot
 
 _SWAPS = {
     "+": {"-": 0.9, "|": 0.4, "^": 0.4, "*": 0.3}, "-": {"+": 0.9}, "*": {"+": 0.5, "/": 0.4, "<<": 0.3},
@@ -53,31 +53,31 @@ _REDUCTION_SWAPS = {
 }
 
 
-def simple_rewrites(spot: Spot) -> Iterator[Rewrite]:
+def local_mutations(point: MutationPoint) -> Iterator[Mutation]:
     """Few for each node, and often right."""
-    node = spot.node
+    node = point.node
     if isinstance(node, Const):
-        yield from _constants(spot, node)
+        yield from _constants(point, node)
     elif isinstance(node, Select):
-        yield from _moved_range(spot, node)
+        yield from _moved_range(point, node)
     elif isinstance(node, Operation) and all(
         (operand.span and not operand.span.in_macro) or (not operand.operands and operand.span)
         for operand in node.operands
     ):
-        yield from _operators(spot, node)
-    yield from _wrapped(spot)
+        yield from _operators(point, node)
+    yield from _wrapped(point)
 
 
-def _constants(spot: Spot, node: Const) -> Iterator[Rewrite]:
-    old, top = spot.text().strip("() "), (1 << node.width) - 1
-    if node.name.startswith('"') or (spot.parent and is_op(spot.parent, "{{}}") and spot.parent.operands[0] is node):
+def _constants(point: MutationPoint, node: Const) -> Iterator[Mutation]:
+    old, top = point.text().strip("() "), (1 << node.width) - 1
+    if node.name.startswith('"') or (point.parent and is_op(point.parent, "{{}}") and point.parent.operands[0] is node):
         return
     if node.fills and not node.unknown:
-        yield Rewrite("constant", 0.7, f"'{1 - node.bits}", ATOM, make.fixed(replace(node, bits=1 - node.bits)))
+        yield Mutation("constant", 0.7, f"'{1 - node.bits}", ATOM, make.fixed(replace(node, bits=1 - node.bits)))
     elif node.name:
-        for name, fellow in spot.around.constants_like(spot.site, node):
+        for name, fellow in point.around.constants_like(point.site, node):
             alike = fellow.width < 32 or name[:2] == node.name[:2]  # States and opcodes, or T_RED beside T_GREEN.
-            yield Rewrite("constant", 0.85 if alike else 0.5, name, ATOM, make.constant(fellow))
+            yield Mutation("constant", 0.85 if alike else 0.5, name, ATOM, make.constant(fellow))
     elif not node.unknown:
         values = {node.bits * 2: 0.45, node.bits // 2: 0.45, node.bits + 2: 0.45, node.bits - 2: 0.45, 1: 0.55, 0: 0.65}
         if node.width <= 16:
@@ -86,82 +86,82 @@ def _constants(spot: Spot, node: Const) -> Iterator[Rewrite]:
         if node.width <= 4:
             values = dict.fromkeys(range(top + 1), 0.4) | values
         for value, prior in (values | {node.bits + 1: 0.85, node.bits - 1: 0.85}).items():
-            is_idle = value == 0 and spot.parent and is_op(spot.parent, "+", "-")  # Dropping the term reads better.
+            is_idle = value == 0 and point.parent and is_op(point.parent, "+", "-")  # Dropping the term reads better.
             if 0 <= value <= top and value != node.bits and not is_idle and (text := literal_like(old, node, value)):
-                yield Rewrite("constant", prior, text, ATOM, make.fixed(replace(node, bits=value)))
-        for name, fellow in list(spot.site.scope.constants.items())[:6] if node.width > 1 else ():
+                yield Mutation("constant", prior, text, ATOM, make.fixed(replace(node, bits=value)))
+        for name, fellow in list(point.site.scope.constants.items())[:6] if node.width > 1 else ():
             if fellow.bits > 2 and fellow.width == 32:
-                yield Rewrite("constant", 0.4, name, ATOM, make.constant(fellow))
-                yield Rewrite(
+                yield Mutation("constant", 0.4, name, ATOM, make.constant(fellow))
+                yield Mutation(
                     "constant", 0.42, f"{name} - 1", precedence("-"), make.then(make.constant(fellow), "-", number(1))
                 )
 
 
-def _moved_range(spot: Spot, node: Select) -> Iterator[Rewrite]:
+def _moved_range(point: MutationPoint, node: Select) -> Iterator[Mutation]:
     if len(node.operands) < 3 or not all(operand.span for operand in node.operands):
         return
     vector, low, high = node.operands
     for up_high, up_low, prior in ((1, 1, 0.7), (-1, -1, 0.7), (1, 0, 0.6), (-1, 0, 0.55), (0, 1, 0.5), (0, -1, 0.5)):
         if node.width + (up_high - up_low) * node.scale > 0 and (constant_value(low) or 0) + up_low >= 0:
-            text = f"{spot.text(vector)}[{shifted(spot.text(high), up_high)}:{shifted(spot.text(low), up_low)}]"
-            yield Rewrite("bit range", prior, text, ATOM, make.range_moved_by(up_high, up_low))
-    if is_op(spot.parent or node, "{}") or spot.parent is None:
-        yield Rewrite("bit range", 0.4, spot.text(vector), ATOM, make.operand(0))
+            text = f"{point.text(vector)}[{shifted(point.text(high), up_high)}:{shifted(point.text(low), up_low)}]"
+            yield Mutation("bit range", prior, text, ATOM, make.range_moved_by(up_high, up_low))
+    if is_op(point.parent or node, "{}") or point.parent is None:
+        yield Mutation("bit range", 0.4, point.text(vector), ATOM, make.operand(0))
 
 
-def _operators(spot: Spot, node: Operation) -> Iterator[Rewrite]:
+def _operators(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
     op, operands = node.op, node.operands
     if op in _SWAPS and len(operands) == 2:
-        yield from _binary(spot, node)
+        yield from _binary(point, node)
     elif len(operands) == 1 and (op in _REDUCTION_SWAPS or op in ("$signed", "$unsigned")):
-        yield Rewrite(
-            "operator", 0.8 if op in "!~" else 0.6, spot.text(operands[0]), binding(operands[0]), make.operand(0)
+        yield Mutation(
+            "operator", 0.8 if op in "!~" else 0.6, point.text(operands[0]), binding(operands[0]), make.operand(0)
         )
         for other in _REDUCTION_SWAPS.get(op, ()) if operands[0].width > 1 else ():
-            yield Rewrite("operator", 0.7, other + spot.text(operands[0], ATOM), UNARY, make.with_op(other))
+            yield Mutation("operator", 0.7, other + point.text(operands[0], ATOM), UNARY, make.with_op(other))
     elif op == "{}" and len(operands) == 1 and operands[0].operands:  # Braces cut an expression to its own width.
-        yield Rewrite("width", 0.7, spot.text(operands[0]), binding(operands[0]), make.operand(0))
+        yield Mutation("width", 0.7, point.text(operands[0]), binding(operands[0]), make.operand(0))
     elif op == "?:":
-        condition, yes, no = (spot.text(operand, 2) for operand in operands)
-        yield Rewrite("operands", 0.75, f"{condition} ? {no} : {yes}", 1, make.reordered((0, 2, 1)))
+        condition, yes, no = (point.text(operand, 2) for operand in operands)
+        yield Mutation("operands", 0.75, f"{condition} ? {no} : {yes}", 1, make.reordered((0, 2, 1)))
         for arm in (1, 2):
-            yield Rewrite("term", 0.35, spot.text(operands[arm]), binding(operands[arm]), make.operand(arm))
+            yield Mutation("term", 0.35, point.text(operands[arm]), binding(operands[arm]), make.operand(arm))
     elif op == "{}" and 1 < len(operands) <= 12:
         for first in range(len(operands) - 1):
             order = (*range(first), first + 1, first, *range(first + 2, len(operands)))
-            yield Rewrite(
+            yield Mutation(
                 "operands",
                 0.7,
-                "{" + ", ".join(spot.text(operands[at]) for at in order) + "}",
+                "{" + ", ".join(point.text(operands[at]) for at in order) + "}",
                 ATOM,
                 make.reordered(order),
             )
-        yield from _other_concatenations(spot, node)
+        yield from _other_concatenations(point, node)
 
 
-def _binary(spot: Spot, node: Operation) -> Iterator[Rewrite]:
+def _binary(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
     op, (left, right) = node.op, node.operands
     assert left.span and right.span
-    between = spot.around.text(left.span._replace(start=left.span.end, end=right.span.start))
+    between = point.around.text(left.span._replace(start=left.span.end, end=right.span.start))
     position = mask(between).find(op)
     if position < 0:  # As in `a += b`.
         return
     for other, prior in _SWAPS[op].items():
         if max(left.width, right.width) > 1 or other not in ("&&", "||", "&", "|") or other[0] != op[0]:
             level, joint = precedence(other), between[:position] + other + between[position + len(op) :]
-            yield Rewrite(
+            yield Mutation(
                 "operator",
                 prior,
-                spot.text(left, level) + joint + spot.text(right, level + 1),
+                point.text(left, level) + joint + point.text(right, level + 1),
                 level,
                 make.with_op(other),
             )
     if op in ("-", "/", "<<", ">>"):
         level = precedence(op)
-        yield Rewrite(
+        yield Mutation(
             "operands",
             0.6,
-            f"{spot.text(right, level)} {op} {spot.text(left, level + 1)}",
+            f"{point.text(right, level)} {op} {point.text(left, level + 1)}",
             level,
             make.reordered((1, 0)),
         )
@@ -169,10 +169,10 @@ def _binary(spot: Spot, node: Operation) -> Iterator[Rewrite]:
         for side, kept in enumerate(node.operands):
             drops_a_constant = isinstance(node.operands[1 - side], Const)
             if not isinstance(kept, Const) or drops_a_constant:
-                yield Rewrite(
+                yield Mutation(
                     "term",
-                    0.95 if drops_a_constant and op in "+-" and not _is_a_step(spot, kept) else 0.45,
-                    spot.text(kept),
+                    0.95 if drops_a_constant and op in "+-" and not _is_a_step(point, kept) else 0.45,
+                    point.text(kept),
                     binding(kept),
                     make.operand(side),
                 )
@@ -185,13 +185,13 @@ def _binary(spot: Spot, node: Operation) -> Iterator[Rewrite]:
             and (inner.op != op or op in "-/")
         ):
             a, b, c = (
-                spot.text(part, UNARY) for part in ((*inner.operands, right) if side == 0 else (left, *inner.operands))
+                point.text(part, UNARY) for part in ((*inner.operands, right) if side == 0 else (left, *inner.operands))
             )
             text = f"{a} {inner.op} ({b} {op} {c})" if side == 0 else f"({a} {op} {b}) {inner.op} {c}"
-            yield Rewrite("grouping", 0.6, text, precedence(inner.op), make.regrouped(side))
+            yield Mutation("grouping", 0.6, text, precedence(inner.op), make.regrouped(side))
     if (op in COMPARISONS or op == "*") and not (left.signed and right.signed) and min(left.width, right.width) > 1:
-        both = f"$signed({spot.text(left)}) {op} $signed({spot.text(right)})"
-        yield Rewrite(
+        both = f"$signed({point.text(left)}) {op} $signed({point.text(right)})"
+        yield Mutation(
             "sign",
             0.55,
             both,
@@ -200,12 +200,12 @@ def _binary(spot: Spot, node: Operation) -> Iterator[Rewrite]:
         )
 
 
-def _is_a_step(spot: Spot, kept: Expr) -> bool:
+def _is_a_step(point: MutationPoint, kept: Expr) -> bool:
     """`count <= count + 1` is seldom meant to be `count <= count`."""
-    return bool(set(kept.reads()) & set(spot.site.writes))
+    return bool(set(kept.reads()) & set(point.site.writes))
 
 
-def _other_concatenations(spot: Spot, node: Operation) -> Iterator[Rewrite]:
+def _other_concatenations(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
     """A shift in the other direction, and a sign extension in place of zeros."""
     if len(node.operands) != 2:
         return
@@ -213,14 +213,14 @@ def _other_concatenations(spot: Spot, node: Operation) -> Iterator[Rewrite]:
         other = node.operands[1 - side]
         if isinstance(part, Select) and len(part.operands) == 3 and all(it.span for it in part.operands):
             by = other.width * (1 if side == 0 else -1)
-            vector, low, high = map(spot.text, part.operands)
+            vector, low, high = map(point.text, part.operands)
             moved = f"{vector}[{shifted(high, by)}:{shifted(low, by)}]"
-            text = f"{{{spot.text(other)}, {moved}}}" if side == 0 else f"{{{moved}, {spot.text(other)}}}"
-            yield Rewrite("bit range", 0.75, text, ATOM, make.shift_reversed(side, by))
+            text = f"{{{point.text(other)}, {moved}}}" if side == 0 else f"{{{moved}, {point.text(other)}}}"
+            yield Mutation("bit range", 0.75, text, ATOM, make.shift_reversed(side, by))
     padding, value = node.operands
     if constant_value(padding) == 0 and isinstance(value, Ref) and value.width > 1:
-        text = f"{{{{{padding.width}{{{spot.text(value)}[{value.width - 1}]}}}}, {spot.text(value)}}}"
-        yield Rewrite(
+        text = f"{{{{{padding.width}{{{point.text(value)}[{value.width - 1}]}}}}, {point.text(value)}}}"
+        yield Mutation(
             "sign",
             0.65,
             text,
@@ -231,8 +231,8 @@ def _other_concatenations(spot: Spot, node: Operation) -> Iterator[Rewrite]:
         )
 
 
-def _wrapped(spot: Spot) -> Iterator[Rewrite]:
-    node, parent = spot.node, spot.parent
+def _wrapped(point: MutationPoint) -> Iterator[Mutation]:
+    node, parent = point.node, point.parent
     if (isinstance(node, Const) and not node.name) or (isinstance(parent, Select) and parent.operands[0] is node):
         return
     is_leaf, is_index = isinstance(node, Ref | Select | Const), isinstance(parent, Select)
@@ -241,22 +241,22 @@ def _wrapped(spot: Spot) -> Iterator[Rewrite]:
         and not is_op(node, "!", "~", "==", "!=")
         and not isinstance(node, Const)
     ):
-        if node.width == 1 and (is_leaf or spot.is_condition):
+        if node.width == 1 and (is_leaf or point.is_condition):
             op = "~" if parent and is_op(parent, "&", "|", "^") else "!"
-            yield Rewrite("inversion", 0.75, op + spot.text(needed=ATOM), UNARY, lambda it, _: operation(op, it))
+            yield Mutation("inversion", 0.75, op + point.text(needed=ATOM), UNARY, lambda it, _: operation(op, it))
         elif is_leaf and not is_index:
-            yield Rewrite("inversion", 0.5, "~" + spot.text(needed=ATOM), UNARY, lambda it, _: operation("~", it))
+            yield Mutation("inversion", 0.5, "~" + point.text(needed=ATOM), UNARY, lambda it, _: operation("~", it))
     counts = parent is None or is_index or is_op(parent, "?:", "<<", ">>", *COMPARISONS)
     counts = counts and not (
         is_op(node, "+", "-") and isinstance(node.operands[-1], Const) and not node.operands[-1].name
     )
-    if node.width > 1 and counts and spot.site.kind != "port" and not (isinstance(node, Const) and node.width < 32):
+    if node.width > 1 and counts and point.site.kind != "port" and not (isinstance(node, Const) and node.width < 32):
         prior = 0.85 if isinstance(node, Const) else 0.45
         for op in "+-":
-            yield Rewrite(
+            yield Mutation(
                 "off by one",
                 prior,
-                f"{spot.text(needed=precedence(op))} {op} 1",
+                f"{point.text(needed=precedence(op))} {op} 1",
                 precedence(op),
                 make.then(lambda it, _: it, op, number(1)),
             )
@@ -267,15 +267,15 @@ def _wrapped(spot: Spot) -> Iterator[Rewrite]:
         and not is_index
         and not (parent and is_op(parent, "{}", "$signed"))
     ):
-        yield Rewrite("sign", 0.7, f"$signed({spot.text()})", ATOM, lambda it, _: operation("$signed", it))
+        yield Mutation("sign", 0.7, f"$signed({point.text()})", ATOM, lambda it, _: operation("$signed", it))
     if isinstance(parent, Select) and isinstance(node, Ref) and parent.width > 1 and abs(parent.scale) == 1:
-        scaled = f"{spot.text()} * {parent.width}"  # In `v[i +: 8]`, `i` counts bits and not fields.
-        yield Rewrite(
+        scaled = f"{point.text()} * {parent.width}"  # In `v[i +: 8]`, `i` counts bits and not fields.
+        yield Mutation(
             "missing term", 0.7, scaled, precedence("*"), make.then(lambda it, _: it, "*", number(parent.width))
         )
-    if parent is None and spot.site.kind == "assign" and not isinstance(node, Const) and spot.site.target:
-        width = spot.site.target.width
-        holds = spot.text() == spot.around.text(spot.site.target.span)  # `x <= x` does nothing, which is suspicious.
+    if parent is None and point.site.kind == "assign" and not isinstance(node, Const) and point.site.target:
+        width = point.site.target.width
+        holds = point.text() == point.around.text(point.site.target.span)  # `x <= x` does nothing, which is suspicious.
         for value in (0, 1):
             text = f"1'b{value}" if width == 1 else str(value)
-            yield Rewrite("value", (0.8 if holds else 0.4) - 0.05 * value, text, ATOM, make.fixed(number(value)))
+            yield Mutation("value", (0.8 if holds else 0.4) - 0.05 * value, text, ATOM, make.fixed(number(value)))

@@ -1,12 +1,12 @@
-"""An edit: a change to the text, and the same change to the model where that is possible."""
+"""A mutant: a change to the text, and the same change to the model where that is possible."""
 
 import functools
-import operator
 import re
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 from iccoder_agent.design.expressions import Expr
@@ -23,8 +23,8 @@ class Splice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Edit:
-    kind: str
+class Mutant:
+    operator: str
     prior: float  # How likely an engineer is to have made the mistake that this undoes, from 0 to 1.
     file: str
     splices: tuple[Splice, ...]
@@ -41,20 +41,20 @@ class Edit:
 
 
 def replacement(
-    kind: str,
+    operator: str,
     prior: float,
     file: str,
     source: str,
     splices: list[Splice],
     variants: Callable[[], list[Variant]] | None = None,
-) -> Edit:
-    """The edit's line is that of the first character that really changes."""
+) -> Mutant:
+    """The mutant's line is that of the first character that really changes."""
     start, end, new = splices[0]
     old = source[start:end]
-    same = sum(1 for _ in takewhile(bool, map(operator.eq, old, new)))
+    same = sum(1 for _ in takewhile(bool, map(eq, old, new)))
     line = line_at(source, start + same)
     summary = f"`{brief(new)}` for `{brief(old)}`" if new else f"removing `{brief(old)}`"
-    return Edit(kind, prior, file, tuple(splices), line, summary, variants)
+    return Mutant(operator, prior, file, tuple(splices), line, summary, variants)
 
 
 def line_at(source: str, offset: int) -> int:

@@ -1,0 +1,220 @@
+"""Stage 4's experiments: which mutants are put to the what-if replay, in what order, within a fixed amount of work."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from iccoder_agent.design.model import Site
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.mutate.mutant import Mutant
+from iccoder_agent.mutate.statements import StatementMutator, is_mutable
+from iccoder_agent.mutate.surroundings import Surroundings
+from iccoder_agent.replay.events import Events
+from iccoder_agent.trace.ranking.declaration_mutants import DeclarationMutants
+from iccoder_agent.trace.ranking.findings import Finding
+from iccoder_agent.trace.ranking.mutant_runner import CompiledMutant, MutantRunner
+from iccoder_agent.trace.ranking.nearness import nearness_of
+from iccoder_agent.trace.ranking.oracle import Oracle, ReplayOutcome
+from iccoder_agent.trace.ranking.slicing import Cause, Slice
+
+_TOLERANCE = 5.0  # A mutant that breaks this much is abandoned, and taken up again only if there is time.
+_CONVINCING = 0.9
+_OUTSIDE = 0.1  # The nearness of a site that is off the way to the failure.
+_SHORT_RUN = 50  # Steps.
+_REHEARSED = 0.6  # What a cure counts for until the whole run has been replayed.
+_DORMANT = 5  # How much more hopeful a mutant is if its first effect comes just before the failure.
+_FROM_SCOPE = 0.75  # Mutants that bring in another name are many, so each waits longer.
+_PREPARING = 0.5  # The share of the work that goes first to making and preparing mutants.
+_GENERATE = 35
+_NEAR_A_CONSTANT = ("off by one", "constant", "operator")
+_MOST_CAUSES_PROBED = 150
+
+
+@dataclass
+class MutantResult:
+    mutant: Mutant
+    site: Site | None
+    initial_priority: float  # Before it is tried: how plausible the mutant is, and how near the failure.
+    outcome: ReplayOutcome | None = None  # None if it was not tried.
+    quality: float = 0.0
+    cause: Cause | None = None  # Where in the slice it first makes a difference.
+    priority: float = 0.0  # Its promise, adjusted by what has been seen of it so far.
+
+
+@dataclass
+class _Pending:
+    result: MutantResult
+    compiled: CompiledMutant | None = None
+    window: int = 0  # How many steps before the failure the next run starts.
+    effect: int = 0  # The first step at which the mutant changes anything.
+    tolerance: float = _TOLERANCE
+
+
+class MutationAnalysis:
+    def __init__(
+        self, events: Events, oracle: Oracle, sources: Sources, found: Slice, findings: list[Finding], budget: float
+    ) -> None:
+        self._events, self._oracle, self._slice, self._findings = events, oracle, found, findings
+        self._model = events.replay.machine.model
+        around = Surroundings(self._model, sources)
+        self._statements, self._declarations = StatementMutator(around), DeclarationMutants(around)
+        self._runner = MutantRunner(events, oracle, sources)
+        self._budget = budget
+        self._is_widened = False
+        self._to_prepare: list[tuple[float, int, Callable[[], None]]] = []
+        self._known: set[object] = set()
+        self._queue: list[tuple[float, int, _Pending]] = []
+        self._order = itertools.count()
+        self._causes_of: dict[Site, list[Cause]] = {}
+        self.results: list[MutantResult] = []
+        self.nearness: dict[Site, float] = {}  # For one copy of each statement in the slice, nearest first.
+        for site, nearness in sorted(nearness_of(found, events, oracle), key=lambda pair: -pair[1]):
+            if not any(copy in self.nearness for copy in self._statements.copies(site)):
+                self.nearness[site] = nearness
+
+    def run(self) -> None:
+        budget = self._budget
+        for site, nearness in self.nearness.items():
+            self._plan(site, nearness)
+        self._work_through_queues(0.9 * budget)
+        best = sorted(self.results, key=lambda result: -result.quality)[:4]
+        helped = [it.site for it in best if it.site and it.quality > 0.5 and it.mutant.operator in _NEAR_A_CONSTANT]
+        indicated = self._declarations.indicated(self._findings, self.nearness, helped)
+        self._elaborate(self._new((mutant, None, nearness) for mutant, nearness in indicated), 0.25 * budget)
+        if not self._is_convinced():
+            self._elaborate(self._other_declarations(), 0.3 * budget)
+        if not self._is_convinced():
+            self._work_through_queues(0.6 * budget)
+
+    def go_on(self, effort: float) -> None:
+        """Does more work, and widens the analysis to the lines outside the slice."""
+        self._other_declarations()
+        if effort and not self._is_widened:
+            self._is_widened = True
+            for site in self._model.sites:
+                if is_mutable(site) and not any(copy in self.nearness for copy in self._statements.copies(site)):
+                    self._plan(site, _OUTSIDE)
+        self._work_through_queues(effort * self._budget)
+
+    def _causes(self, site: Site) -> list[Cause]:
+        if site not in self._causes_of:
+            found = (cause for copy in self._statements.copies(site) for cause in self._slice.causes.get(copy, ()))
+            self._causes_of[site] = sorted(found, key=lambda cause: cause.distance)
+        return self._causes_of[site]
+
+    def _local(self, site: Site) -> Iterator[Mutant]:
+        if site.kind != "gap":
+            return self._statements.local(site)
+        signals = [cause.signal for cause in self._causes(site)] or site.process.writes[:8]
+        return self._statements.insertions(site, {signal.leaf for signal in signals})
+
+    def _plan(self, site: Site, nearness: float) -> None:
+        """Mutants are made only when their turn comes: a large design has tens of thousands."""
+
+        def generate(mutants: Callable[[Site], Iterator[Mutant]], eagerness: float) -> None:
+            results = self._new((mutant, site, nearness) for mutant in mutants(site))
+            self._runner.work += _GENERATE * (3 + len(results))
+            for result in results if site.process in self._events.replay.machine else ():
+                self._later(result.initial_priority * eagerness, partial(self._prepare, _Pending(result)))
+
+        is_gap = site.kind == "gap"
+        self._later(nearness * (0.6 if is_gap else 0.9), partial(generate, self._local, 0.8 if is_gap else 1))
+        self._later(nearness * 0.7 * _FROM_SCOPE, partial(generate, self._statements.from_scope, _FROM_SCOPE))
+
+    def _later(self, urgency: float, work: Callable[[], None]) -> None:
+        heapq.heappush(self._to_prepare, (-urgency, next(self._order), work))
+
+    def _new(self, mutants: Iterable[tuple[Mutant, Site | None, float]]) -> list[MutantResult]:
+        added = []
+        for mutant, site, nearness in mutants:
+            if (mutant.file, mutant.splices) not in self._known:
+                self._known.add((mutant.file, mutant.splices))
+                added.append(MutantResult(mutant, site, mutant.prior * nearness, priority=mutant.prior * nearness))
+        self.results += added
+        return added
+
+    def _elaborate(self, results: list[MutantResult], work: float) -> None:
+        until = self._runner.work + work
+        for result in sorted(results, key=lambda result: -result.initial_priority):
+            if self._runner.work < until:
+                self._record(result, self._runner.run_elaborated(result.mutant))
+
+    def _push(self, pending: _Pending, priority: float) -> None:
+        pending.result.priority = priority
+        length = min(pending.window, self._oracle.first_step - pending.effect)
+        heapq.heappush(self._queue, (-priority / max(1, length / _SHORT_RUN) ** 0.15, next(self._order), pending))
+
+    def _work_through_queues(self, work: float) -> None:
+        """Preparing a mutant is cheap, and shows whether it lay dormant. So that goes first, then takes turns."""
+        runner, until = self._runner, self._runner.work + work
+        while (self._to_prepare or self._queue) and runner.work < until:
+            turn_ends = runner.work + _PREPARING * (until - runner.work) + _GENERATE
+            while self._to_prepare and runner.work < turn_ends:
+                heapq.heappop(self._to_prepare)[2]()
+            turn_ends = runner.work + 0.8 * (until - runner.work) + _GENERATE
+            while self._queue and runner.work < turn_ends:
+                self._advance(heapq.heappop(self._queue)[2])
+
+    def _advance(self, pending: _Pending) -> None:
+        """Far into a run, a mutant is rehearsed near the failure before it earns a replay from the start."""
+        result, start = pending.result, self._oracle.first_step - pending.window
+        assert pending.compiled
+        if start > _SHORT_RUN:
+            rehearsal = self._runner.run(pending.compiled, pending.tolerance, start)
+            cures = self._oracle.cures_first(rehearsal)
+            result.quality = max(result.quality, _REHEARSED * self._oracle.quality(rehearsal))
+            result.outcome = rehearsal if cures else result.outcome
+            pending.window = self._oracle.first_step if cures else 6 * pending.window
+            setback = 0.2 if rehearsal.abandoned else 0.7 if rehearsal.moved else 0.45
+            self._push(pending, result.priority * (1 + 4 * result.quality if cures else setback))
+        else:
+            self._record(result, outcome := self._runner.run(pending.compiled, pending.tolerance))
+            if outcome.abandoned:
+                pending.tolerance = math.inf
+                self._push(pending, result.priority * 0.4)
+
+    def _prepare(self, pending: _Pending) -> None:
+        result, site = pending.result, pending.result.site
+        assert site
+        if site.process.kind == "initial":
+            return self._record(result, self._runner.run_elaborated(result.mutant))
+        if (compiled := self._runner.prepare(result.mutant)) is None:
+            return None
+        failure, effect = self._oracle.first_step, self._runner.first_effect(compiled)
+        if effect > failure:
+            return self._record(result, ReplayOutcome(is_inert=True))
+        causes = self._causes(site)
+        if site.kind == "gap":
+            written = {signal for signals in compiled.reads.values() for signal in signals[:1]}
+            causes = [cause for cause in causes if cause.signal in written]
+        probed = causes[:_MOST_CAUSES_PROBED]
+        event = self._runner.first_difference(compiled, [cause.event for cause in probed])
+        result.cause = next((cause for cause in probed if cause.event is event), None)
+        is_inert = event is None and bool(causes) and len(compiled.functions) == len(self._statements.copies(site))
+        if is_inert and self._slice.is_complete and probed == causes:  # It changes nothing on the way to the failure.
+            return self._record(result, ReplayOutcome())
+        # A value that is built up over many cycles, as in a shift register, needs the mutant in all of them.
+        flowing = sorted((cause.event for cause in probed if cause.is_direct), key=lambda it: it.step)
+        flowing = [it for it in flowing if self._oracle.first_step - it.step < 12 * _SHORT_RUN]
+        event = self._runner.first_difference(compiled, flowing) or event
+        pending.compiled, pending.effect = compiled, effect
+        pending.window = _SHORT_RUN + self._oracle.first_step - event.step if event else 8 * _SHORT_RUN
+        # A long run that passed vouches for the line, unless the mutant would have made no difference in all that time.
+        dormant = effect / (failure + _SHORT_RUN)
+        if dormant > 0.5:
+            pending.window = failure  # A run from the start skips straight to the first effect.
+        return self._push(
+            pending, result.priority * (0.3 if is_inert and dormant < 0.5 else 1) * (1 + _DORMANT * dormant**2)
+        )
+
+    def _record(self, result: MutantResult, outcome: ReplayOutcome) -> None:
+        result.outcome, result.quality = outcome, self._oracle.quality(outcome)
+
+    def _is_convinced(self) -> bool:
+        return any(result.quality >= _CONVINCING and result.mutant.prior >= 0.5 for result in self.results)
+
+    def _other_declarations(self) -> list[MutantResult]:
+        return self._new((mutant, None, nearness) for mutant, nearness in self._declarations.others(self.nearness))
