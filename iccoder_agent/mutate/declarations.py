@@ -8,7 +8,7 @@ from dataclasses import replace
 from iccoder_agent.design.expressions import Const, Expr, Signal, Span
 from iccoder_agent.design.model import Process, Scope, Site
 from iccoder_agent.design.scan import mask
-from iccoder_agent.design.signal_roles import is_reset_branch
+from iccoder_agent.design.signal_roles import reset_branches
 from iccoder_agent.mutate.local_operators import local_mutations
 from iccoder_agent.mutate.mutant import Mutant, Splice, replacement
 from iccoder_agent.mutate.point import MutationPoint
@@ -114,14 +114,14 @@ class DeclarationMutator:
             other = "negedge" if edge[1] == "pos" else "posedge"
             splice = Splice(span.start + edge.start(), span.start + edge.end(), other)
             yield self._mutant("edge", 0.45 if number or edge[1] == "neg" else 0.15, span.file, [splice])
-        resets = [site.guards[0][0] for site in process.sites if is_reset_branch(site)]
-        if len(process.edges) == 1 and resets and len(resets[0].reads) == 1 and text.endswith(")"):
-            edge_name = "negedge" if (resets[0].value or Expr()).operands else "posedge"
+        resets = reset_branches(process)
+        if len(process.edges) == 1 and resets and resets[0].level is not None and text.endswith(")"):
+            edge_name = "posedge" if resets[0].level else "negedge"
             yield self._mutant(
                 "edge",
                 0.45,
                 span.file,
-                [Splice(span.start, span.end, f"{text[:-1]} or {edge_name} {resets[0].reads[0].leaf})")],
+                [Splice(span.start, span.end, f"{text[:-1]} or {edge_name} {resets[0].test.reads[0].leaf})")],
             )
         elif len(process.edges) == 2 and (second := re.search(r"\s*(?:\bor\b|,)[^)]*", text)):
             yield self._mutant("edge", 0.35, span.file, [Splice(span.start, span.end, text.replace(second[0], ""))])

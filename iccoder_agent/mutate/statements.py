@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Span, is_op, number, with_operands
 from iccoder_agent.design.model import Site
-from iccoder_agent.design.signal_roles import is_reset_branch
+from iccoder_agent.design.signal_roles import reset_branches
 from iccoder_agent.mutate import builders as make
 from iccoder_agent.mutate.builders import Build
 from iccoder_agent.mutate.local_operators import local_mutations
@@ -53,6 +53,7 @@ class StatementMutator:
         examples = {
             self._text(site.target.span): site for site in assigned if site.target and site.writes[0].leaf in wanted
         }
+        in_reset = any(branch.holds(gap) for branch in reset_branches(gap.process))
         for name, example in examples.items():
             target = example.target and self._around.borrow(example.target)
             if name in here or not target:
@@ -66,7 +67,7 @@ class StatementMutator:
                 values.setdefault(text, (0.58 - 0.08 * value, make.fixed(number(value))))
             for text, (prior, build) in values.items():
                 statement = f"{name} {'=' if example.blocking else '<='} {text};"
-                boost = 0.2 * (is_reset_branch(gap) and prior > 0.55) - 0.12 * (not gap.guards)
+                boost = 0.2 * (in_reset and prior > 0.55) - 0.12 * (not gap.guards)
                 yield self._insertion(gap, statement, prior + boost, make.borrowed(self._around, target), build)
 
     def _text(self, span: Span | None) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, is_op
 from iccoder_agent.design.model import Model, Scope, Site
+from iccoder_agent.design.signal_roles import clocks
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.spelling import binding
 
@@ -33,8 +34,7 @@ class Surroundings:
         self._sites: dict[Scope, list[Site]] = defaultdict(list)
         self._alike: dict[tuple[Scope, str, int, bool], list[tuple[str, float]]] = {}
         self._named: dict[Span, Const] = {}
-        edges = {signal for process in model.processes for signal, _ in process.edges if signal not in process.reads}
-        self._clocks = {alias for signal in edges for alias in model.aliases[signal]}
+        self._clocks = clocks(model)
         for site in model.sites:
             if not site.process.in_bench:
                 self._sites[site.scope].append(site)

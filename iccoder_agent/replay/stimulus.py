@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Signal
 from iccoder_agent.design.logic import Bits
+from iccoder_agent.design.signal_roles import clock_edges
 from iccoder_agent.replay.machine import Inputs, Machine
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.values import from_dump
@@ -39,8 +40,8 @@ def read_stimulus(machine: Machine, recording: Recording, start: int, end: int) 
 
 
 def clock_inputs(machine: Machine) -> list[Signal]:
-    """Inputs that reach an edge through wires and gates. A reset, which its process also reads, is not one."""
-    found = [signal for process in machine.clocked for signal, _ in process.edges if signal not in process.reads]
+    """Inputs that reach an edge through wires and gates."""
+    found = [signal for process in machine.clocked for signal in clock_edges(process)]
     for signal in found:
         for process in machine.writers.get(signal, ()):
             if process.kind == "continuous":

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from iccoder_agent.design.logic import digits
+from iccoder_agent.design.signal_roles import is_clock_name
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
@@ -37,7 +38,7 @@ def failure_excerpt(worker: Worker, workspace: Workspace, found: Debugged, cance
     causes = [link.time for link in trace.chain] + [it.time for it in trace.suspects if it.time is not None]
     try:
         excerpt: Excerpt = worker.call(
-            "wave.excerpt:around", workspace, found.dump, names, moment, causes, cancel=cancel
+            "wave.excerpt:around", workspace, found.dump, names, moment, causes, is_clock_name, cancel=cancel
         )
     except Cancelled:
         raise

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median_low
 
@@ -16,7 +16,6 @@ from iccoder_agent.workspace.paths import Workspace
 MOST_LANES = 24
 MOST_SEGMENTS = 1000
 _CYCLES_BEFORE, _MOST_CYCLES_BEFORE, _CYCLES_AFTER = 10, 300, 4
-_CLOCK_NAME = re.compile(r"(?:^|_)[a-z]{0,3}(?:clk|clock|ck)\d*(?:_(?:i|in|p))?$|^clk_(?!en)", re.IGNORECASE)
 
 
 def between(workspace: Workspace, path: str, names: Sequence[str], first: str, last: str) -> Excerpt:
@@ -33,12 +32,19 @@ def between(workspace: Workspace, path: str, names: Sequence[str], first: str, l
     return _cut(dump, names, start, min(end, final), _typical_gap(dump, shown, start), [])
 
 
-def around(workspace: Workspace, path: str, names: Sequence[str], moment: int, causes: Sequence[int]) -> Excerpt:
+def around(
+    workspace: Workspace,
+    path: str,
+    names: Sequence[str],
+    moment: int,
+    causes: Sequence[int],
+    is_clock: Callable[[str], bool],
+) -> Excerpt:
     """These signals and their clock near `moment`, reaching back to the times in `causes` where that is not far."""
     dump = open_dump(workspace, path)
     present = [name for name in dict.fromkeys(names) if name in dump.variables]
     absent = [name for name in dict.fromkeys(names) if name not in dump.variables]
-    clock = _find_clock(dump, present, moment)
+    clock = _find_clock(dump, present, moment, is_clock)
     cycle = 2 * _typical_gap(dump, [clock], moment) if clock else _typical_gap(dump, present[:MOST_LANES], moment)
     near = [time for time in causes if abs(moment - time) <= _MOST_CYCLES_BEFORE * cycle]
     start = max(0, min([moment - _CYCLES_BEFORE * cycle, *(time - 2 * cycle for time in near)]))
@@ -89,13 +95,13 @@ def _segment(variable: Variable, time: int, value: Value) -> Segment:
     return Segment(time, "x" if str(value).strip("z") else "z", text)
 
 
-def _find_clock(dump: Dump, names: Sequence[str], moment: int) -> str | None:
+def _find_clock(dump: Dump, names: Sequence[str], moment: int, is_clock: Callable[[str], bool]) -> str | None:
     """A running clock in the scope of one of these signals or above it, outermost first."""
     scopes = {name[: dot.start()] for name in names for dot in re.finditer(r"\.", name)}
     clocks: dict[str, list[str]] = {}
     for name, variable in dump.variables.items():
         scope, _, leaf = name.rpartition(".")
-        if scope in scopes and variable.width == 1 and variable.kind == "bits" and _CLOCK_NAME.search(leaf):
+        if scope in scopes and variable.width == 1 and variable.kind == "bits" and is_clock(leaf):
             clocks.setdefault(scope, []).append(name)
     candidates = [name for scope in sorted(clocks, key=lambda it: it.count(".")) for name in clocks[scope]][:8]
     dump.load(candidates)

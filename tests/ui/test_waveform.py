@@ -1,6 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
+from iccoder_agent.design.signal_roles import is_clock_name
 from iccoder_agent.errors import UsageError
 from iccoder_agent.ui.failure_wave import Mark
 from iccoder_agent.ui.waveform import draw
@@ -44,7 +45,7 @@ def test_a_drawing_fits_with_or_without_marks(workspace, width, ascii_only):
 
 
 def test_the_expected_value_stands_under_its_time(workspace):
-    excerpt = around(workspace, "d.vcd", ["tb.en", "tb.gone"], 40, [])
+    excerpt = around(workspace, "d.vcd", ["tb.en", "tb.gone"], 40, [], is_clock_name)
     assert ([lane.name for lane in excerpt.lanes], excerpt.cycle) == (["tb.clk", "tb.en"], 10)
     lines = draw(excerpt, 80, [Mark("tb.en", 40, "1", "0")]).plain.split("\n")
     assert lines[4].index("▲0") == lines[3].index("╱")

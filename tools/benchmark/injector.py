@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from benchmark.designs import Bug, Design, Edit, read_source
+from iccoder_agent.design.signal_roles import is_clock_name
 
 Change = tuple[int, int, str]  # The start and end of the old text in its line, and the new text.
 
@@ -56,7 +57,7 @@ def _peers(code: str) -> dict[str, list[str]]:
         bounds = "".join(re.findall(r"\[[^\]]*\]", rest)).replace(" ", "")
         names = re.findall(_NAME, re.sub(r"\[[^\]]*\]|=[^,]*", " ", rest))
         group = groups["param" in keyword, bounds]
-        group += [name for name in names if name not in {*_KEYWORDS, *group} and not re.search("clk|clock", name)]
+        group += [name for name in names if name not in {*_KEYWORDS, *group} and not is_clock_name(name)]
     return {
         name: [other for other in group[max(0, index - 2) : index + 3] if other != name]
         for group in groups.values()

@@ -8,6 +8,7 @@ from itertools import chain
 
 from iccoder_agent.design.graph import Dataflow
 from iccoder_agent.design.logic import Bits, differing, unknown_mask
+from iccoder_agent.design.signal_roles import is_clock_name
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import DumpNames
 from iccoder_agent.replay.values import from_dump
@@ -123,7 +124,8 @@ def _readings(clue: Clue, word: str) -> list[tuple[str | None, str | None]]:
 
 
 def _clocks(evidence: Evidence) -> list[str]:
-    return [name for name in evidence.dump.variables if re.fullmatch(r"[^.]+\.\w*(?:clk|clock)\w*", name, re.I)][:4]
+    outermost = (name for name in evidence.dump.variables if name.count(".") == 1)
+    return [name for name in outermost if is_clock_name(name.partition(".")[2])][:4]
 
 
 def _is_active_time(evidence: Evidence, time: int) -> bool:

@@ -1,13 +1,12 @@
 """Tells a fix from an edit that only keeps the testbench from noticing. Runs in the worker."""
 
-import re
 from collections.abc import Collection
 
+from iccoder_agent.design.signal_roles import is_handshake_name
 from iccoder_agent.wave.dump import Dump, open_dump
 from iccoder_agent.wave.model import Changes
 from iccoder_agent.workspace.paths import Workspace
 
-_HANDSHAKE = re.compile(r"valid|vld|done|ready|rdy|ack|strobe|grant|gnt", re.IGNORECASE)
 _BUSY = 6  # Changes that make a signal's falling silent remarkable.
 
 
@@ -30,7 +29,7 @@ def how_it_silences(
             return f"it leaves {name} unknown, which a check with != lets through"
         # An error counter or flag is meant to fall silent; a handshake or the design's data is not.
         leaf = name.rpartition(".")[2]
-        is_traffic = _HANDSHAKE.search(leaf) or (
+        is_traffic = is_handshake_name(leaf) or (
             leaf in inner and name not in failing and before.variables[name].width > 1
         )
         if (

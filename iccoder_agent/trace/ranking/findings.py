@@ -7,7 +7,7 @@ from iccoder_agent.design.codegen import assigned_source, function
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Signal, Span, is_op
 from iccoder_agent.design.logic import known_ones, unknown_mask
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.design.signal_roles import is_reset_branch
+from iccoder_agent.design.signal_roles import reset_branches
 from iccoder_agent.design.structure import (
     doubly_driven,
     racing_assignments,
@@ -119,7 +119,13 @@ def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
             span = model.unconnected.get(signal, signal.declared) if signal.direction == "input" else signal.declared
             yield Finding(span, 0.6, f"X is born here: {signal.leaf} {what}", origin.effect)
         elif any(site.process.kind == "clocked" for site in drivers) and not replay.times[0]:
-            gaps = [site for site in drivers[0].process.sites if site.kind == "gap" and is_reset_branch(site)]
+            process = drivers[0].process
+            gaps = [
+                it
+                for branch in reset_branches(process)
+                for it in process.sites
+                if it.kind == "gap" and branch.holds(it)
+            ]
             text = f"X is born here: {signal.leaf} has no reset, and is read before it is written"
             yield Finding(
                 gaps[0].span if gaps else drivers[0].span,

@@ -1,7 +1,6 @@
 """Judges a mutant run by the only truth at hand: the failures should go, and outputs that passed should stay."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,15 +8,16 @@ from operator import itemgetter
 
 from iccoder_agent.design.expressions import Signal
 from iccoder_agent.design.logic import Bits, unknown_mask
+from iccoder_agent.design.signal_roles import is_handshake_name, resets
 from iccoder_agent.replay.baseline import Replay
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.set_up import SLACK, is_every_failure
 
-_QUALIFIER = re.compile(r"valid|vld|done|ready|ack|strobe", re.IGNORECASE)
 # How sure we are that the testbench accepted an output: before the first failure, and between later ones.
 _ACCEPTED, _BETWEEN_FAILURES, _UNNAMED_LATER, _LEADING_UP = 1.0, 0.6, 0.15, 0.1
 _CONTINUING = 0.1
 _SHIFTED = 0.75
+_LONGEST_RESET = 200  # Steps.
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Oracle:
         self._checks: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._shifted: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._tainted: dict[tuple[int, int], float] = {}
-        self._is_paced_by_the_design = any(it.width == 1 and _QUALIFIER.search(it.leaf) for it in self.watched)
+        self._is_paced_by_the_design = any(it.width == 1 and is_handshake_name(it.leaf) for it in self.watched)
         starts = []
         for number, (mismatch, signal, step) in enumerate(zip(self.mismatches, failing, self.steps, strict=True)):
             starts.append(step if mismatch.since is None else replay.step_at(mismatch.since))
@@ -141,14 +141,14 @@ class Oracle:
     def _qualifier(self, index: int) -> int | None:
         """A `valid` output without which a data output is unlikely to have been checked."""
         steps = [step for step, checks in self._checks.items() if any(checked == index for _, checked in checks)]
-        if self.watched[index].width == 1 and (not steps or _QUALIFIER.search(self.watched[index].leaf)):
+        if self.watched[index].width == 1 and (not steps or is_handshake_name(self.watched[index].leaf)):
             return None
         stem = self.watched[index].leaf.rpartition("_")[0]
         found = [
             other
             for other, signal in enumerate(self.watched)
             if signal.width == 1
-            and _QUALIFIER.search(signal.leaf)
+            and is_handshake_name(signal.leaf)
             and all(self.baseline[step][other] for step in steps)
             if steps or signal.leaf.rpartition("_")[0] == stem
         ]
@@ -166,11 +166,13 @@ def _is_checked_output(replay: Replay, signal: Signal) -> bool:
 
 
 def _end_of_reset(replay: Replay) -> int:
-    ends = [0]
-    for signal in replay.machine.inputs if not replay.times[0] else ():
-        if signal.width == 1 and re.search("rst|reset", signal.leaf, re.IGNORECASE):
-            active = int(not re.search(r"(?:_?n|_b|_ni)$|^n", signal.leaf.lower()))
-            values = [state[signal.slot] for state in replay.states[:200]]
-            asserted = values.index(active) if active in values else len(values)
-            ends += [step for step in range(asserted, len(values)) if values[step] != active][:1]
-    return max(ends)
+    """The step at which the first reset ends, with any that overlap it. A later pulse is part of the test."""
+    if replay.times[0]:
+        return 0
+    levels, pulses = resets(replay.machine.model), []
+    for signal in (it for it in replay.machine.inputs if it in levels):
+        active = [state[signal.slot] == levels[signal] for state in replay.states[:_LONGEST_RESET]]
+        if True in active and False in active[(start := active.index(True)) :]:
+            pulses.append((start, active.index(False, start)))
+    first_end = min((end for _, end in pulses), default=0)
+    return max((end for start, end in pulses if start <= first_end), default=0)
