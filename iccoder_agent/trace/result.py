@@ -6,6 +6,7 @@ from typing import Any
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.replay.mismatch import Mismatch
 
 
@@ -46,6 +47,15 @@ class LevelEntry:
     history: str
 
 
+@dataclass(frozen=True)
+class RankedMutant:
+    """A mutant, with what the replay made of it."""
+
+    mutant: Mutant
+    quality: float  # How well it cured the failures, from 0 to 1; 0 also if it was not tried.
+    nearness: float  # Of its line to the failure, from 0 to 1.
+
+
 @dataclass
 class Trace:
     frontend: str
@@ -55,6 +65,7 @@ class Trace:
     suspects: list[Suspect] = field(default_factory=list)
     chain: list[Link] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    mutants: list[RankedMutant] = field(default_factory=list)  # The best to simulate first; none without a replay.
 
 
 @dataclass(frozen=True)

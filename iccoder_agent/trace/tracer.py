@@ -16,6 +16,7 @@ from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
 
 _MOST_SUSPECTS = 20
+_MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes on.
 
 
 def trace_dump(workspace: Workspace, rtl: str, dump_path: str, log: str, depth: int) -> Trace:
@@ -58,7 +59,9 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: 
 
 def _rank_by_replay(trace: Trace, recording: Recording, sources: Sources) -> str | None:
     """Stages 3 and 4. Gives the reason if they could not be done."""
-    from iccoder_agent.trace.ranking.localise import localise  # It needs pyslang, which some platforms lack.
+    # These need pyslang, which some platforms lack.
+    from iccoder_agent.trace.ranking.best_mutants import best_mutants
+    from iccoder_agent.trace.ranking.localise import localise
 
     try:
         found = localise(recording, sources, trace.mismatches, 1)
@@ -66,6 +69,9 @@ def _rank_by_replay(trace: Trace, recording: Recording, sources: Sources) -> str
             return "The design does not settle in replay"
         suspects = [found.explanation.suspect(line) for line in found.lines[:_MOST_SUSPECTS]]
         trace.chain = found.explanation.chain(next((line.cause for line in found.lines if line.cause), None))
+        trace.mutants = best_mutants(
+            found.analysis.results, recording.model, sources, trace.mismatches[0], _MOST_MUTANTS
+        )
     except Cancelled:
         raise
     except Exception as error:  # No construct that trips the replay is worth losing the static trace for.

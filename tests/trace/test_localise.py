@@ -1,5 +1,8 @@
+import pickle
+
 import pytest
 from stopwatch import BENCH, DIGIT, TOP, install, places
+from traced import checking, simulate, traced
 
 from iccoder_agent.trace.story import MOST_CHARACTERS
 
@@ -59,3 +62,15 @@ def test_a_trace_is_repeatable_and_changes_no_file(project):
     )
     assert again.structured["suspects"] == first.structured["suspects"]
     assert project.files().keys() == before.keys()
+
+
+def test_a_trace_hands_over_its_best_mutants_ready_to_simulate(project):
+    log = simulate(project, "always @* y = a - b;", check=checking("a + b"))
+    mutants = pickle.loads(pickle.dumps(traced(project, log))).mutants
+    assert mutants[0].mutant.summary == "`a + b` for `a - b`" and mutants[0].quality > 0.5
+    assert {it.mutant.file for it in mutants} == {"dut.sv"} and not mutants[-1].quality
+    [(start, end, text)] = mutants[0].mutant.splices
+    source = (project.root / "dut.sv").read_text()
+    assert "ERROR" not in simulate(
+        project, (source[:start] + text + source[end:]).splitlines()[1], check=checking("a + b")
+    )

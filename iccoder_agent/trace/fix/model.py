@@ -5,15 +5,7 @@ from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.mutate.mutant import Mutant
-from iccoder_agent.trace.result import Link, Suspect
-
-
-@dataclass(frozen=True)
-class RankedMutant:
-    mutant: Mutant
-    quality: float  # How well it did in the replay; 0 if it cured nothing or was not tried.
-    nearness: float
+from iccoder_agent.trace.result import Link, RankedMutant, Suspect
 
 
 @dataclass(frozen=True)

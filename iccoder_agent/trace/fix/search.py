@@ -11,8 +11,9 @@ from iccoder_agent.design.expressions import Place
 from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.sim.execute import Outcome
 from iccoder_agent.trace.fix.bench import Bench
-from iccoder_agent.trace.fix.model import Candidate, Leads, RankedMutant
+from iccoder_agent.trace.fix.model import Candidate, Leads
 from iccoder_agent.trace.fix.proof import Proved, Prover
+from iccoder_agent.trace.result import RankedMutant
 
 # The replay is many times cheaper than a simulation, but blind to a testbench that reacts. So in each round it goes
 # on, with this many times the work of a trace, while the other cores simulate edits that it has not picked.

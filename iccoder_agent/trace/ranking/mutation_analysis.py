@@ -41,7 +41,11 @@ class MutantResult:
     outcome: ReplayOutcome | None = None  # None if it was not tried.
     quality: float = 0.0
     cause: Cause | None = None  # Where in the slice it first makes a difference.
-    priority: float = 0.0  # Its promise, adjusted by what has been seen of it so far.
+    priority: float = 0.0  # The initial one, adjusted by what has been seen of it so far.
+
+    @property
+    def nearness(self) -> float:
+        return self.initial_priority / self.mutant.prior
 
 
 @dataclass

@@ -23,8 +23,7 @@ class RankedLine:
 
 
 def suspiciousness(result: MutantResult) -> float:
-    nearness = result.initial_priority / result.mutant.prior
-    return result.quality * (0.5 + 0.5 * result.mutant.prior) * (0.85 + 0.15 * nearness)
+    return result.quality * (0.5 + 0.5 * result.mutant.prior) * (0.85 + 0.15 * result.nearness)
 
 
 def rank_lines(analysis: MutationAnalysis, oracle: Oracle, found: Slice, findings: list[Finding]) -> list[RankedLine]:
