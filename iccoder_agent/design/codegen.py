@@ -1,6 +1,6 @@
 """Compiles expressions to Python source over `S`, the list of all signal values.
 
-slang can evaluate expressions too, at about 150,000 a second. Asking "what if?" of thousands of edits needs millions.
+slang can evaluate expressions too, at about 150,000 a second. Running thousands of mutants needs millions.
 """
 
 from collections.abc import Callable

@@ -34,7 +34,8 @@ class DeclarationMutator:
                 yield from (replace(mutant, prior=prior) for mutant in self.widened(signal, signal.word + by))
             sign = [Splice(*it.span("sign"), "" if signal.signed else " signed") for it in found]
             yield replace(
-                self._mutant("sign", 0.6, file, sign), summary=f"making {signal.leaf} {'un' * signal.signed}signed"
+                self._mutant("sign", 0.6, file, sign),
+                summary=f"making {signal.leaf} {'un' if signal.signed else ''}signed",
             )
         elif widths := {site.value.width for site in self._around.model.drivers.get(signal, ()) if site.value} - {
             1,

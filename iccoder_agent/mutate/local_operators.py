@@ -1,4 +1,4 @@
-"""Mutants to one node of an expression that need no other signal, each with how plausible a mistake it undoes."""
+"""Mutation operators that change one node of an expression and need no other signal."""
 
 from collections.abc import Iterator
 from dataclasses import replace

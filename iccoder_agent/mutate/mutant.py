@@ -17,6 +17,8 @@ Variant = tuple[Site, Expr | None, Expr | None]  # A site with its new target an
 
 
 class Splice(NamedTuple):
+    """New text for a range of characters."""
+
     start: int
     end: int
     text: str
@@ -24,7 +26,9 @@ class Splice(NamedTuple):
 
 @dataclass(frozen=True)
 class Mutant:
-    operator: str
+    """The design with one small change, in one file."""
+
+    operator: str  # The mutation operator that made it, such as "off by one".
     prior: float  # How likely an engineer is to have made the mistake that this undoes, from 0 to 1.
     file: str
     splices: tuple[Splice, ...]

@@ -1,4 +1,4 @@
-"""A node of an expression where it stands, and one way to rewrite it."""
+"""A node of an expression where it stands, and one way to mutate it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from iccoder_agent.mutate.surroundings import Surroundings
 
 
 class Mutation(NamedTuple):
+    """A replacement for one node: its text, how tightly that binds, and how to build it in any copy."""
+
     operator: str
     prior: float
     text: str
@@ -26,7 +28,7 @@ class Mutation(NamedTuple):
 
 @dataclass
 class MutationPoint:
-    """A node, and where it stands."""
+    """A node that may be mutated, with its context."""
 
     node: Expr
     parent: Expr | None

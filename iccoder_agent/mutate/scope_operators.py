@@ -1,4 +1,4 @@
-"""Mutants to one node of an expression that bring in a signal or an expression from elsewhere in the module."""
+"""Mutation operators that bring a signal or an expression from elsewhere in the module into one node."""
 
 from collections.abc import Iterator
 
@@ -95,7 +95,7 @@ def _added_choices(point: MutationPoint, target: Expr) -> Iterator[Mutation]:
     for op in ("+", "-", "&", "|", "^") if not isinstance(point.node, Const) else ():
         names = (
             around.signals_like(site, site.writes[0].leaf, target.width)[:6]
-            + around.signals_like(site, "", 1)[: 6 * (op in "+-")]
+            + around.signals_like(site, "", 1)[: 6 if op in "+-" else 0]
         )
         for name, _ in names:
             yield Mutation(

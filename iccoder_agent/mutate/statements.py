@@ -1,4 +1,10 @@
-"""Mutants to one statement. Its text may be many sites, in instances and inlined calls; each gets the mutant."""
+"""Mutants of one statement.
+
+Each is made twice: as splices of the text, for a simulator or a diff, and as new expressions for the model's sites, so
+that the replay can run it without parsing again. One piece of text may be many sites, in instances and inlined calls.
+Those are its copies, and the mutant changes them all. A node is addressed by its path of operand indices, which is the
+same in every copy.
+"""
 
 import re
 from collections import defaultdict
@@ -19,6 +25,9 @@ from iccoder_agent.mutate.surroundings import Surroundings
 
 Path = tuple[int, ...]
 _MOST_NODES = 80
+_FORGOTTEN_RESET = 0.2  # Added to the prior of a constant put into a reset branch: the commonest missing statement.
+_UNCONDITIONAL = 0.12  # Taken from that of a statement under no condition, whose lack would soon have been noticed.
+_LOGIC_IN_A_PORT = 0.7  # Logic is seldom written into a port connection.
 
 
 class StatementMutator:
@@ -67,8 +76,11 @@ class StatementMutator:
                 values.setdefault(text, (0.58 - 0.08 * value, make.fixed(number(value))))
             for text, (prior, build) in values.items():
                 statement = f"{name} {'=' if example.blocking else '<='} {text};"
-                boost = 0.2 * (in_reset and prior > 0.55) - 0.12 * (not gap.guards)
-                yield self._insertion(gap, statement, prior + boost, make.borrowed(self._around, target), build)
+                if in_reset and prior > 0.55:
+                    prior += _FORGOTTEN_RESET
+                elif not gap.guards:
+                    prior -= _UNCONDITIONAL
+                yield self._insertion(gap, statement, prior, make.borrowed(self._around, target), build)
 
     def _text(self, span: Span | None) -> str:
         return self._around.text(span)
@@ -103,16 +115,9 @@ class StatementMutator:
                         continue
                     new = _fitted(mutation, old, parent, path)
                     if new != old:
-                        # Logic is seldom written into a port connection.
-                        unusual = site.kind == "port" and mutation.operator in ("missing term", "inversion")
-                        mutant = self._mutant(
-                            mutation._replace(prior=mutation.prior * (1 - 0.3 * unusual)),
-                            span,
-                            new,
-                            copies,
-                            in_target,
-                            path,
-                        )
+                        if site.kind == "port" and mutation.operator in ("missing term", "inversion"):
+                            mutation = mutation._replace(prior=mutation.prior * _LOGIC_IN_A_PORT)
+                        mutant = self._mutant(mutation, span, new, copies, in_target, path)
                         is_bare = isinstance(node, Const) and not node.name
                         yield self._in_context(mutant, parent.span if parent else site.span) if is_bare else mutant
 
@@ -190,7 +195,7 @@ class StatementMutator:
             old,
         ):
             at = span.start + (opening.end(1) if opening[1] else opening.end())
-            indent = opening[2] + "    " * old[opening.end() :].startswith("end")
+            indent = opening[2] + ("    " if old[opening.end() :].startswith("end") else "")
             splice = Splice(at, at, f"{indent}{statement}\n" if opening[1] else f"{statement} ")
         else:
             splice = Splice(span.start, span.end, f"begin {statement} {old.removeprefix(';')} end")

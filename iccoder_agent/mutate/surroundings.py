@@ -16,11 +16,14 @@ from iccoder_agent.mutate.spelling import binding
 
 _MOST_SIGNALS = 24
 _MOST_CONDITIONS = 10
+# A likeness of 1 needs the same name, the same width, and a use in the same process.
+_SAME_WIDTH, _OTHER_WIDTH, _SAME_PROCESS = 0.8, 0.4, 0.2
+_SIMILAR_NAME = 0.6  # A signal of another width is offered only above this.
 
 
 @dataclass(frozen=True)
 class Ingredient:
-    """An expression from elsewhere in the module."""
+    """An expression from elsewhere in the module, which a mutant may reuse."""
 
     span: Span
     text: str
@@ -28,6 +31,8 @@ class Ingredient:
 
 
 class Surroundings:
+    """The names and expressions near each site, likeliest substitutes first."""
+
     def __init__(self, model: Model, sources: Sources) -> None:
         self.model, self.sources = model, sources
         self._nodes: dict[tuple[Scope, Span], Expr] = {}
@@ -64,11 +69,11 @@ class Surroundings:
                 if other == name or signal in self._clocks or signal.temporary or not other.isidentifier():
                     continue
                 if signal.width == width:
-                    found.append((other, 0.8 * _likeness(name, other)))
-                elif also_near and signal.word == signal.width and _likeness(name, other) > 0.6:
-                    found.append((other, 0.4 * _likeness(name, other)))
+                    found.append((other, _SAME_WIDTH * _likeness(name, other)))
+                elif also_near and signal.word == signal.width and _likeness(name, other) > _SIMILAR_NAME:
+                    found.append((other, _OTHER_WIDTH * _likeness(name, other)))
         nearby = {signal.leaf for signal in site.process.reads} if len(site.process.reads) < 60 else set()
-        scored = ((other, likeness + 0.2 * (other in nearby)) for other, likeness in self._alike[key])
+        scored = ((other, likeness + (_SAME_PROCESS if other in nearby else 0)) for other, likeness in self._alike[key])
         return sorted(scored, key=lambda pair: -pair[1])[:_MOST_SIGNALS]
 
     def constants_like(self, site: Site, constant: Const) -> list[tuple[str, Const]]:

@@ -1,1 +1,8 @@
-"""The design run again in Python from the dump's inputs, and checked against the dump."""
+"""The design run again in Python from the dump's inputs, and checked against the dump.
+
+A dump holds values but not their causes. The replay recovers which statements ran and what each read, and can run the
+design again with some statements replaced. It is open-loop: but for `responders`, its inputs are the dump's.
+
+`set_up` chooses a window and builds a `Machine`. `dump_check` steps it through the `stimulus`, which gives the
+`baseline`: a state for each step. `events` looks inside a step on demand.
+"""

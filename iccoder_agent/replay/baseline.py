@@ -15,6 +15,8 @@ Correction = tuple[int, Bits, Bits]  # The slot, what the replay gave, and what 
 
 @dataclass
 class Replay:
+    """The unchanged design's run. A step is a moment at which some input changed."""
+
     machine: Machine
     times: list[int]
     inputs: list[tuple[Inputs, Inputs]]

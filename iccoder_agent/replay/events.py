@@ -11,6 +11,8 @@ from iccoder_agent.replay.process_code import Unsettled
 
 
 class Event(NamedTuple):
+    """One run of one site."""
+
     step: int
     site: Site
     state: State  # Just before the site ran.
@@ -18,6 +20,8 @@ class Event(NamedTuple):
 
 
 class Events:
+    """The events of a replay, by process and step or by site."""
+
     def __init__(self, replay: Replay) -> None:
         self.replay = replay
         self._runs: dict[tuple[Process, int], list[Event]] = {}

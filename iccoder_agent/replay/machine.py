@@ -1,4 +1,15 @@
-"""Runs a design's processes one moment at a time, with no testbench: inputs are handed to it."""
+"""Runs a design's processes one moment at a time, with no testbench: inputs are handed to it.
+
+A state is a list with one value for each signal, and then the last value of each signal whose edge is awaited. A step
+is Verilog's scheduler without delays. It repeats these until nothing changes:
+
+1. Combinational processes run until they settle. The `dirty` mask has a bit for each that must run, in data order.
+2. Clocked processes whose edge has come run, and queue their `<=` writes.
+3. The queued writes are made, and wake their readers.
+
+Each process is compiled in a plain form, and on demand in a slower hooked form whose sites can be watched or replaced.
+A process that cannot be compiled is `skipped`, and what it writes becomes an input.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -27,6 +38,8 @@ _MOST_BITS_SWEPT = 1 << 30  # Each write to a memory copies all of it.
 
 
 class Machine:
+    """The compiled processes of a model, or `only` some. The caller holds the state."""
+
     def __init__(self, model: Model, only: Collection[Process] | None = None) -> None:
         self.model = model
         self.wakes = [0] * len(model.signals)  # For each signal, a mask of the combinational processes that read it.
@@ -167,9 +180,8 @@ class Machine:
         contested |= {it for process in self.model.processes if process.problem for it in process.writes if it.is_net}
         for process in processes:
             if not process.in_bench:
-                self._admit(
-                    process, "it drives a net with several drivers" * bool(contested.intersection(process.writes))
-                )
+                is_contested = contested.intersection(process.writes)
+                self._admit(process, "it drives a net with several drivers" if is_contested else "")
         driven = {signal for process in self._plain for signal in process.writes} - contested
         for process in responders(self.model, driven):
             if not contested.intersection(process.writes) and (process in processes or process.kind == "initial"):

@@ -24,7 +24,7 @@ def load_memories(workspace: Workspace, sources: Sources, model: Model) -> list[
                     model.contents.setdefault(load.memory.name, {}).update(words)
                     break
         else:
-            if load.memory.in_bench:  # Only the what-if replay misses it.
+            if load.memory.in_bench:  # Only the replay of a mutant misses it.
                 continue
             notes.append(
                 f"{load.span.file}:{load.span.line} fills {load.memory.leaf} from {load.file or 'a file'}, "

@@ -8,6 +8,8 @@ from iccoder_agent.replay.values import show
 
 @dataclass(frozen=True)
 class Mismatch:
+    """A value of the design that a check rejected."""
+
     signal: str  # Its name in the design.
     width: int
     time: int

@@ -36,6 +36,8 @@ class DumpNames:
 
 
 class Recording:
+    """Gives the dumped value of a model's signal, under whichever of its names was dumped."""
+
     def __init__(self, model: Model, dump: Dump, names: DumpNames) -> None:
         self.model, self.dump, self.names = model, dump, names
         own = {signal: names.find(signal.name) for signal in model.signals if signal.word == signal.width}

@@ -1,4 +1,11 @@
-"""Sets up the replay of a failure: its window, its first state, and the order of simultaneous events."""
+"""Sets up the replay of a failure: its window, its first state, and the order of simultaneous events.
+
+The window ends soon after the failures and reaches back as far as the design's size allows. If it starts late, the
+first state comes from the dump, and what the dump lacks is rebuilt by running only its writers from time zero.
+
+A dump does not say whether an input that changed at a clock edge was seen by that edge, nor which of two racing blocks
+ran first. So each order is replayed, and the one that needs the fewest corrections from the dump is kept.
+"""
 
 import re
 from bisect import bisect_right

@@ -1,1 +1,1 @@
-"""From a failing log to the faulty line, and on to a fix."""
+"""From a failing log to the faulty line: failures, static cone, slice, mutation analysis and explanation."""

@@ -25,6 +25,8 @@ _MODELS: FileCache[tuple[Model, Dataflow]] = FileCache(2)
 
 @dataclass
 class DumpedDesign:
+    """An elaborated design, and where its signals are in one dump."""
+
     sources: Sources
     frontend: str
     flow: Dataflow

@@ -12,6 +12,8 @@ from iccoder_agent.replay.mismatch import Mismatch
 
 @dataclass(frozen=True)
 class Suspect:
+    """A line that may be the faulty one."""
+
     file: str
     line: int
     reason: str
@@ -42,6 +44,8 @@ class Link:
 
 @dataclass(frozen=True)
 class LevelEntry:
+    """One wire of the static cone, with the lines that drive it and its values around the failure."""
+
     names: list[str]  # One wire, under each name that it has.
     places: list[Place]
     history: str

@@ -67,9 +67,10 @@ def tell_debugged(found: Debugged, *, with_levels: bool) -> str:
         *(f"Note: {note}" for note in found.notes),
     ]
     for number, fix in enumerate(found.fixes, 1):
-        also = f"; it also passes {', '.join(fix.also_passes)}" * bool(fix.also_passes)
+        also = f"; it also passes {', '.join(fix.also_passes)}" if fix.also_passes else ""
         lines.append(f"Fix {number}: {fix.file}:{fix.line}: {fix.summary}{also}")
-        lines += [fix.diff.removesuffix("\n")] * (number == 1)
+        if number == 1:
+            lines.append(fix.diff.removesuffix("\n"))
     if found.fixes:
         lines.append(
             f"Found in {found.simulations} simulations. Each passes these tests, which is not proof that it is right."

@@ -84,6 +84,6 @@ def _rank_by_replay(trace: Trace, recording: Recording, sources: Sources) -> str
 def _staleness(workspace: Workspace, sources: Sources, dump: Dump) -> list[str]:
     made = os.path.getmtime(workspace.root / dump.path)
     newer = [path for path in sources.files if os.path.getmtime(workspace.root / path) > made]
-    return [f"{', '.join(newer[:3])} changed after the dump was made; simulate again, or lines may not fit."] * bool(
-        newer
-    )
+    if not newer:
+        return []
+    return [f"{', '.join(newer[:3])} changed after the dump was made; simulate again, or lines may not fit."]

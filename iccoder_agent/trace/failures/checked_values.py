@@ -17,6 +17,8 @@ from iccoder_agent.trace.failures.printed_lines import BASES, Printed
 
 
 class CheckedValues:
+    """The values that a testbench's check saw, worked out from the dump and from what it printed."""
+
     def __init__(self, recording: Recording, checks: BenchChecks) -> None:
         self._recording, self._dump, self._checks = recording, recording.dump, checks
 

@@ -27,6 +27,8 @@ _MOST_TRIED = 20_000  # Pairs of a check and a time.
 
 
 class FromBench:
+    """Finds the statement that printed each failing line, when it ran, and what it compared."""
+
     def __init__(self, evidence: Evidence, recording: Recording) -> None:
         self._evidence, self._recording, self._dump = evidence, recording, recording.dump
         self._checks = BenchChecks(recording.model)

@@ -23,10 +23,18 @@ _REFERENCE_MARK = re.compile(r"(?:^|_)(?:exp|expected|ref|gold|golden|model)(?:$
 _BASES = (10, 16, 2)
 _MOST_SEARCHED = 20_000
 _MOST_TWIN_MISMATCHES = 10
+# The support for one reading of a line. A value that the dump confirms outweighs all the rest, which break ties.
+_CONFIRMED, _NAMED = 4, 1
+_HAS_EXPECTED = 0.7
+_EXPECTED_BY_LABEL = 0.7  # As in `q_ref=3`.
+_IS_THE_SUBJECT, _IS_AN_OUTPUT, _AT_A_CLOCK_EDGE = 0.6, 0.5, 0.2
+_PER_BIT = 0.01  # A wide value is less likely to match by chance.
 
 
 @dataclass
 class Evidence:
+    """What a log's words are checked against: the signals that the design drives, and their dumped values."""
+
     flow: Dataflow
     dump: Dump
     names: DumpNames
@@ -101,9 +109,13 @@ def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[f
             if (word or confirmed) and seen[not before] != expected:
                 missing = [what for what, given in (("signal", word), ("time", time is not None)) if not given]
                 inferred = f"the {' and the '.join(missing)} {'come' if missing[1:] else 'comes'} from the dump"
-                score = 1 + 4 * confirmed + bool(word) + 0.5 * (name in evidence.outputs) + 0.01 * min(width, 8)
-                score += 0.2 * _is_active_time(evidence, when) + 0.6 * (word == clue.subject != "")
-                score += 0.7 * (expected is not None) + 0.7 * (texts[1] != clue.expected and not clue.is_unordered)
+                score = 1 + _CONFIRMED * confirmed + _NAMED * bool(word) + _IS_AN_OUTPUT * (name in evidence.outputs)
+                score += _PER_BIT * min(width, 8)
+                score += _AT_A_CLOCK_EDGE * _is_active_time(evidence, when) + _IS_THE_SUBJECT * (
+                    word == clue.subject != ""
+                )
+                score += _HAS_EXPECTED * (expected is not None)
+                score += _EXPECTED_BY_LABEL * (texts[1] != clue.expected and not clue.is_unordered)
                 mismatch = Mismatch(name, width, when, seen[not before], expected, before=before)
                 options.append((score, replace(mismatch, inferred=inferred) if missing else mismatch))
     if not options:

@@ -22,6 +22,8 @@ _DISTINCTIVE_LENGTH = 8
 
 @dataclass(frozen=True)
 class Printed:
+    """One argument of a `$display`, with the text that it came out as."""
+
     argument: Expr
     specifier: str
     text: str
@@ -29,6 +31,8 @@ class Printed:
 
 @dataclass
 class _Line:
+    """A pattern for one line of output, built from the formats that print it."""
+
     site: Site
     parts: list[str] = field(default_factory=list)
     captured: list[tuple[Expr, str]] = field(default_factory=list)

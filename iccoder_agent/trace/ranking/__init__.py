@@ -1,1 +1,1 @@
-"""Stages 3 and 4: the slice, structural faults, what-if trials and the score of each line."""
+"""Stages 3 and 4: the slice, structural faults, mutation analysis and the suspiciousness of each line."""

@@ -1,4 +1,4 @@
-"""Which declarations, parameters and timing controls are worth editing. Each such trial is dear, so they are chosen."""
+"""Which declarations, parameters and timing controls are worth mutating. Each costs an elaboration, so few are."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,12 @@ from iccoder_agent.trace.ranking.findings import Finding
 
 NearMutants = Iterator[tuple[Mutant, float]]  # Each with its nearness to the failure.
 
+# The least prior at which a mutant counts as indicated. For timing, only the repair of a race or a sensitivity list.
+_LIKELY_WIDTH, _LIKELY_PARAMETER, _LIKELY_TIMING = 0.4, 0.6, 0.9
+# Nearness, where the evidence names the signal but no width, or only a line that uses the parameter.
+_SIGNAL_OF_A_FAULT, _PARAMETER_OF_A_CURE = 0.9, 0.8
+_CANNOT_OVERFLOW = 0.5  # The width of a signal that holds no sum or shift is seldom wrong.
+
 
 class DeclarationMutants:
     def __init__(self, around: Surroundings) -> None:
@@ -22,11 +28,19 @@ class DeclarationMutants:
             if finding.signal and finding.width:
                 yield from ((mutant, 1.0) for mutant in self._mutator.widened(finding.signal, finding.width))
             if finding.signal:
-                yield from ((mutant, 0.9) for mutant in self._of_signal(finding.signal) if mutant.prior >= 0.4)
+                yield from (
+                    (mutant, _SIGNAL_OF_A_FAULT)
+                    for mutant in self._of_signal(finding.signal)
+                    if mutant.prior >= _LIKELY_WIDTH
+                )
         for site in nearness:
-            yield from ((mutant, 1.0) for mutant in self._of_timing(site) if mutant.prior >= 0.9)
+            yield from ((mutant, 1.0) for mutant in self._of_timing(site) if mutant.prior >= _LIKELY_TIMING)
         for constant in (constant for site in helped for constant in _constants(site)):
-            yield from ((mutant, 0.8) for mutant in self._mutator.of_constant(constant) if mutant.prior >= 0.6)
+            yield from (
+                (mutant, _PARAMETER_OF_A_CURE)
+                for mutant in self._mutator.of_constant(constant)
+                if mutant.prior >= _LIKELY_PARAMETER
+            )
 
     def others(self, nearness: dict[Site, float]) -> NearMutants:
         farthest_first = list(reversed(nearness.items()))
@@ -36,7 +50,8 @@ class DeclarationMutants:
         signals = {it.declared: (it, near) for site, near in farthest_first for it in (*site.reads, *site.writes)}
         for signal, near in signals.values():
             yield from (
-                (mutant, near * (1 if self._may_overflow(signal) else 0.5)) for mutant in self._of_signal(signal)
+                (mutant, near * (1 if self._may_overflow(signal) else _CANNOT_OVERFLOW))
+                for mutant in self._of_signal(signal)
             )
         for site, near in nearness.items():
             yield from ((mutant, near) for mutant in self._of_timing(site))

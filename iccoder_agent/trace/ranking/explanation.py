@@ -16,6 +16,8 @@ _MOST_VALUES = 5
 
 
 class Explanation:
+    """Reads from the replay the values that a suspect or a chain shows."""
+
     def __init__(self, replay: Replay, recording: Recording, sources: Sources) -> None:
         self._replay, self._recording, self._sources = replay, recording, sources
 

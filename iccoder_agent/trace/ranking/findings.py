@@ -20,9 +20,22 @@ from iccoder_agent.replay.values import show
 from iccoder_agent.trace.ranking.influence import value_of
 from iccoder_agent.trace.ranking.slicing import Cause, Slice
 
+# The suspiciousness of each fault: the more often sound designs do the same on purpose, the lower.
+_DRIVERS_CLASH, _DRIVERS_AGREE = 0.65, 0.3
+_UNDRIVEN = 0.6
+_NO_RESET, _MEMORY_WITH_NO_RESET = 0.55, 0.3
+_TOO_NARROW = 0.55
+_X_FROM_KNOWN_INPUTS = _RACE = _INCOMPLETE_SENSITIVITY = 0.5
+_LATCH = 0.45
+_TRUNCATING_DECLARATION, _TRUNCATING_ASSIGNMENT = 0.45, 0.35  # The repair is more often a wider declaration.
+_TWO_BLOCKS = 0.35
+_OVERFLOW = 0.25
+
 
 @dataclass(frozen=True)
 class Finding:
+    """One structural fault, at the line that would have to change."""
+
     span: Span
     weight: float
     text: str
@@ -48,13 +61,13 @@ def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
         if widest > target.width and (cause := next(lossy, None)):
             lost = show(value_of(value, cause.event.state), value.width)
             text = f"truncation: {lost} does not fit the {target.width} bits of {signal.leaf}"
-            yield Finding(site.span, 0.35, text, cause)
+            yield Finding(site.span, _TRUNCATING_ASSIGNMENT, text, cause)
             if signal.declared and isinstance(target, Ref):
-                yield Finding(signal.declared, 0.45, text, cause, signal, widest)
+                yield Finding(signal.declared, _TRUNCATING_DECLARATION, text, cause, signal, widest)
         elif signal.declared and (cause := next((it for it in causes[:40] if _overflows(site, it)), None)):
             yield Finding(
                 signal.declared,
-                0.25,
+                _OVERFLOW,
                 f"overflow: the result on line {site.span.line} does not fit {signal.leaf}",
                 cause,
                 signal,
@@ -66,7 +79,7 @@ def _narrow_declarations(model: Model, failing: list[Signal]) -> Iterator[Findin
     for signal, (width, need) in too_narrow(static_cone(model, failing)).items():
         if signal.declared and not signal.in_bench:
             yield Finding(
-                signal.declared, 0.55, f"{signal.leaf} has {signal.width} bits, but {need}", None, signal, width
+                signal.declared, _TOO_NARROW, f"{signal.leaf} has {signal.width} bits, but {need}", None, signal, width
             )
 
 
@@ -117,7 +130,7 @@ def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
         if not drivers:
             what = "is an input that is not connected" if signal.direction == "input" else "has no driver"
             span = model.unconnected.get(signal, signal.declared) if signal.direction == "input" else signal.declared
-            yield Finding(span, 0.6, f"X is born here: {signal.leaf} {what}", origin.effect)
+            yield Finding(span, _UNDRIVEN, f"X is born here: {signal.leaf} {what}", origin.effect)
         elif any(site.process.kind == "clocked" for site in drivers) and not replay.times[0]:
             process = drivers[0].process
             gaps = [
@@ -129,7 +142,7 @@ def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
             text = f"X is born here: {signal.leaf} has no reset, and is read before it is written"
             yield Finding(
                 gaps[0].span if gaps else drivers[0].span,
-                0.55 if signal.word == signal.width else 0.3,
+                _NO_RESET if signal.word == signal.width else _MEMORY_WITH_NO_RESET,
                 text,
                 origin.effect,
             )
@@ -137,7 +150,7 @@ def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
         for cause in causes[:3] if site.target and site.value and not site.process.in_bench else ():
             clean_inputs = not any(unknown_mask(cause.event.state[signal.slot]) for signal in site.reads)
             if clean_inputs and not cause.missed and _stays_unknown(cause):
-                yield Finding(site.span, 0.5, "X is born here, from inputs that are all known", cause)
+                yield Finding(site.span, _X_FROM_KNOWN_INPUTS, "X is born here, from inputs that are all known", cause)
                 break
 
 
@@ -159,23 +172,25 @@ def _drivers(model: Model, found: Slice) -> Iterator[Finding]:
         )
         if signal in in_slice and not releases and signal.direction != "inout":
             for site in sites:
-                weight = 0.65 if in_slice[signal].is_unknown else 0.3
+                weight = _DRIVERS_CLASH if in_slice[signal].is_unknown else _DRIVERS_AGREE
                 yield Finding(site.span, weight, f"{signal.leaf} has {len(sites)} drivers", in_slice[signal].effect)
     for signal, sites in written_by_two_blocks(model).items():
         if any(site in found.causes for site in sites):
             for site in sites:
-                yield Finding(site.span, 0.35, f"{signal.leaf} is assigned in more than one always block")
+                yield Finding(site.span, _TWO_BLOCKS, f"{signal.leaf} is assigned in more than one always block")
 
 
 def _timing(model: Model, found: Slice) -> Iterator[Finding]:
     for site, reader in racing_assignments(model).items():
         if site in found.causes:
             text = f"a race: this is a blocking assignment, so line {reader.span.line} can see it at the same edge"
-            yield Finding(site.span, 0.5, text, found.causes[site][0])
+            yield Finding(site.span, _RACE, text, found.causes[site][0])
     for signal, effect in found.latched.items():
         text = f"a latch: no branch assigns {signal.leaf} in this case, so it kept its old value"
-        yield Finding(model.drivers[signal][0].process.span, 0.45, text, effect)
+        yield Finding(model.drivers[signal][0].process.span, _LATCH, text, effect)
     for process in dict.fromkeys(site.process for site in found.causes):
         if process.sensitivity is not None and (deaf := set(process.reads) - {*process.sensitivity, *process.writes}):
             names = ", ".join(sorted(signal.leaf for signal in deaf))
-            yield Finding(process.timing or process.span, 0.5, f"the sensitivity list lacks {names}")
+            yield Finding(
+                process.timing or process.span, _INCOMPLETE_SENSITIVITY, f"the sensitivity list lacks {names}"
+            )

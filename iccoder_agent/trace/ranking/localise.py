@@ -1,4 +1,4 @@
-"""Stages 3 and 4 in order: replay, slice, look for structural faults, ask "what if?", rank."""
+"""Stages 3 and 4 in order: replay, slice, look for structural faults, run mutants, rank."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,10 +22,13 @@ from iccoder_agent.trace.ranking.suspiciousness import RankedLine, rank_lines
 _SLICE_SIZE = 2500
 _WORK = 1_200_000  # For a small design; see `mutant_runner` for the unit.
 _SMALL_DESIGN = 400  # Sites.
+_MOST_GROWTH = 2.5  # Of the slice and the work with the size of the design, so that any trace takes seconds.
 
 
 @dataclass
 class Localisation:
+    """The ranked lines of one failure, and the analysis behind them, which can go on."""
+
     analysis: MutationAnalysis
     explanation: Explanation
     notes: list[str]
@@ -49,7 +52,7 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
     if run is None:
         return None
     events, oracle = Events(run), Oracle(run, mismatches)
-    size = min(2.5, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
+    size = min(_MOST_GROWTH, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
     found = Slicer(events).slice(_starts(run, oracle), int(_SLICE_SIZE * size))
     findings = find_faults(
         run,

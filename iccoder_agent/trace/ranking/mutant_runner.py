@@ -1,4 +1,9 @@
-"""Carries one mutant forward through the replay, to see what the outputs would have been."""
+"""Carries one mutant forward through the replay, to see what the outputs would have been.
+
+Most mutants act like the design most of the time. So the mutated statement is first evaluated alone, on the states that
+the baseline recorded, to find the next step at which it gives something else. The machine runs from there only until
+its state rejoins the baseline, and then the run skips ahead again. It ends as soon as the outcome is decided.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -20,7 +25,7 @@ from iccoder_agent.trace.ranking.oracle import Oracle, ReplayOutcome
 # Work is counted rather than timed, so that a trace gives the same answer on any machine. A unit is about 1 µs here.
 _COMPILE, _PROBE, _STEP, _RUN, _SITE, _ELABORATE_SITE = 70, 0.5, 5, 0.5, 0.55, 200
 _IDLE_STEP, _ENDLESS = 1.5, 1000
-_MOST_MISSED, _SPOILT = 3, 8
+_MOST_MISSED, _SPOILT = 3, 8  # Failures left uncured, and values broken, after which a run has shown enough.
 # A mutant can be nonsense: a name that one instance lacks, a negative width, an endless loop.
 _NONSENSE = (
     NotCompilable,
@@ -35,6 +40,8 @@ _NONSENSE = (
 
 
 class CompiledMutant:
+    """A function of the state for each site that the mutant replaces."""
+
     def __init__(self, mutant: Mutant) -> None:
         assert mutant.variants
         variants = mutant.variants()
@@ -49,6 +56,8 @@ class CompiledMutant:
 
 
 class MutantRunner:
+    """Runs mutants against one baseline, and counts the `work` that they take."""
+
     def __init__(self, events: Events, oracle: Oracle, sources: Sources) -> None:
         self._events, self._oracle, self._sources, self._replay = events, oracle, sources, events.replay
         machine, firings = self._replay.machine, events.firings

@@ -11,8 +11,10 @@ from iccoder_agent.trace.ranking.oracle import Oracle
 from iccoder_agent.trace.ranking.slicing import Slice
 
 _FADING = 0.045  # With each unit of distance.
-_STATIC = 0.7
-_UNREACHED = 0.3
+_NOVELTY = 0.25  # The share that rests on how seldom the statement ran.
+_MISSED = 3  # More distance for a statement that only failed to assign: there are many such.
+_STATIC = 0.7  # For a site that cannot be replayed, and so may not have run.
+_UNREACHED = 0.3  # For a site of the static cone that the walk did not get to.
 
 
 def nearness_of(found: Slice, events: Events, oracle: Oracle) -> Iterator[tuple[Site, float]]:
@@ -21,8 +23,8 @@ def nearness_of(found: Slice, events: Events, oracle: Oracle) -> Iterator[tuple[
             # A statement that seldom ran before the failure has had little chance to prove itself.
             ran = (event for event in events.of(site) if event.result or site.kind == "gap")
             novelty = 1 / math.log2(2 + sum(event.step <= oracle.first_step for event in ran))
-            distance = min(cause.distance + 3 * cause.missed for cause in causes)
-            yield site, (0.75 + 0.25 * novelty) / (1 + _FADING * distance)
+            distance = min(cause.distance + (_MISSED if cause.missed else 0) for cause in causes)
+            yield site, (1 - _NOVELTY + _NOVELTY * novelty) / (1 + _FADING * distance)
     yield from ((site, _STATIC / (1 + _FADING * far)) for site, far in found.static.items() if is_mutable(site))
     if not found.is_complete:  # What the walk did not reach may still have mattered.
         cone = static_cone(events.replay.machine.model, oracle.failing_first)

@@ -1,4 +1,12 @@
-"""Judges a mutant run by the only truth at hand: the failures should go, and outputs that passed should stay."""
+"""Judges a mutant's run by the only truth at hand: the failures should go, and outputs that passed should stay.
+
+There is no correct design to compare with, and the replay cannot run the testbench's checks. So the oracle guesses what
+they would have accepted. A mismatch is cured if its signal has the expected value at its step. Any other change to a
+watched output counts as broken, weighted by how sure it is that the old value had been checked and accepted:
+
+- Fully before the first failure, less between failures, and hardly where the wrong value already stood.
+- Not at all during reset, where the old value was X, or while the output's `valid` was low.
+"""
 
 import math
 from collections import defaultdict
@@ -15,20 +23,23 @@ from iccoder_agent.replay.set_up import SLACK, is_every_failure
 
 # How sure we are that the testbench accepted an output: before the first failure, and between later ones.
 _ACCEPTED, _BETWEEN_FAILURES, _UNNAMED_LATER, _LEADING_UP = 1.0, 0.6, 0.15, 0.1
-_CONTINUING = 0.1
-_SHIFTED = 0.75
+_CONTINUING = 0.1  # The same difference, held for another step, is not a new one.
+_SHIFTED = 0.75  # What a cure counts for if the value comes at another step.
+_TELLING_BITS = 6  # A narrower value turns up at another step by chance.
+_FIRST_CURE = 0.3  # The quality for the first failure alone. Many mutants cure one by luck, so the rest count squared.
+_HARM = 0.25  # For each doubling of what is broken: the guess at what was checked is rough, so it never rules out.
 _LONGEST_RESET = 200  # Steps.
 
 
 @dataclass
 class ReplayOutcome:
-    """Of one mutant run."""
+    """What one run of a mutant did to the watched outputs."""
 
-    cured: set[int] = field(default_factory=set)
+    cured: set[int] = field(default_factory=set)  # Positions among the mismatches.
     shifted: set[int] = field(default_factory=set)  # The expected value came, but a little sooner or later.
-    broken: float = 0.0
+    broken: float = 0.0  # About how many accepted values it changed.
     moved: bool = False  # The first failing value changed, though perhaps not to the right one.
-    abandoned: bool = False
+    abandoned: bool = False  # It broke too much to be run as far as the failure.
     is_inert: bool = False  # It changes no value at all before the failure.
     last_seen: dict[int, tuple[Bits, Bits]] = field(default_factory=dict)
 
@@ -39,6 +50,8 @@ class ReplayOutcome:
 
 
 class Oracle:
+    """Stands in for the testbench's checks. It watches the failing signals and the outputs that the testbench reads."""
+
     def __init__(self, replay: Replay, mismatches: Sequence[Mismatch]) -> None:
         machine, model = replay.machine, replay.machine.model
         self.mismatches = [it for it in mismatches if it.signal in model.by_name and it.time <= replay.end]
@@ -105,12 +118,12 @@ class Oracle:
             return 0.0
         share = len(outcome.cured | outcome.shifted) / len(self.mismatches)
         on_time = 1 if not outcome.cured.isdisjoint(self.first) else _SHIFTED
-        return on_time * (0.3 + 0.7 * share**2) / (1 + 0.25 * math.log2(1 + 2 * outcome.broken))
+        return on_time * (_FIRST_CURE + (1 - _FIRST_CURE) * share**2) / (1 + _HARM * math.log2(1 + 2 * outcome.broken))
 
     def _nearby_steps(self, mismatch: Mismatch, index: int, step: int) -> range:
         """A testbench that waits for `done` would take a right result whenever it came, if it is no coincidence."""
         steps = range(max(0, step - SLACK), min(len(self.baseline), step + SLACK))
-        is_telling = mismatch.expected and (mismatch.checked & ((1 << mismatch.width) - 1)).bit_count() >= 6
+        is_telling = mismatch.expected and (mismatch.checked & ((1 << mismatch.width) - 1)).bit_count() >= _TELLING_BITS
         if not is_telling or any(mismatch.is_cured_by(self.baseline[at][index]) for at in steps):
             return range(0)
         return steps if self._is_paced_by_the_design else range(0)
@@ -120,13 +133,9 @@ class Oracle:
             return self._tainted[index, step]
         if step < self._trusted_until:
             return _ACCEPTED
-        return (
-            0
-            if step in self._checks or step + 1 in self._checks
-            else _BETWEEN_FAILURES
-            if index < self._failing
-            else _UNNAMED_LATER
-        )
+        if step in self._checks or step + 1 in self._checks:
+            return 0
+        return _BETWEEN_FAILURES if index < self._failing else _UNNAMED_LATER
 
     def _taint(self, index: int, step: int) -> None:
         """A wrong value may have been there for a while before it was checked, and may stay afterwards."""
@@ -134,7 +143,8 @@ class Oracle:
         for direction in (-1, 1):
             at = step
             while 0 <= at < len(self.baseline) and self.baseline[at][index] == wrong:
-                trust = _LEADING_UP * (at < step - 1 or (at > step + 1 and self.watched[index].width == 1))
+                is_apart = at < step - 1 or (at > step + 1 and self.watched[index].width == 1)
+                trust = _LEADING_UP if is_apart else 0
                 self._tainted[index, at] = min(trust, self._tainted.get((index, at), 1))
                 at += direction
 

@@ -1,4 +1,14 @@
-"""Stage 3: from a wrong value back through time, along the statements that really ran."""
+"""Stage 3: a dynamic slice, from a wrong value back through time along the statements that really ran.
+
+The walk asks "why had these bits of this signal their value at this step?", nearest question first. The answer is the
+last assignment that wrote them, which raises the same question for the operand bits that could have changed its result,
+and for the conditions above it. If nothing wrote them, the question moves one step back.
+
+A fault may also be an assignment that did not run. So the slice holds misses too: a condition that kept an assignment
+from running, and a gap, which is a branch that ran and could have held one.
+
+Each step back adds to a distance. The walk stops at a fixed size, so the distances decide what is left out.
+"""
 
 import heapq
 import itertools
@@ -17,12 +27,16 @@ _DATA, _PORT, _GUARD, _MISSED, _HELD, _NOT_THE_X = 1.0, 0.1, 1.0, 1.5, 0.02, 3.0
 # Each further visit to a statement costs more, or a free-running counter's history would crowd out all else.
 _REPEATED, _MOST_MISSES_FOLLOWED = 0.3, 12
 _MOST_MISSES_KEPT = 150
+# Factors of those costs where the value itself flows to the symptom: data may travel far and still be the cause.
+_DIRECT_STEP, _DIRECT_HOLD, _DIRECT_REPEAT = 0.5, 0.2, 0.02
 _IDLE_STEPS_PER_CAUSE = 6
 _LATER_START = 4.0  # So that a chain ends at the first failing signal where it can.
 
 
 @dataclass(eq=False)
 class Cause:
+    """An event in the slice, linked towards the symptom."""
+
     event: Event
     signal: Signal  # Whose value this event gave, or could have given.
     distance: float
@@ -43,6 +57,8 @@ class Origin:
 
 @dataclass
 class Slice:
+    """The events that led to a failure, by site."""
+
     causes: dict[Site, list[Cause]] = field(default_factory=lambda: defaultdict(list))  # Nearest first.
     origins: list[Origin] = field(default_factory=list)
     static: dict[Site, float] = field(default_factory=dict)  # Sites that cannot be replayed, and their distance.
@@ -63,7 +79,7 @@ class Slicer:
         self._taken: dict[tuple[int, Signal | None], int] = defaultdict(int)
         self._misses: dict[tuple[Site, Signal], int] = defaultdict(int)
         for signal, bits, step in starts:
-            self._ask(signal, bits, step, _LATER_START * (signal is not starts[0][0]), None)
+            self._ask(signal, bits, step, 0 if signal is starts[0][0] else _LATER_START, None)
         self._followed = 0
         while self._queue and self._followed < most and len(self._asked) < _IDLE_STEPS_PER_CAUSE * most:
             distance, _, signal, bits, step, effect = heapq.heappop(self._queue)
@@ -95,7 +111,8 @@ class Slicer:
             signal,
             bits,
             step - 1,
-            distance + _HELD * ran * (0.2 if signal.word < signal.width or not effect or effect.is_direct else 1),
+            distance
+            + _HELD * ran * (_DIRECT_HOLD if signal.word < signal.width or not effect or effect.is_direct else 1),
             effect,
         )
 
@@ -183,7 +200,7 @@ class Slicer:
             self._slice.is_complete &= site.value is None
             return
         self._followed += 1
-        distance += _REPEATED * visits * (0.02 if cause.is_direct or signal.temporary else 1)
+        distance += _REPEATED * visits * (_DIRECT_REPEAT if cause.is_direct or signal.temporary else 1)
         is_unknown = site.kind != "test" and any(unknown_mask(value) & bits for _, _, value in event.result)
         operands = [
             found
@@ -193,9 +210,10 @@ class Slicer:
         operands += influences(site.value, self._value_bits(event, signal, bits), event.state)
         for source, source_bits in operands:
             further = distance + (_PORT if site.kind in ("port", "argument") else _DATA) * (
-                0.5 if cause.is_direct else 1
+                _DIRECT_STEP if cause.is_direct else 1
             )
-            further += _NOT_THE_X * (is_unknown and not unknown_mask(event.state[source.slot]) & source_bits)
+            if is_unknown and not unknown_mask(event.state[source.slot]) & source_bits:
+                further += _NOT_THE_X
             self._read(run, index, source, source_bits, further, cause)
         if bits and site.kind != "test":
             waiting = {test for test, _ in site.guards}

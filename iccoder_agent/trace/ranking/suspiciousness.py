@@ -1,4 +1,14 @@
-"""Stage 4: one score and one reason for each line, from the what-if trials, the structural faults and the slice."""
+"""Stage 4: one suspiciousness and one reason for each line.
+
+A line has up to three kinds of evidence, on one scale from 0 to about 1:
+
+- Its best mutant that cures the first failure. A clean cure by a plausible mutant scores near 1.
+- A structural fault, which scores its own weight, around 0.5.
+- Its place in the slice, which scores little and orders the lines that have nothing else.
+
+The strongest one counts. They are not summed, because a busy line gathers weak evidence of every kind. Only a fault and
+a cure on one line add up, since they were found independently.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,11 +21,20 @@ from iccoder_agent.trace.ranking.oracle import Oracle
 from iccoder_agent.trace.ranking.slicing import Cause, Slice
 
 _IN_THE_SLICE = 0.12  # The most that a line scores for merely lying on the way to the failure.
-_MOVES_THE_FAILURE = 0.08
+_SHARE_BY_KIND = {"gap": 0.3, "port": 0.6}  # Every branch has a gap, and ports only pass values on.
+_MOVES_THE_FAILURE = 0.08  # For each unit of priority of a mutant that changes the outputs without a cure.
+_MOST_PRIORITY = 2  # So that it stays below a real cure.
+# The share of a cure's score that rests on each. Distance says little once a mutant is known to cure.
+_BY_PRIOR, _BY_NEARNESS = 0.5, 0.15
+# Large designs hold deliberate truncations, far from the failure; widening those cures nothing.
+_FAULT_FADING, _REFUTED_FAULT = 0.02, 0.5
+_AGREEMENT = 0.25  # The share of the weaker that is added when a fault and a cure agree.
 
 
 @dataclass
 class RankedLine:
+    """A line with its suspiciousness, and the event in the slice that shows it best."""
+
     place: Place
     score: float = 0.0
     reason: str = ""
@@ -23,7 +42,9 @@ class RankedLine:
 
 
 def suspiciousness(result: MutantResult) -> float:
-    return result.quality * (0.5 + 0.5 * result.mutant.prior) * (0.85 + 0.15 * result.nearness)
+    by_prior = 1 - _BY_PRIOR + _BY_PRIOR * result.mutant.prior
+    by_nearness = 1 - _BY_NEARNESS + _BY_NEARNESS * result.nearness
+    return result.quality * by_prior * by_nearness
 
 
 def rank_lines(analysis: MutationAnalysis, oracle: Oracle, found: Slice, findings: list[Finding]) -> list[RankedLine]:
@@ -35,11 +56,13 @@ def rank_lines(analysis: MutationAnalysis, oracle: Oracle, found: Slice, finding
     moving: dict[Site | None, float] = defaultdict(float)
     for result in analysis.results:
         if result.outcome and (result.outcome.moved or result.outcome.is_harmless_change):
-            moving[result.site] = max(moving[result.site], min(2, result.priority))
+            moving[result.site] = max(moving[result.site], min(_MOST_PRIORITY, result.priority))
     for site, nearness in analysis.nearness.items():
         cause = min(found.causes.get(site, ()), key=lambda it: it.distance, default=None)
-        weight = {"gap": 0.3, "port": 0.6}.get(site.kind, 1) * _IN_THE_SLICE * nearness
-        reason = _role(site, cause) + "; an edit here changes the failing output in replay" * bool(moving[site])
+        weight = _SHARE_BY_KIND.get(site.kind, 1) * _IN_THE_SLICE * nearness
+        reason = _role(site, cause)
+        if moving[site]:
+            reason += "; an edit here changes the failing output in replay"
         add((site.span.file, site.span.line), weight + _MOVES_THE_FAILURE * moving[site], reason, cause)
     best: dict[Place, MutantResult] = {}
     for result in sorted(analysis.results, key=suspiciousness):
@@ -52,11 +75,10 @@ def rank_lines(analysis: MutationAnalysis, oracle: Oracle, found: Slice, finding
     } - best.keys()
     faults = {(finding.span.file, finding.span.line): finding for finding in sorted(findings, key=lambda it: it.weight)}
     for place, finding in faults.items():
-        # Large designs hold deliberate truncations, far from the failure; widening those cures nothing.
-        remote = 1 + 0.02 * finding.cause.distance if finding.cause and finding.signal else 1
+        remote = 1 + _FAULT_FADING * finding.cause.distance if finding.cause and finding.signal else 1
         add(
             place,
-            finding.weight / remote * (0.5 if place in refuted and finding.cause else 1),
+            finding.weight / remote * (_REFUTED_FAULT if place in refuted and finding.cause else 1),
             finding.text,
             finding.cause,
         )
@@ -68,7 +90,7 @@ def _combined(items: list[RankedLine], agree: bool) -> RankedLine:
     items.sort(key=lambda item: -item.score)
     first = items[0]
     if agree:  # A structural fault, and a mutant that cures the failure.
-        first.score, first.reason = first.score + 0.25 * items[1].score, f"{first.reason}; {items[1].reason}"
+        first.score, first.reason = first.score + _AGREEMENT * items[1].score, f"{first.reason}; {items[1].reason}"
     first.cause = next((item.cause for item in items if item.cause), None)
     return first
 
