@@ -4,12 +4,16 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.mutate.mutant import Mutant
+from iccoder_agent.replay.mismatch import Mismatch
 
 
 @dataclass(frozen=True)
 class Suspect:
+    """A line that may be the faulty one."""
+
     file: str
     line: int
     reason: str
@@ -40,9 +44,20 @@ class Link:
 
 @dataclass(frozen=True)
 class LevelEntry:
+    """One wire of the static cone, with the lines that drive it and its values around the failure."""
+
     names: list[str]  # One wire, under each name that it has.
-    places: list[tuple[str, int]]
+    places: list[Place]
     history: str
+
+
+@dataclass(frozen=True)
+class RankedMutant:
+    """A mutant, with what the replay made of it."""
+
+    mutant: Mutant
+    quality: float  # How well it cured the failures, from 0 to 1; 0 also if it was not tried.
+    nearness: float  # Of its line to the failure, from 0 to 1.
 
 
 @dataclass
@@ -54,6 +69,7 @@ class Trace:
     suspects: list[Suspect] = field(default_factory=list)
     chain: list[Link] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    mutants: list[RankedMutant] = field(default_factory=list)  # The best to simulate first; none without a replay.
 
 
 @dataclass(frozen=True)

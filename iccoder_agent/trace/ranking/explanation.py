@@ -1,24 +1,27 @@
 """Puts a ranked line and its path to the failure into words and values."""
 
 from iccoder_agent.design.expressions import Expr, Ref, Select
+from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.logic import show, unknown_mask
-from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.values import show
 from iccoder_agent.trace.ranking.influence import value_of
-from iccoder_agent.trace.ranking.scores import Ranked
 from iccoder_agent.trace.ranking.slicing import Cause, Slice
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.recording import Recording
+from iccoder_agent.trace.ranking.suspiciousness import RankedLine
 from iccoder_agent.trace.result import Link, Suspect
 
 _MOST_VALUES = 5
 
 
 class Explanation:
+    """Reads from the replay the values that a suspect or a chain shows."""
+
     def __init__(self, replay: Replay, recording: Recording, sources: Sources) -> None:
         self._replay, self._recording, self._sources = replay, recording, sources
 
-    def suspect(self, line: Ranked) -> Suspect:
+    def suspect(self, line: RankedLine) -> Suspect:
         source = self._sources.line(*line.place).strip()
         if line.cause is None:
             return Suspect(*line.place, line.reason, source, score=line.score)

@@ -1,36 +1,39 @@
-"""Stages 3 and 4 in order: replay, slice, look for structural faults, ask "what if?", rank."""
+"""Stages 3 and 4 in order: replay, slice, look for structural faults, run mutants, rank."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Signal
+from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.process.caches import FileCache
-from iccoder_agent.trace.logic import unknown_mask
-from iccoder_agent.trace.mismatch import Mismatch
+from iccoder_agent.replay.baseline import Replay
+from iccoder_agent.replay.events import Events
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.replay.set_up import replay
 from iccoder_agent.trace.ranking.explanation import Explanation
 from iccoder_agent.trace.ranking.findings import find_faults
-from iccoder_agent.trace.ranking.inquiry import Inquiry
+from iccoder_agent.trace.ranking.mutation_analysis import MutationAnalysis
 from iccoder_agent.trace.ranking.oracle import Oracle
-from iccoder_agent.trace.ranking.scores import Ranked, rank_lines
 from iccoder_agent.trace.ranking.slicing import Slice, Slicer
-from iccoder_agent.trace.replay.baseline import Replay
-from iccoder_agent.trace.replay.events import Events
-from iccoder_agent.trace.replay.recording import Recording
-from iccoder_agent.trace.replay.set_up import replay
+from iccoder_agent.trace.ranking.suspiciousness import RankedLine, rank_lines
 
 _SLICE_SIZE = 2500
-_WORK = 1_200_000  # For a small design; see `what_if` for the unit.
+_WORK = 1_200_000  # For a small design; see `mutant_runner` for the unit.
 _SMALL_DESIGN = 400  # Sites.
+_MOST_GROWTH = 2.5  # Of the slice and the work with the size of the design, so that any trace takes seconds.
 
 
 @dataclass
 class Localisation:
-    inquiry: Inquiry
+    """The ranked lines of one failure, and the analysis behind them, which can go on."""
+
+    analysis: MutationAnalysis
     explanation: Explanation
     notes: list[str]
-    ranked: Callable[[], list[Ranked]]  # By all that the inquiry has found so far.
-    lines: list[Ranked]  # By the work of one trace.
+    ranked: Callable[[], list[RankedLine]]  # By all that the analysis has found so far.
+    lines: list[RankedLine]  # By the work of one trace.
 
 
 _RECENT: FileCache[Localisation | None] = FileCache(3)
@@ -49,7 +52,7 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
     if run is None:
         return None
     events, oracle = Events(run), Oracle(run, mismatches)
-    size = min(2.5, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
+    size = min(_MOST_GROWTH, max(1.0, len(recording.model.sites) / _SMALL_DESIGN))
     found = Slicer(events).slice(_starts(run, oracle), int(_SLICE_SIZE * size))
     findings = find_faults(
         run,
@@ -57,14 +60,14 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
         oracle.failing_first,
         any(unknown_mask(it.actual) or it.expected is None for it in oracle.mismatches[:3]) or _x_decides(found),
     )
-    inquiry = Inquiry(events, oracle, sources, found, findings, _WORK * size * effort)
-    inquiry.run()
+    analysis = MutationAnalysis(events, oracle, sources, found, findings, _WORK * size * effort)
+    analysis.run()
     explanation = Explanation(run, recording, sources)
 
-    def ranked() -> list[Ranked]:
-        return [line for line in rank_lines(inquiry, oracle, found, findings) if line.place[0] in sources.files]
+    def ranked() -> list[RankedLine]:
+        return [line for line in rank_lines(analysis, oracle, found, findings) if line.place[0] in sources.files]
 
-    return Localisation(inquiry, explanation, explanation.notes(found, mismatches[0]), ranked, ranked())
+    return Localisation(analysis, explanation, explanation.notes(found, mismatches[0]), ranked, ranked())
 
 
 def _x_decides(found: Slice) -> bool:

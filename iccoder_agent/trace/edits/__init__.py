@@ -1,1 +1,0 @@
-"""Small edits of general kinds, made from the syntax tree. The replay and the fix search both try them."""
