@@ -25,11 +25,14 @@ class CaseArguments(Arguments):
     top: Annotated[str, Meta(description="The top module, if the testbench's file has several.")] = ""
     duration: Annotated[str, Meta(description="A limit on simulated time, such as 500ns; a bare number is ns.")] = ""
 
+    def request(self) -> Request:
+        return Request(
+            self.rtl_path, self.tb_path, self.test, self.parameters, self.defines, self.plusargs, self.seed, self.top,
+            self.duration,
+        )  # fmt: skip
 
-def requested_case(context: Context, given: CaseArguments) -> TestCase:
-    request = Request(
-        given.rtl_path, given.tb_path, given.test, given.parameters, given.defines, given.plusargs, given.seed,
-        given.top, given.duration,
-    )  # fmt: skip
+
+def requested_case(context: Context, arguments: CaseArguments) -> TestCase:
     workspace = context.workspace
-    return choose_case(workspace, resolve(Index(workspace), load_project(workspace), request), context.cancel)
+    jobs = resolve(Index(workspace), load_project(workspace), arguments.request())
+    return choose_case(workspace, jobs, context.cancel)

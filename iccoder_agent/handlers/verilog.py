@@ -21,6 +21,7 @@ from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.dumps import parse_dump_modules, publish
 from iccoder_agent.sim.icarus.syntax import check_sources
 from iccoder_agent.sim.log.reader import without_colour
+from iccoder_agent.sim.origins import record_origin
 from iccoder_agent.sim.report import OUTPUT_HEADING, heading
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.sim.run import run_case
@@ -83,6 +84,7 @@ def _simulate(context: Context, arguments: SimulationArguments) -> ToolResult:
         result = run_case(workspace, case, folder, context.cancel, dump=True)
         stem = posixpath.splitext(posixpath.basename(case.sources.testbench or "dump"))[0]
         dumps, notes = publish(workspace, result.dump, dump_folder, stem, scopes) if result.dump else ([], [])
+    record_origin(workspace, dumps, arguments.request(), case.name)
     return simulation_result(workspace, case, result, folder, dumps, [*run_notes(workspace, case, result), *notes])
 
 

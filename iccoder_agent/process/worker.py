@@ -3,14 +3,33 @@
 import signal
 import subprocess
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process import reaper, worker_start
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.workspace.settings import Limits
+
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
+
+
+class _Module:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, function: str) -> SimpleNamespace:
+        return SimpleNamespace(__module__=self._name, __name__=function)
+
+
+def module_in_worker(name: str) -> Any:
+    """Stands in for a module that only the type checker imports, so that its functions can be given to `call`."""
+    return _Module(name)
 
 
 class _Died(Exception):
@@ -25,8 +44,7 @@ class Worker:
         self._turn = threading.Lock()
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
 
-    def call(self, function: str, *arguments: Any, cancel: Cancel) -> Any:
-        """`function` is "module:name" under `iccoder_agent`, so that the caller need not import what it uses."""
+    def call(self, function: Callable[[*Arguments], Result], *arguments: *Arguments, cancel: Cancel) -> Result:
         while not self._turn.acquire(timeout=0.05):
             cancel.check()
         try:
@@ -34,7 +52,7 @@ class Worker:
             for _ in range(2):
                 cancel.check()
                 try:
-                    return self._exchange(function, arguments, cancel)
+                    return cast(Result, self._exchange(f"{function.__module__}:{function.__name__}", arguments, cancel))
                 except _Died:
                     self._stop()
             cancel.check()
@@ -72,7 +90,7 @@ class Worker:
         process, connection = self._start()
         try:
             with cancel.calling(process.kill):
-                connection.send((f"iccoder_agent.{function}", arguments, True))
+                connection.send((function, arguments, True))
                 # --timeout is meant for simulations; a short one must not cut off the reading of a dump.
                 limits = Limits(timeout=max(self._limits.timeout, Limits.timeout))
                 if not connection.poll(limits.timeout):

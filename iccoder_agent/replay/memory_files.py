@@ -1,13 +1,13 @@
 """What `$readmemh` and `$readmemb` put into memories, which a dump seldom holds."""
 
-import posixpath
 import re
-from contextlib import suppress
 
 from iccoder_agent.design.model import MemoryLoad, Model
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.sim.data_files import data_file
 from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.text import decode
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
@@ -16,14 +16,12 @@ def load_memories(workspace: Workspace, sources: Sources, model: Model) -> list[
     """Sets `model.contents`. Gives a note for each file that could not be used."""
     model.contents, notes = {}, []
     for load in model.loads:
-        folders = "", posixpath.dirname(sources.testbench or ""), posixpath.dirname(load.span.file)
-        for folder in folders if load.file else ():
-            with suppress(IccoderError, ValueError):
-                if path := workspace.find_file(posixpath.join(folder, load.file)):
-                    words = _words(workspace.read_bytes(path).decode("latin-1"), load)
-                    model.contents.setdefault(load.memory.name, {}).update(words)
-                    break
-        else:
+        try:
+            if not (path := data_file(workspace, sources, load.file) if load.file else None):
+                raise ValueError
+            words = _words(decode(workspace.read_bytes(path), path), load)
+            model.contents.setdefault(load.memory.name, {}).update(words)
+        except (IccoderError, ValueError):
             if load.memory.in_bench:  # Only the replay of a mutant misses it.
                 continue
             notes.append(

@@ -4,12 +4,13 @@ import importlib.util
 import posixpath
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from iccoder_agent.design.graph import Dataflow, dataflow_of
 from iccoder_agent.design.index import Index, nearest
 from iccoder_agent.design.model import Model
-from iccoder_agent.design.roles import design_roots
+from iccoder_agent.design.roles import design_roots, is_named_as_reference
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.gather import gather
 from iccoder_agent.design.sources import Sources
@@ -17,6 +18,8 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
 from iccoder_agent.replay.memory_files import load_memories
 from iccoder_agent.replay.recording import DumpNames
+from iccoder_agent.sim.origins import origin_of
+from iccoder_agent.sim.resolve import resolve
 from iccoder_agent.wave.dump import Dump
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
@@ -37,8 +40,14 @@ class DumpedDesign:
 
 
 def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
-    """The dump's outermost scope names the testbench's module."""
-    index, designs = Index(workspace), [load_project(workspace).design]
+    """Those of the test case that made it, if we did. Otherwise its outermost scope names the testbench's module."""
+    index, project = Index(workspace), load_project(workspace)
+    if origin := origin_of(workspace, dump.path):
+        with suppress(IccoderError):  # The test may have been renamed since.
+            for job in resolve(index, project, replace(origin.request, rtl=origin.request.rtl or rtl)):
+                if job.case.name == origin.name and _uses_any(index, job.case.sources, rtl):
+                    return job.case.sources
+    designs = [project.design]
     alone = gather(index, rtl, None, designs)
     modules = {unit.name for source in alone.files.values() for unit in source.facts.units}
     stem = posixpath.basename(dump.path).partition(".")[0]
@@ -51,10 +60,15 @@ def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
                 shared = len(signals.intersection(re.findall(r"\w+", source.text)))
                 scores[bool(source.facts.uses & modules), shared, f"/{stem}." in f"/{path}"].append(path)
         if scores:
-            found = gather(index, rtl, nearest(scores[max(scores)], alone.order)[0], designs, top=root)
+            found = gather(index, rtl, nearest(scores[max(scores)], alone.order)[0], designs, root, project.roles)
             if modules & set().union(*(source.facts.uses for source in found.files.values())):
                 return found
     return alone
+
+
+def _uses_any(index: Index, sources: Sources, rtl: str) -> bool:
+    """The caller may mean another copy of the design than the one that was simulated."""
+    return not rtl or bool(gather(index, rtl).files.keys() & sources.files.keys())
 
 
 def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDesign:
@@ -73,7 +87,7 @@ def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDes
         return DumpedDesign(sources, "pyverilog", flow, None, DumpNames(dump, {}))
     stamp = [source.text for source in sources.files.values()], sources.order, sources.tops, sources.testbench
     model, flow = _MODELS.get(
-        sources.files, repr((stamp, sources.defines, sources.bench_files)), lambda: _elaborate(sources)
+        sources.files, repr((stamp, sources.defines, sources.parameters, sources.timescale, sorted(sources.bench_modules))), lambda: _elaborate(sources)
     )
     moved = {}
     for top in sources.tops:
@@ -106,7 +120,7 @@ def _scope_of(dump: Dump, sources: Sources, module: str, signals: set[str]) -> s
         return (
             bool(declared),
             shared[scope],
-            not re.search("good|ref|gold|model", instance),
+            not is_named_as_reference(instance),
             "." in scope,
             -scope.count("."),
         )

@@ -8,6 +8,7 @@ from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.sim.case import TestCase
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,15 @@ class Debugged:
 
     verdict: str
     reason: str
-    sources: Sources
+    case: TestCase
+    simulator: str
     dump: str | None  # In the run folder.
     trace: Trace | None = None
     fixes: list[Fix] = field(default_factory=list)
     simulations: int = 0  # Of edits; 0 if no fix was sought.
     simulations_to_first_fix: int | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def sources(self) -> Sources:
+        return self.case.sources

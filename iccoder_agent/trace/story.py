@@ -3,6 +3,7 @@
 from typing import Any
 
 from iccoder_agent.design.logic import digits
+from iccoder_agent.sim.report import heading
 from iccoder_agent.trace.result import Debugged, LevelEntry, Suspect, Trace
 from iccoder_agent.wave.times import format_time
 
@@ -50,6 +51,9 @@ def debugged_json(found: Debugged) -> dict[str, Any]:
     return traced | {
         "verdict": found.verdict,
         "reason": found.reason,
+        "simulator": found.simulator,
+        "test": found.case.name,
+        "seed": found.case.seed,
         "vcdPaths": [found.dump] if found.dump else [],
         "fixes": fixes,
         "simulations": found.simulations,
@@ -60,7 +64,7 @@ def debugged_json(found: Debugged) -> dict[str, Any]:
 
 def tell_debugged(found: Debugged, *, with_levels: bool) -> str:
     assert found.trace
-    lines = [f"Verdict: {found.verdict} ({found.sources.testbench})", f"Decided by: {found.reason[:300]}"]
+    lines = heading(found.case, found.verdict, found.reason)
     lines += [
         f"Dump: {found.dump}",
         tell(found.trace, with_levels=with_levels),

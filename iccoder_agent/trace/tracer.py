@@ -1,14 +1,17 @@
 """The trace as a list of passes. Runs in the worker."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.replay.recording import Recording
+from iccoder_agent.sim.log.failures import Failure
+from iccoder_agent.sim.log.reader import read_log
+from iccoder_agent.sim.report import log_within
 from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
 from iccoder_agent.trace.failures.locate import find_mismatches
-from iccoder_agent.trace.failures.log_clues import read_clues
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
 from iccoder_agent.trace.result import Trace
 from iccoder_agent.wave.dump import Dump, open_dump
@@ -22,29 +25,29 @@ _MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes
 def trace_dump(workspace: Workspace, rtl: str, dump_path: str, log: str, depth: int) -> Trace:
     dump = open_dump(workspace, dump_path)
     sources = sources_for_dump(workspace, rtl, dump)
-    trace = _trace(workspace, sources, dump, log, depth)
-    trace.notes[:0] = _staleness(workspace, sources, dump)
+    failures = read_log(log_within(log), load_project(workspace).patterns).failures
+    trace = _trace(workspace, sources, dump, failures, depth)
+    trace.notes[:0] = [*_staleness(workspace, sources, dump), *sources.notes]
+    if not failures:
+        trace.notes.append("No line of simOutput reads as a failure; pass the whole output of the failing run.")
     return trace
 
 
-def trace_run(workspace: Workspace, sources: Sources, dump_path: str, log: str) -> Trace:
+def trace_run(workspace: Workspace, sources: Sources, dump_path: str, failures: Sequence[Failure]) -> Trace:
     """For a run of ours, whose sources are known exactly."""
-    return _trace(workspace, sources, open_dump(workspace, dump_path), log, 2)
+    return _trace(workspace, sources, open_dump(workspace, dump_path), failures, 2)
 
 
-def _trace(workspace: Workspace, sources: Sources, dump: Dump, log: str, depth: int) -> Trace:
+def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequence[Failure], depth: int) -> Trace:
     design = load_design(workspace, sources, dump)
     recording = Recording(design.model, dump, design.names) if design.model else None
-    clues = read_clues(log, load_project(workspace).patterns)
-    mismatches = find_mismatches(design, dump, recording, clues)
+    mismatches = find_mismatches(design, dump, recording, failures)
     if not mismatches:
         raise IccoderError(
             f"No signal that the design drives is in {dump.path}; give the dump of a run of these sources."
         )
     trace = Trace(design.frontend, dump.tick, mismatches, bfs_levels(design, dump, mismatches, depth))
-    trace.notes += [*dump.notes, *sources.notes, *design.notes]
-    if not clues:
-        trace.notes.append("No line of simOutput reads as a failure; pass the whole output of the failing run.")
+    trace.notes += [*dump.notes, *design.notes]
     why = (
         _rank_by_replay(trace, recording, sources) if recording else "The pyverilog front end cannot replay the design"
     )

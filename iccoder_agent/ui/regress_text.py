@@ -61,6 +61,13 @@ class RegressDisplay:
             self._show_group(number, group)
         if report.groups or self._total:
             self.say("")
+        noted: dict[str, list[str]] = {}
+        for test in report.tests:
+            for note in test.notes:
+                noted.setdefault(note, []).append(test.name)
+        for note, names in noted.items():
+            more = f" and {len(set(names)) - 1} more" if len(set(names)) > 1 else ""
+            self.say(f"Note on {names[0]}{more}: {note}", "yellow")
         for note in report.notes:
             self.say(f"Note: {note}", "yellow")
         self.say(_totals(report), "bold green" if report.passed else "bold red")

@@ -12,7 +12,7 @@ from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Moment, Recording
 from iccoder_agent.trace.failures.bench_checks import BenchChecks, Comparison
 from iccoder_agent.trace.failures.bench_runs import MOST_SEARCHED, Seen
-from iccoder_agent.trace.failures.log_clues import parse_value
+from iccoder_agent.trace.failures.printed_values import parse_value
 from iccoder_agent.trace.failures.printed_lines import BASES, Printed
 
 

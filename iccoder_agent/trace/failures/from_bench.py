@@ -18,7 +18,7 @@ from iccoder_agent.trace.failures.bench_checks import BenchChecks
 from iccoder_agent.trace.failures.bench_runs import MOST_SEARCHED, could_run, stimulus_before, wake_times
 from iccoder_agent.trace.failures.checked_values import CheckedValues
 from iccoder_agent.trace.failures.from_words import Evidence
-from iccoder_agent.trace.failures.log_clues import Clue
+from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.trace.failures.printed_lines import Printed, messages
 from iccoder_agent.wave.times import parse_time
 
@@ -36,7 +36,7 @@ class FromBench:
         self._messages = messages(recording.model)
         self._stimuli: dict[Site, dict[Signal, Bits]] = {}
 
-    def mismatches(self, clues: Sequence[Clue]) -> list[Mismatch]:
+    def mismatches(self, clues: Sequence[Failure]) -> list[Mismatch]:
         printers = [self._printers(clue) for clue in clues]
         direct = [
             (clue, checking)
@@ -58,7 +58,7 @@ class FromBench:
         of_errors = [counter for counter in counters if not self._checks.counts_passes(counter)]
         return self._from_counters(of_errors) or self._from_counters([it for it in counters if it not in of_errors])
 
-    def hang(self, clues: Sequence[Clue]) -> list[Mismatch]:
+    def hang(self, clues: Sequence[Failure]) -> list[Mismatch]:
         """When the testbench gave up waiting, blame the outputs that it waits for."""
         recording, end = self._recording, self._dump.end_time
         awaited = [signal for signal in self._checks.awaited() if signal in recording.dumped]
@@ -79,13 +79,13 @@ class FromBench:
             if len(self._dump.between(recording.dumped[signal], until, end).times) <= 1
         ]
 
-    def _printers(self, clue: Clue) -> list[tuple[Site, list[Printed]]]:
+    def _printers(self, clue: Failure) -> list[tuple[Site, list[Printed]]]:
         for whole in (True, False):
             if found := [printer for message in self._messages if (printer := message.match(clue, whole))]:
                 return found
         return []
 
-    def _place(self, clue: Clue, candidates: list[tuple[Site, list[Printed]]], after: int) -> list[Mismatch]:
+    def _place(self, clue: Failure, candidates: list[tuple[Site, list[Printed]]], after: int) -> list[Mismatch]:
         """Of the statements that could have printed the line, prefers those that the dump bears out."""
         timed = [
             (site, time, values) for site, values in candidates if (time := self._time_of(clue, values)) is not None
@@ -110,7 +110,7 @@ class FromBench:
             self._stimuli[site] = stimulus_before(self._recording, site)
         return all(self._recording.at(signal, time - 1) == value for signal, value in self._stimuli[site].items())
 
-    def _time_of(self, clue: Clue, values: list[Printed]) -> int | None:
+    def _time_of(self, clue: Failure, values: list[Printed]) -> int | None:
         if clue.ticks is not None:
             return clue.ticks
         tick, unit = self._dump.tick or Fraction(1), self._evidence.bench_unit

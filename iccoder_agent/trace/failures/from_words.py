@@ -12,7 +12,8 @@ from iccoder_agent.design.signal_roles import is_clock_name
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import DumpNames
 from iccoder_agent.replay.values import from_dump
-from iccoder_agent.trace.failures.log_clues import Clue, parse_value
+from iccoder_agent.sim.log.failures import Failure
+from iccoder_agent.trace.failures.printed_values import parse_value
 from iccoder_agent.wave.dump import Dump
 from iccoder_agent.wave.times import UNITS
 
@@ -69,10 +70,10 @@ class Evidence:
         sizes = [self.bench_unit, self.percent_t_unit, tick, UNITS["ns"], UNITS["ps"], UNITS["us"]] if tick else []
         return list(dict.fromkeys(size / tick for size in sizes if size and tick)) or [Fraction(1)]
 
-    def ticks(self, clue: Clue, unit: Fraction) -> int | None:
-        if clue.ticks is not None or clue.time is None:
-            return clue.ticks
-        number, size = clue.time
+    def ticks(self, failure: Failure, unit: Fraction) -> int | None:
+        if failure.ticks is not None or failure.time is None:
+            return failure.ticks
+        number, size = failure.time
         return round(number * (size / self.dump.tick if size and self.dump.tick else unit))
 
     def _is_driven(self, name: str) -> bool:
@@ -81,26 +82,26 @@ class Evidence:
         return not node["hidden"] and (any(map(self.flow.places, wire)) or (node["in_bench"] and len(wire) > 1))
 
 
-def from_words(evidence: Evidence, clues: Sequence[Clue]) -> list[Mismatch]:
+def from_words(evidence: Evidence, failures: Sequence[Failure]) -> list[Mismatch]:
     """Tries each time unit and radix, and keeps the reading that the dump bears out best."""
     best: tuple[float, list[Mismatch]] = 0, []
     for unit in evidence.units():
         for base in _BASES:
-            placed = [found for clue in clues[:12] if (found := _place(evidence, clue, unit, base))]
+            placed = [found for failure in failures[:12] if (found := _place(evidence, failure, unit, base))]
             if (support := sum(score for score, _ in placed)) > best[0]:
                 best = support, [mismatch for _, mismatches in placed for mismatch in mismatches]
     return best[1]
 
 
-def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[float, list[Mismatch]] | None:
-    time, end = evidence.ticks(clue, unit), evidence.dump.end_time
-    named = {found[0]: word for word in clue.words if (found := evidence.named(word))}
+def _place(evidence: Evidence, failure: Failure, unit: Fraction, base: int) -> tuple[float, list[Mismatch]] | None:
+    time, end = evidence.ticks(failure, unit), evidence.dump.end_time
+    named = {found[0]: word for word in failure.words if (found := evidence.named(word))}
     options = []
-    for name in dict.fromkeys([*named, *(evidence.outputs if clue.actual else ())]):
+    for name in dict.fromkeys([*named, *(evidence.outputs if failure.actual else ())]):
         word, width = named.get(name, ""), evidence.width(name)
-        for texts in _readings(clue, word):
+        for texts in _readings(failure, word):
             actual, expected = (parse_value(text, width, base, True) if text else None for text in texts)
-            when = time if time is not None else _first_time(evidence, name, actual, clue)
+            when = time if time is not None else _first_time(evidence, name, actual, failure)
             if when is None or (end is not None and when > end) or (actual is not None and actual == expected):
                 continue
             seen = [evidence.at(name, when - 1), evidence.at(name, when)]
@@ -112,27 +113,27 @@ def _place(evidence: Evidence, clue: Clue, unit: Fraction, base: int) -> tuple[f
                 score = 1 + _CONFIRMED * confirmed + _NAMED * bool(word) + _IS_AN_OUTPUT * (name in evidence.outputs)
                 score += _PER_BIT * min(width, 8)
                 score += _AT_A_CLOCK_EDGE * _is_active_time(evidence, when) + _IS_THE_SUBJECT * (
-                    word == clue.subject != ""
+                    word == failure.subject != ""
                 )
                 score += _HAS_EXPECTED * (expected is not None)
-                score += _EXPECTED_BY_LABEL * (texts[1] != clue.expected and not clue.is_unordered)
+                score += _EXPECTED_BY_LABEL * (texts[1] != failure.expected and not failure.is_unordered)
                 mismatch = Mismatch(name, width, when, seen[not before], expected, before=before)
                 options.append((score, replace(mismatch, inferred=inferred) if missing else mismatch))
     if not options:
         return None
     score, best = max(options, key=lambda option: option[0])
     # A line that only lists outputs does not say which of them is wrong.
-    listed = [it for _, it in options if named.get(it.signal) in clue.pairs and it.signal != best.signal]
-    return score, [best, *(listed if clue.expected is None and clue.actual is None else ())]
+    listed = [it for _, it in options if named.get(it.signal) in failure.pairs and it.signal != best.signal]
+    return score, [best, *(listed if failure.expected is None and failure.actual is None else ())]
 
 
-def _readings(clue: Clue, word: str) -> list[tuple[str | None, str | None]]:
+def _readings(failure: Failure, word: str) -> list[tuple[str | None, str | None]]:
     """What the line may give as the actual and the expected value of the signal that it calls `word`."""
-    for label, text in clue.pairs.items():
-        if word in clue.pairs and _REFERENCE_MARK.search(label) and _TWIN_MARK.sub("", label) == word:
-            return [(clue.pairs[word], text)]
-    swapped = [(clue.expected, clue.actual)] if clue.is_unordered else []
-    return [(clue.actual or clue.pairs.get(word), clue.expected), *swapped]
+    for label, text in failure.pairs.items():
+        if word in failure.pairs and _REFERENCE_MARK.search(label) and _TWIN_MARK.sub("", label) == word:
+            return [(failure.pairs[word], text)]
+    swapped = [(failure.expected, failure.actual)] if failure.is_unordered else []
+    return [(failure.actual or failure.pairs.get(word), failure.expected), *swapped]
 
 
 def _clocks(evidence: Evidence) -> list[str]:
@@ -145,24 +146,24 @@ def _is_active_time(evidence: Evidence, time: int) -> bool:
     return any(evidence.dump.at(name, time) != evidence.dump.at(name, time - 1) for name in _clocks(evidence))
 
 
-def _first_time(evidence: Evidence, name: str, actual: Bits | None, clue: Clue) -> int | None:
+def _first_time(evidence: Evidence, name: str, actual: Bits | None, failure: Failure) -> int | None:
     """When the dump first shows all the values of the line, or else the wrong one: inputs may have moved on."""
     dump = evidence.dump
     if actual is None:
         return None
     own = evidence.dumped(name) or ""
     printed = {own: {actual}}
-    for word, text in clue.pairs.items():
+    for word, text in failure.pairs.items():
         other = next((full for full in dump.variables if full.partition(".")[2] == word), None)
         if other and dump.variables[other].kind == "bits":  # One line may mix radixes.
             values = {parse_value(text, dump.variables[other].width, radix, True) for radix in _BASES} - {None}
             printed.setdefault(other, values)
     changes = {other: dump.changes(other) for other, values in printed.items() if values}
     times = sorted({time for found in changes.values() for time in found.times[:_MOST_SEARCHED]})
-    for clock in _clocks(evidence)[:1] if clue.cycle else ():
+    for clock in _clocks(evidence)[:1] if failure.cycle else ():
         # Cycles may be counted from 0 or from 1, or from the end of a reset, so the number only bounds the time.
         edges = dump.changes(clock).times
-        start = edges[min(len(edges) - 1, max(0, 2 * (clue.cycle or 0) - 3))] if edges else 0
+        start = edges[min(len(edges) - 1, max(0, 2 * (failure.cycle or 0) - 3))] if edges else 0
         times = [start, *(time for time in times if time > start), *(time for time in times if time < start)]
     showing = [time for time in times if from_dump(changes[own].at(time)) == actual]
     matching = (time for time in showing if all(from_dump(changes[it].at(time)) in printed[it] for it in changes))

@@ -9,22 +9,22 @@ from iccoder_agent.replay.recording import Recording
 from iccoder_agent.trace.dumped_design import DumpedDesign
 from iccoder_agent.trace.failures.from_bench import FromBench
 from iccoder_agent.trace.failures.from_words import Evidence, from_twins, from_words
-from iccoder_agent.trace.failures.log_clues import Clue
+from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.wave.dump import Dump
 
 _MOST_MISMATCHES = 24
 
 
 def find_mismatches(
-    design: DumpedDesign, dump: Dump, recording: Recording | None, clues: Sequence[Clue]
+    design: DumpedDesign, dump: Dump, recording: Recording | None, failures: Sequence[Failure]
 ) -> list[Mismatch]:
     """Earliest first. Empty only if the design drives nothing that is in the dump."""
     evidence = _evidence(design, dump)
     bench = recording and FromBench(evidence, recording)
-    found = (bench.mismatches(clues) if bench else []) or from_words(evidence, clues)
+    found = (bench.mismatches(failures) if bench else []) or from_words(evidence, failures)
     if all(mismatch.expected is None for mismatch in found):
         found = from_twins(evidence, found) or found
-    found = found or (bench.hang(clues) if bench else []) or _last_resort(evidence, clues)
+    found = found or (bench.hang(failures) if bench else []) or _last_resort(evidence, failures)
     unique: dict[tuple[int, str], Mismatch] = {}
     for mismatch in found:
         unique.setdefault((mismatch.time, mismatch.signal), mismatch)
@@ -41,10 +41,10 @@ def _evidence(design: DumpedDesign, dump: Dump) -> Evidence:
     return Evidence(design.flow, dump, design.names, unit, timeformat and Fraction(10) ** int(timeformat[1]))
 
 
-def _last_resort(evidence: Evidence, clues: Sequence[Clue]) -> list[Mismatch]:
-    named = [found[0] for clue in clues for word in clue.words if (found := evidence.named(word))]
+def _last_resort(evidence: Evidence, failures: Sequence[Failure]) -> list[Mismatch]:
+    named = [found[0] for failure in failures for word in failure.words if (found := evidence.named(word))]
     end = evidence.dump.end_time or 0
-    times = (evidence.ticks(clue, unit) for clue in clues for unit in evidence.units())
+    times = (evidence.ticks(failure, unit) for failure in failures for unit in evidence.units())
     time = next((time for time in times if time is not None and time <= end), None)
     missing = " or ".join(what for what, found in (("signal", named), ("time", time is not None)) if not found)
     how = f"a guess, since neither the log nor the testbench gave a {missing or 'value'}"

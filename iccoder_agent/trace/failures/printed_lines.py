@@ -7,7 +7,7 @@ from itertools import groupby
 
 from iccoder_agent.design.expressions import Const, Expr
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.trace.failures.log_clues import Clue
+from iccoder_agent.sim.log.failures import Failure
 
 _SPECIFIER = re.compile(r"%-?\d*(?:\.\d+)?([a-zA-Z%])")
 _CAPTURES = {
@@ -64,16 +64,16 @@ class Message:
             if "write" not in task:
                 self._lines.append(_Line(site))
 
-    def match(self, clue: Clue, whole: bool) -> tuple[Site, list[Printed]] | None:
+    def match(self, failure: Failure, whole: bool) -> tuple[Site, list[Printed]] | None:
         """Unless `whole`, other statements may have written to the same line."""
         for index, line in enumerate(self._lines):
-            if clue.place:
-                is_candidate = clue.place[1] == line.site.span.line
+            if failure.place:
+                is_candidate = failure.place[1] == line.site.span.line
             else:
                 is_candidate = line.literal_length >= (2 if whole else _DISTINCTIVE_LENGTH)
-            if is_candidate and (values := line.match(clue.line, whole)) is not None:
-                below = _run_on(self._lines[index + 1 :], clue.below)
-                return line.site, [*values, *below, *_run_on(self._lines[:index][::-1], clue.above[::-1])]
+            if is_candidate and (values := line.match(failure.line, whole)) is not None:
+                below = _run_on(self._lines[index + 1 :], failure.below)
+                return line.site, [*values, *below, *_run_on(self._lines[:index][::-1], failure.above[::-1])]
         return None
 
     def _add(self, arguments: list[Expr], default: str) -> None:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.trace.fix.proof import Proved
-from iccoder_agent.trace.fix.search import Attempt
+from iccoder_agent.repair.validation import Validated
+from iccoder_agent.repair.search import Attempt
 from iccoder_agent.trace.result import Suspect
 
 _REFUTED = 0.5
@@ -14,7 +14,7 @@ _GENTLENESS = 2
 
 
 def rerank(
-    traced: list[Suspect], replayed: list[Suspect], attempts: list[Attempt], fixes: list[Proved], sources: Sources
+    traced: list[Suspect], replayed: list[Suspect], attempts: list[Attempt], fixes: list[Validated], sources: Sources
 ) -> list[Suspect]:
     """`traced` is the ranking before the search, and `replayed` the one after its further what-if work."""
     lines = {(suspect.file, suspect.line): suspect for suspect in (*traced, *replayed)}

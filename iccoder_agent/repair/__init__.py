@@ -1,0 +1,1 @@
+"""Searches for edits with which a test case passes, and validates them."""

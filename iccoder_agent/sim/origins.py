@@ -1,0 +1,47 @@
+"""Which test case made a dump. A dump does not say, and a trace with other parameters would be of another design."""
+
+import os
+from contextlib import suppress
+
+import msgspec
+
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.sim.resolve import Request
+from iccoder_agent.workspace import state
+from iccoder_agent.workspace.paths import Workspace
+
+_FILE = "dumps.json"
+_MOST_DUMPS = 100
+
+
+class Origin(msgspec.Struct):
+    request: Request
+    name: str  # Of the test, where the request stands for several.
+    stamp: tuple[int, int] = (0, 0)
+
+
+class _Stored(msgspec.Struct):
+    dumps: dict[str, Origin] = {}
+
+
+def record_origin(workspace: Workspace, dumps: list[str], request: Request, name: str) -> None:
+    with suppress(IccoderError, OSError), state.locked(workspace):
+        kept = [(path, origin) for path, origin in _load(workspace).items() if path not in dumps]
+        kept += [(path, Origin(request, name, _stamp(workspace, path))) for path in dumps]
+        state.save(workspace, _FILE, _Stored(dict(kept[-_MOST_DUMPS:])), durable=False)
+
+
+def origin_of(workspace: Workspace, dump: str) -> Origin | None:
+    origin = _load(workspace).get(dump)
+    return origin if origin and origin.stamp == _stamp(workspace, dump) else None
+
+
+def _load(workspace: Workspace) -> dict[str, Origin]:
+    with suppress(IccoderError):
+        return (state.load(workspace, _FILE, _Stored) or _Stored()).dumps
+    return {}
+
+
+def _stamp(workspace: Workspace, path: str) -> tuple[int, int]:
+    status = os.stat(workspace.root / path)
+    return status.st_size, status.st_mtime_ns
