@@ -89,8 +89,9 @@ class Toolbox:
 
     def undo(self) -> str:
         undone = history.undo(self.workspace)
-        text = " ".join(f"{'Restored' if change.before else 'Removed'} {change.path}." for change in undone)
-        self.record("undo", text, "asked for by the user", "ok", tuple(change.path for change in undone))
+        text = " ".join(map(str, undone))
+        changed = tuple(file.path for file in undone if file.action != "left")
+        self.record("undo", text, "asked for by the user", "ok", changed)
         return text
 
     def _signature(self, path: str) -> Signature | None:

@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import posixpath
 import stat
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
 
 import msgspec
 
@@ -17,6 +20,7 @@ KNOWLEDGE_FILE = f"{STATE_FOLDER}/knowledge.json"
 KEPT_CHANGES = 500
 KEPT_BYTES = 256 * MIB
 _FOLDER = f"{STATE_FOLDER}/history"
+_UNDONE = f"{STATE_FOLDER}/undone"
 
 
 class Change(msgspec.Struct):
@@ -29,6 +33,21 @@ class Change(msgspec.Struct):
     group: str | None = None  # Changes of one group are undone together.
 
 
+@dataclass(frozen=True)
+class Undone:
+    """What `undo` did about one file."""
+
+    path: str
+    action: Literal["restored", "removed", "left"]  # Left: it was as before the change already.
+    copy: str | None = None  # Where the content that was displaced now is.
+
+    def __str__(self) -> str:
+        if self.action == "left":
+            return f"{self.path} is already as it was before the tool's change."
+        kept = f"; what it held is kept in {self.copy}" if self.copy else ""
+        return f"{self.action.capitalize()} {self.path}{kept}."
+
+
 def digest(data: bytes | None) -> str | None:
     return None if data is None else hashlib.sha256(data).hexdigest()
 
@@ -39,12 +58,10 @@ def apply(workspace: Workspace, path: str, old: bytes | None, new: bytes | None,
         return
     numbers = _numbers(workspace)
     number = max(numbers, default=0) + 1
-    with explained(path, "write"):
-        mode = None if old is None else stat.S_IMODE(os.lstat(workspace.root / path).st_mode)
+    mode = None if old is None else _mode(workspace, path)
     try:
         if old is not None:
-            with atomic.replacing(workspace, f"{_FOLDER}/{number}.before", mode=0o600 | (mode or 0) & 0o066) as copy:
-                copy.write(old)
+            _save_copy(workspace, f"{_FOLDER}/{number}.before", old, mode)
         state.save(workspace, f"history/{number}.json", Change(path, digest(old), digest(new), mode, group))
         _swap(workspace, path, digest(old), new, None)
     except IccoderError:
@@ -53,40 +70,70 @@ def apply(workspace: Workspace, path: str, old: bytes | None, new: bytes | None,
     _prune(workspace, [*numbers, number])
 
 
-def undo(workspace: Workspace) -> list[Change]:
-    """Takes back the latest change, or group of changes."""
+def undo(workspace: Workspace) -> list[Undone]:
+    """Takes back the latest change, or group of changes, and never an older one."""
     with state.locked(workspace):
         latest = _latest(workspace)
         if not latest:
             raise IccoderError("Nothing to undo: no change made by a tool is on record in this workspace.")
-        restored = [(number, change, _old_content(workspace, number, change)) for number, change in latest]
-        for number, change, content in restored:
-            # A file that is still there keeps the permissions that it has now.
-            mode = change.mode & 0o777 if change.mode is not None and change.after is None else None
-            _swap(workspace, change.path, change.after, content, mode)
+        # A group may change one file twice. The file goes back to before the earliest, which comes last here.
+        earliest = {change.path: (number, change) for number, change in latest}
+        checked = []
+        for path, (number, change) in earliest.items():
+            current = workspace.read_if_present(path, "max_memory")
+            if digest(current) not in (change.before, *(it.after for _, it in latest if it.path == path)):
+                kept = f" Its earlier content is in {_FOLDER}/{number}.before." if change.before else ""
+                raise IccoderError(f"{path} has changed since the tool's edit, so nothing was undone.{kept}")
+            is_back = digest(current) == change.before  # The person reverted it, or it never took effect.
+            checked.append((change, current, current if is_back else _old_content(workspace, number, change)))
+        undone = [_take_back(workspace, *step) for step in checked]
+        for number, _ in latest:
             _forget(workspace, number)
-    return [change for _, change in latest]
+        _prune_undone(workspace, spare=len(undone))
+    if all(file.action == "left" for file in undone):
+        advice = "Nothing was undone; undo again for the change before it."
+        raise IccoderError(" ".join([*map(str, undone), advice]))
+    return undone
 
 
 def _latest(workspace: Workspace) -> list[tuple[int, Change]]:
+    """The newest record and the rest of its group, newest first."""
     found: list[tuple[int, Change]] = []
-    once_undone: dict[str, str | None] = {}  # A group may change one file twice.
     for number in reversed(_numbers(workspace)):
         change = state.load(workspace, f"history/{number}.json", Change)
-        if change is None or (found and (change.group is None or change.group != found[0][1].group)):
+        if change is None or (found and change.group != found[0][1].group):
             break
         if change.path != KNOWLEDGE_FILE:  # A record may have come with a cloned repository.
             change.path = workspace.resolve(change.path, write=True)
-        current = once_undone.get(change.path, digest(workspace.read_if_present(change.path, "max_memory")))
-        if current == change.before:  # It never took effect, or the person has reverted it.
-            _forget(workspace, number)
-        elif current == change.after:
-            found.append((number, change))
-            once_undone[change.path] = change.before
-        else:
-            kept = f" Its earlier content is in {_FOLDER}/{number}.before." if change.before else ""
-            raise IccoderError(f"{change.path} has changed since the tool's edit, so nothing was undone.{kept}")
+        found.append((number, change))
+        if change.group is None:
+            break
     return found
+
+
+def _take_back(workspace: Workspace, change: Change, current: bytes | None, old: bytes | None) -> Undone:
+    if current == old:
+        return Undone(change.path, "left")
+    copy, mode = None, None
+    if current is not None:
+        number = max(_undone_copies(workspace), default=0) + 1
+        copy = f"{_UNDONE}/{number}-{posixpath.basename(change.path)[-60:]}"  # Short enough for any file system.
+        _save_copy(workspace, copy, current, _mode(workspace, change.path))
+    elif change.mode is not None:  # A file that is still there keeps the permissions that it has now.
+        mode = change.mode & 0o777
+    _swap(workspace, change.path, digest(current), old, mode)
+    return Undone(change.path, "removed" if old is None else "restored", copy)
+
+
+def _mode(workspace: Workspace, path: str) -> int:
+    with explained(path, "write"):
+        return stat.S_IMODE(os.lstat(workspace.root / path).st_mode)
+
+
+def _save_copy(workspace: Workspace, path: str, content: bytes, original_mode: int | None) -> None:
+    """Open to nobody who could not read the original."""
+    with atomic.replacing(workspace, path, mode=0o600 | (original_mode or 0) & 0o066) as copy:
+        copy.write(content)
 
 
 def _old_content(workspace: Workspace, number: int, change: Change) -> bytes | None:
@@ -122,10 +169,31 @@ def _forget(workspace: Workspace, number: int) -> None:
             atomic.remove(workspace, f"{_FOLDER}/{number}.{suffix}")
 
 
+def _undone_copies(workspace: Workspace) -> dict[int, str]:
+    with suppress(OSError), workspace.folder(_UNDONE) as folder:
+        numbered = ((name.partition("-")[0], name) for name in os.listdir(folder))
+        return {int(number): f"{_UNDONE}/{name}" for number, name in numbered if number.isdecimal()}
+    return {}
+
+
 def _prune(workspace: Workspace, numbers: list[int]) -> None:
-    used = 0
-    for age, number in enumerate(reversed(numbers)):
+    for number in _beyond_bounds(workspace, {number: f"{_FOLDER}/{number}.before" for number in numbers}, spare=1):
+        _forget(workspace, number)
+
+
+def _prune_undone(workspace: Workspace, spare: int) -> None:
+    copies = _undone_copies(workspace)
+    for number in _beyond_bounds(workspace, copies, spare):
+        with suppress(IccoderError):
+            atomic.remove(workspace, copies[number])
+
+
+def _beyond_bounds(workspace: Workspace, copies: dict[int, str], spare: int) -> list[int]:
+    """The numbers of the copies that are too old to keep. The newest `spare` never are."""
+    used, beyond = 0, []
+    for age, number in enumerate(sorted(copies, reverse=True)):
         with suppress(OSError):
-            used += os.lstat(f"{workspace.root}/{_FOLDER}/{number}.before").st_size
-        if age and (age >= KEPT_CHANGES or used > KEPT_BYTES):
-            _forget(workspace, number)
+            used += os.lstat(f"{workspace.root}/{copies[number]}").st_size
+        if age >= spare and (age >= KEPT_CHANGES or used > KEPT_BYTES):
+            beyond.append(number)
+    return beyond

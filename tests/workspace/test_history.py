@@ -45,6 +45,45 @@ def test_a_group_is_undone_whole_even_if_it_changes_a_file_twice(project):
     assert project.files() == {"a.v": b"before"}
 
 
+@pytest.mark.parametrize("group", [None, "fix"])
+@pytest.mark.parametrize("original", [None, "mine"])
+def test_undo_of_a_change_already_reverted_leaves_the_older_one(project, original, group):
+    write(project, "older.v", "keep")
+    if original:
+        project.write("a.v", original)
+    for content in ("1", "2") if group else ("1",):
+        write(project, "a.v", content, group)
+    project.write("a.v", original) if original else (project.root / "a.v").unlink()
+    done = project.run("undo")
+    assert done.returncode == 1 and "a.v is already as it was" in done.stderr and "older.v" in project.files()
+    assert project.run("undo").returncode == 0 and "older.v" not in project.files()
+
+
+def test_the_rest_of_a_partly_reverted_group_is_undone(project):
+    for name, group in (("older.v", None), ("a.v", "fix"), ("b.v", "fix")):
+        write(project, name, "x", group)
+    (project.root / "b.v").unlink()
+    assert [(it.path, it.action) for it in history.undo(project.workspace())] == [("b.v", "left"), ("a.v", "removed")]
+    assert project.files() == {"older.v": b"x"}
+
+
+def test_undo_keeps_what_it_overwrites_or_removes_and_says_where(project):
+    for content in ("first", "second"):
+        write(project, "rtl/a.v", content)
+    (project.root / "rtl/a.v").chmod(0o600)
+    copies = [project.root / project.run("undo").stdout.split()[-1].removesuffix(".") for _ in range(2)]
+    assert project.files() == {} and [copy.read_text() for copy in copies] == ["second", "first"]
+    assert copies[0].stat().st_mode & 0o777 == 0o600
+
+
+def test_the_copies_that_undo_keeps_are_bounded(project, monkeypatch):
+    monkeypatch.setattr(history, "KEPT_CHANGES", 2)
+    for digit in "0123":
+        write(project, "a.v", digit)
+        history.undo(project.workspace())
+    assert {copy.read_text() for copy in (project.root / ".iccoder/undone").iterdir()} == {"2", "3"}
+
+
 def test_a_record_that_came_with_a_repository_cannot_reach_outside(project, tmp_path):
     (canary := tmp_path / "canary").write_bytes(b"x")
     state.save(project.workspace(), "history/1.json", history.Change("../canary", None, history.digest(b"x")))
