@@ -13,7 +13,7 @@ from iccoder_agent.errors import Cancelled
 from iccoder_agent.handlers.toolbox import Toolbox
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.settings import Limits, Mode, Settings
-from iccoder_agent.workspace.tasks import open_task, save_task
+from iccoder_agent.workspace.tasks import open_task
 
 
 def open_workspace(options: Namespace) -> Workspace:
@@ -24,11 +24,11 @@ def open_workspace(options: Namespace) -> Workspace:
 @contextmanager
 def open_toolbox(options: Namespace, default_mode: Mode) -> Iterator[Toolbox]:
     workspace = open_workspace(options)
-    with closing(Toolbox(workspace, options.mode or default_mode, open_task(workspace, options.task))) as toolbox:
-        seen = dict(toolbox.task.seen)
+    task = open_task(workspace, options.task)
+    with closing(Toolbox(workspace, options.mode or default_mode, task, task_is_named=bool(options.task))) as toolbox:
         yield toolbox
-        if options.task and toolbox.task.seen != seen:
-            save_task(workspace, toolbox.task)
+        if options.task:
+            toolbox.store_seen()
 
 
 def from_shell(workspace: Workspace, paths: str) -> str:

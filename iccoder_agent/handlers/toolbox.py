@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +17,14 @@ from iccoder_agent.workspace import history, journal
 from iccoder_agent.workspace.editor import Editor
 from iccoder_agent.workspace.paths import Signature, Workspace, signature
 from iccoder_agent.workspace.settings import Mode
-from iccoder_agent.workspace.tasks import Task
+from iccoder_agent.workspace.tasks import Task, save_task
 
 
 class Toolbox:
-    def __init__(self, workspace: Workspace, mode: Mode, task: Task) -> None:
+    def __init__(self, workspace: Workspace, mode: Mode, task: Task, *, task_is_named: bool = False) -> None:
         self.workspace, self.task = workspace, task
+        self._task_is_named = task_is_named
+        self._stored = task.id, dict(task.seen)
         self.gate = Gate(mode)
         self.worker = Worker(workspace.limits)
         self._wrap_up = Cancel()
@@ -34,6 +37,14 @@ class Toolbox:
         """Makes a search that is under way return early, with what it has."""
         asked, self._wrap_up = self._wrap_up, Cancel()
         asked.request()
+
+    def store_seen(self) -> None:
+        """Puts what the task has seen on disk, if it can be resumed: by the name it was given, or by its title."""
+        task = self.task
+        current = task.id, dict(task.seen)
+        if current != self._stored and (self._task_is_named or task.title):
+            save_task(self.workspace, task)
+            self._stored = current
 
     def context(self) -> Context:
         return Context(self.workspace, Editor(self.workspace, self.task.seen), self.worker, wrap_up=self._wrap_up)
@@ -55,7 +66,12 @@ class Toolbox:
 
         def work() -> ToolResult:
             # Logged in the thread, so that a change made just as the turn is cancelled is on record too.
-            return self._logged(tool.name, label, decision.how, self._guarded(lambda: tool.run(context, arguments)))
+            result = self._logged(tool.name, label, decision.how, self._guarded(lambda: tool.run(context, arguments)))
+            # Before anyone has the result, since we may be killed at any time after. A read-only disk must not stop
+            # reading; the save at the end of the turn or command reports it.
+            with suppress(IccoderError):
+                self.store_seen()
+            return result
 
         if tool.worker_modules:
             self.worker.warm_up(*tool.worker_modules)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,7 @@ from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.protection import STATE_FOLDER
 
 KEPT_TASKS = 500
+_SAVING = threading.Lock()  # Calls overlap, and an older state must not land after a newer one.
 
 
 class Task(msgspec.Struct):
@@ -30,7 +32,14 @@ def open_task(workspace: Workspace, task_id: str | None) -> Task:
 
 
 def save_task(workspace: Workspace, task: Task) -> None:
-    state.save(workspace, _record_name(task.id), task)
+    with _SAVING:
+        is_new = not os.path.lexists(workspace.root / STATE_FOLDER / _record_name(task.id))
+        state.save(workspace, _record_name(task.id), task)
+    if is_new:
+        _prune(workspace)
+
+
+def _prune(workspace: Workspace) -> None:
     for name in _newest_first(workspace)[KEPT_TASKS:]:
         with suppress(IccoderError):
             atomic.remove(workspace, f"{STATE_FOLDER}/{name}")
