@@ -63,7 +63,7 @@ def _debug(context: Context, arguments: DebugArguments) -> ToolResult:
         )
         if budget:
             search = _search(context, project, found, outcome, folder, budget, deadline)
-            found.fixes = [_as_fix(proved, originals) for proved in search.fixes()]
+            found.fixes = [_as_fix(proved, originals, workspace.root) for proved in search.fixes()]
     return ToolResult(
         tell_debugged(found, with_levels=not budget), not found.fixes, debugged_json(found), findings=found
     )
@@ -124,14 +124,14 @@ def _search(
     return search
 
 
-def _as_fix(proved: Proved, originals: dict[str, bytes]) -> Fix:
+def _as_fix(proved: Proved, originals: dict[str, bytes], root: Path) -> Fix:
     texts = proved.candidate.texts
     return Fix(
         *proved.candidate.places()[0],
         summary=proved.candidate.summary,
         diff="".join(readable_diff(path, text.decode(originals[path], path), new) for path, new in texts.items()),
         patch="".join(
-            git_patch(path, originals[path], text.encode_like(new, originals[path], path))
+            git_patch(path, originals[path], text.encode_like(new, originals[path], path), root)
             for path, new in texts.items()
         ),
         texts=texts,

@@ -3,8 +3,11 @@
 import base64
 import difflib
 import hashlib
+import os
 import re
+import subprocess
 import zlib
+from pathlib import Path
 
 
 def readable_diff(path: str, old: str | None, new: str | None) -> str:
@@ -14,14 +17,19 @@ def readable_diff(path: str, old: str | None, new: str | None) -> str:
     return header + hunks if hunks or (old is None) != (new is None) else ""
 
 
-def git_patch(path: str, old: bytes, new: bytes) -> str:
-    """A text patch where the lines it shows are UTF-8. JSON cannot carry other bytes, so else git's binary form."""
-    names = _quote(f"a/{path}"), _quote(f"b/{path}")
+def git_patch(path: str, old: bytes, new: bytes, root: Path) -> str:
+    """For `git apply` run in `root`.
+
+    A text patch where the lines it shows are UTF-8. JSON cannot carry other bytes, so else git's binary form.
+    """
     if b"\0" not in old:
         for context in (3, 2, 1):
             hunks = _hunks(old.decode("utf-8", "surrogateescape"), new.decode("utf-8", "surrogateescape"), context)
             if not re.search("[\udc80-\udcff]", hunks):
-                return f"--- {names[0]}\n+++ {names[1]}\n{hunks}"
+                return f"--- {_quote('a/' + path)}\n+++ {_quote('b/' + path)}\n{hunks}"
+    # After `diff --git`, paths count from the top of the repository, and git skips in silence any outside its folder.
+    from_top = _place_in_repository(root) + path
+    names = _quote(f"a/{from_top}"), _quote(f"b/{from_top}")
     packed = zlib.compress(new)
     chunks = (packed[start : start + 52] for start in range(0, len(packed), 52))
     body = "".join(_length_letter(len(chunk)) + base64.b85encode(chunk, pad=True).decode() + "\n" for chunk in chunks)
@@ -29,6 +37,16 @@ def git_patch(path: str, old: bytes, new: bytes) -> str:
         f"diff --git {names[0]} {names[1]}\nindex {_blob_id(old)}..{_blob_id(new)}\n"
         f"GIT binary patch\nliteral {len(new)}\n{body}\n"
     )
+
+
+def _place_in_repository(folder: Path) -> str:
+    """Such as `hw/`; empty at the top of a repository, outside one, and without git."""
+    command = ["git", "-C", str(folder), "rev-parse", "--show-prefix"]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError:
+        return ""
+    return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def _hunks(old: str, new: str, context: int) -> str:
@@ -45,9 +63,9 @@ def _name(side: str, path: str, content: str | None) -> str:
 
 
 def _quote(name: str) -> str:
-    if not re.search(r'[\s"\\]', name):
+    if not re.search(r'[\s"\\\udc80-\udcff]', name):
         return name
-    return '"' + re.sub(r'["\\\x00-\x1f]', lambda match: f"\\{ord(match[0]):03o}", name) + '"'
+    return '"' + re.sub(r'["\\\x00-\x1f\udc80-\udcff]', lambda match: f"\\{ord(match[0]) & 0xFF:03o}", name) + '"'
 
 
 def _length_letter(length: int) -> str:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -13,8 +14,22 @@ OLD = "// 计数器\nmodule a;\n  wire b;\n  wire c; // 进位\nendmodule"
 def test_git_apply_gives_the_exact_bytes(project, path, encoding, newline):
     old, new = (text.replace("\n", newline).encode(encoding) for text in (OLD, OLD.replace("wire b", "reg b")))
     project.write(path, old)
-    subprocess.run(["git", "apply"], input=git_patch(path, old, new).encode(), cwd=project.root, check=True)
+    subprocess.run(
+        ["git", "apply"], input=git_patch(path, old, new, project.root).encode(), cwd=project.root, check=True
+    )
     assert project.files() == {path: new}
+
+
+@pytest.mark.parametrize("folder", [".", "hw", "硬件 部分/ip", os.fsdecode("硬件".encode("gbk"))])
+def test_a_patch_of_text_and_binary_parts_applies_in_any_folder_of_a_repository(project, folder):
+    subprocess.run(["git", "init", "-q"], cwd=project.root, check=True)
+    root, patch, expected = project.root / folder, "", {}
+    for encoding in ("gbk", "utf-8", "utf-16"):
+        old, new = OLD.encode(encoding), OLD.replace("wire b", "reg b").encode(encoding)
+        expected[project.write(f"{folder}/rtl/{encoding}.v", old)] = new
+        patch += git_patch(f"rtl/{encoding}.v", old, new, root)
+    subprocess.run(["git", "apply"], input=patch.encode(), cwd=root, check=True)
+    assert {path: path.read_bytes() for path in expected} == expected
 
 
 def test_a_readable_diff_shows_a_new_file_and_nothing_for_no_change():
