@@ -2,6 +2,7 @@
 
 import re
 import time
+from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from iccoder_agent.regress.model import Report, TestResult
@@ -26,7 +27,7 @@ def junit_xml(report: Report) -> str:
     suite = SubElement(root, "testsuite", totals, skipped="0", timestamp=started)
     for test, kind in zip(report.tests, kinds, strict=True):
         case = SubElement(
-            suite, "testcase", name=_text(test.label), classname=_text(test.testbench), time=f"{test.seconds:.3f}"
+            suite, "testcase", name=_text(test.label), classname=_class_name(test), time=f"{test.seconds:.3f}"
         )
         if kind:
             SubElement(case, kind, type=test.verdict, message=_text(cause(test))).text = _text(account(test))
@@ -36,6 +37,12 @@ def junit_xml(report: Report) -> str:
         SubElement(suite, "system-err").text = _text("\n".join(report.notes))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _class_name(test: TestResult) -> str:
+    """CI servers split it at dots into packages and a class, so folders are the packages and the file is the class."""
+    path = PurePosixPath(test.testbench)
+    return _text(".".join(part.replace(".", "_") for part in (*path.parent.parts, path.stem)))
 
 
 def _kind(test: TestResult) -> str | None:

@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -140,3 +141,11 @@ def test_the_page_shows_logs_as_text_and_links_each_debug_report(project, tmp_pa
         (link,) = browser.ask(".group a", "it.href")
         browser.open(Path(unquote(urlsplit(link).path)))
         assert browser.ask("#wave") and f"{file}:{line}" in browser.ask("#suspects")[0]
+
+
+def test_a_junit_class_is_the_testbench_and_its_packages_are_the_folders(project):
+    for number, path in enumerate(("tb_a.v", "ip/v1.2/tb_b.fast.sv")):
+        project.write(path, f'module tb{number}; initial $display("PASS"); endmodule\n')
+    project.run("regress", "--junit", "j.xml")
+    names = re.findall(r'classname="(.*?)"', (project.root / "j.xml").read_text())
+    assert sorted(names) == ["ip.v1_2.tb_b_fast", "tb_a"]
