@@ -18,6 +18,8 @@ _KINDS: dict[str, Kind] = {
     "event": "event",
 }  # fmt: skip
 _WIDEST_GAP = 1 << 16
+# A comment; a value, a space and its code; a one-bit value joined to its code; or any other word.
+_BODY_WORD = re.compile(r"\$comment\s.*?\$end|([bBrRsS]\S*)\s+(\S+)|([^\s#$])(\S+)|\S+", re.DOTALL | re.ASCII)
 
 
 class _Part(NamedTuple):
@@ -28,17 +30,16 @@ class _Part(NamedTuple):
 class Layout:
     def __init__(self, source: TidyFile) -> None:
         assert source.header
-        strings = _codes_given_strings(source, source.header)
+        declarations = list(source.header.declarations())
+        first_values = _first_values(source, source.header, {it.code for it in declarations if it.kind != "event"})
         self.codes: dict[str, tuple[Kind, int]] = {}
         self.variables: dict[str, Variable] = {}
         self._parts: dict[str, list[_Part]] = {}  # Most significant first.
         found: dict[str, dict[int, _Part]] = defaultdict(dict)  # Some tools dump a vector bit by bit.
         ascending = set()
-        for declaration in source.header.declarations():
-            kind = _KINDS.get(declaration.kind, "bits" if declaration.width else "event")
-            if kind == "real" and declaration.code in strings:
-                kind = "string"
-            _, width = self.codes.setdefault(declaration.code, (kind, declaration.width if kind == "bits" else 1))
+        for declaration in declarations:
+            kind, width = _kind_and_width(declaration, first_values.get(declaration.code, ""))
+            _, width = self.codes.setdefault(declaration.code, (kind, width))
             name, left, right = _name_and_range(declaration, kind)
             found[name].setdefault(min(left, right), _Part(declaration.code, width))
             if left < right:
@@ -81,10 +82,30 @@ def label(code: str) -> str:
     return "v" + code.encode().hex()
 
 
-def _codes_given_strings(source: TidyFile, header: Header) -> set[str]:
-    """MyHDL declares its strings as reals. Their first values give them away."""
-    start = os.pread(source.file.fileno(), 1 << 20, header.body_offset).decode("latin-1")
-    return set(re.findall(r"\ns\S*[ \t]+(\S+)", start))
+def _first_values(source: TidyFile, header: Header, codes: set[str]) -> dict[str, str]:
+    """As written, in lower case. A dump opens with every value, which takes about as much room as declaring them."""
+    start = os.pread(source.file.fileno(), (1 << 20) + 2 * header.body_offset, header.body_offset).decode("latin-1")
+    found: dict[str, str] = {}
+    for word in _BODY_WORD.finditer(start):
+        if (code := word[2] or word[4]) in codes and code not in found:
+            found[code] = (word[1] or word[3]).lower()
+            if len(found) == len(codes):
+                break
+    return found
+
+
+def _kind_and_width(declaration: Declaration, first_value: str) -> tuple[Kind, int]:
+    """Values tell more than declarations: MyHDL declares strings as reals, and a `parameter` may be anything."""
+    if first_value.startswith("s"):
+        return "string", 1
+    if declaration.kind in _KINDS:
+        return _KINDS[declaration.kind], 1
+    if first_value.startswith("r"):
+        return "real", 1
+    width = declaration.width
+    if not width and declaration.kind == "parameter":
+        width = len(first_value.removeprefix("b"))
+    return ("bits", width) if width else ("event", 1)
 
 
 def _name_and_range(declaration: Declaration, kind: Kind) -> tuple[str, int, int]:

@@ -39,6 +39,12 @@ CASES = {
     ),
     "strings": (["string 1 ! s"], r"#0;sidle !;#1;s你好\040a !", {"s": [(0, "idle"), (1, "你好 a")]}),
     "strings declared as reals": (["real 1 ! s"], "#0;sidle !;#1;srun !", {"s": [(0, "idle"), (1, "run")]}),
+    "parameters of any kind": (
+        ["parameter 0 ! a", "parameter 64 % b", "parameter 0 & c", "parameter 0 ( d", "parameter 4 r1 e"],
+        "#0;$comment b1 ! $end;b11 r1 r12.5 !;R-2 %;sfast &;b101 (",
+        {"a": [(0, "12.5")], "b": [(0, "-2.0")], "c": [(0, "fast")], "d": [(0, "101")], "e": [(0, "0011")]},
+    ),
+    "reals declared as wires": (["wire 1 ! v"], "#0;r0.5 !;#1;r1.8 !", {"v": [(0, "0.5"), (1, "1.8")]}),
     "events": (["event 1 ! e"], "#1;1!;#2;1!", {"e": [(1, ""), (2, "")]}),
     "escaped names": (
         [r"wire 1 ! \a$end", r"wire 1 $ \m[0]", r"wire 1 % \m[1]", r"wire 2 & \w[1] [1:0]"],
