@@ -1,6 +1,5 @@
 """Turns a dump as it was saved (gzip, BOM, UTF-16, GBK, a cut end) into one that the libraries read correctly."""
 
-import codecs
 import gzip
 import os
 import re
@@ -14,6 +13,7 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.wave.vcd_header import Header, read_header
 from iccoder_agent.workspace.paths import explained
 from iccoder_agent.workspace.settings import MIB, Limits
+from iccoder_agent.workspace.text import as_utf8, wide_encoding
 
 _FST_STARTS = (b"\0\0\0\0\0\0\0\x01\x49", b"\xfe\0\0\0")
 
@@ -38,10 +38,9 @@ def tidy(file: BinaryIO, name: str, limits: Limits) -> TidyFile:
     if start.startswith(b"\x1f\x8b"):
         with file:
             return tidy(spool(_unzipped(file, name, limits), name), name, limits)
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if encoding := wide_encoding(start):
         with file:
-            decoded = codecs.iterdecode(pieces(file, 0), "utf-16", "replace")
-            return tidy(spool((piece.encode() for piece in decoded), name), name, limits)
+            return tidy(spool(as_utf8(pieces(file, 0), encoding), name), name, limits)
     if b"\r" in start[:-1] and b"\n" not in start:
         with file:
             return tidy(spool((piece.replace(b"\r", b"\n") for piece in pieces(file, 0)), name), name, limits)

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from iccoder_agent.errors import IccoderError
@@ -39,6 +40,17 @@ def decode_loosely(data: bytes) -> str:
         return data.decode()
     except UnicodeDecodeError:
         return "".join(_decode_line(line)[0] for line in _BYTE_LINE.findall(data))
+
+
+def wide_encoding(start: bytes) -> str:
+    """The form of UTF-16 or UTF-32 of a file that starts like this; empty for any other file."""
+    _, declared = _bom(start)
+    return declared if declared not in ("", "utf-8") else _unmarked_utf16(start.removeprefix(codecs.BOM_UTF8))
+
+
+def as_utf8(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    """For a file too large to hold. What cannot be read, such as a cut last character, becomes U+FFFD."""
+    return (piece.encode() for piece in codecs.iterdecode(pieces, encoding, "replace"))
 
 
 def to_lf(text: str) -> str:
@@ -101,11 +113,14 @@ def _decode_line(raw: bytes) -> tuple[str, str]:
     return raw.decode("latin-1"), "latin-1"
 
 
+def _bom(data: bytes) -> tuple[bytes, str]:
+    return next(((bom, encoding) for bom, encoding in _BOMS if data.startswith(bom)), (b"", ""))
+
+
 def _detect(data: bytes, name: str) -> _Form:
-    bom, declared = next(((bom, encoding) for bom, encoding in _BOMS if data.startswith(bom)), (b"", ""))
+    bom, _ = _bom(data)
     body = data[len(bom) :]
-    wide = declared if declared != "utf-8" else ""
-    if wide := wide or _unmarked_utf16(body):
+    if wide := wide_encoding(data):
         if _decodes(body, wide) and "\0" not in body.decode(wide):
             return _Form(bom, wide)
     elif b"\0" not in body and len(body) - len(body.translate(None, _CONTROL_BYTES)) <= 2 + len(body) // 20:

@@ -186,3 +186,8 @@ def test_the_size_limit_counts_unpacked_bytes(project, content):
     project.write("d.vcd", content)
     with pytest.raises(IccoderError, match=r"2 KiB \(--max-dump\)"):
         open_dump(project.workspace(limits=Limits(max_dump=2048)), "d.vcd")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_dump_is_read_in_every_wide_encoding_that_a_source_is(project, encoding):
+    assert signals(project, vcd(["wire 1 ! 时钟"], ["#0", "1!"]).encode(encoding)) == {"t.时钟": [(0, "1")]}
