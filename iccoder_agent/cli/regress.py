@@ -119,18 +119,19 @@ class _RegressCommand:
 
     async def _watch(self, toolbox: Toolbox, regression: Regression, approval: str) -> None:
         """Ends only when it is interrupted, or the machine fails it."""
-        stop, saves = asyncio.Event(), asyncio.Queue[list[str] | Exception]()
+        stop, watching, saves = asyncio.Event(), asyncio.Event(), asyncio.Queue[list[str] | Exception]()
 
         async def collect() -> None:
             try:
-                async for batch in saved_files(toolbox.workspace, stop):
+                async for batch in saved_files(toolbox.workspace, stop, watching.set):
                     if theirs := [path for path in batch if not self._is_our_output(toolbox.workspace.root / path)]:
                         saves.put_nowait(theirs)
             except Exception as error:
                 saves.put_nowait(error)
+                watching.set()
 
         collector = asyncio.create_task(collect())
-        await asyncio.sleep(0)  # It starts to watch now, so that a save during the first run is seen.
+        await watching.wait()  # So that a save during the first run is seen.
         saved: list[str] | None = None
         try:
             while True:
