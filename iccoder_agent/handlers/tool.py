@@ -1,5 +1,7 @@
 """The shape of a tool. Its schema, its MCP listing, its approval rule and its reference page all follow from this."""
 
+import difflib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -14,6 +16,9 @@ from iccoder_agent.workspace.paths import Workspace
 
 Effect = Literal["read", "write", "delete"]
 Progress = Callable[[float, str], None]  # The fraction done, and a few words. Called from the tool's thread.
+
+_MOST_NAMED = 10
+_CUT_MARK = re.compile(r"\n\[… (\d{1,12}) lines left out: (.{1,300}) …\]\n".encode())
 
 
 class Arguments(msgspec.Struct, rename="camel"):
@@ -35,14 +40,21 @@ class ToolResult:
     declined: bool = False
     changed: tuple[str, ...] = ()
     findings: Any = None  # Typed detail, for the faces that draw it.
+    notes: tuple[str, ...] = ()  # About the call itself, for `structuredContent`.
+    aside: str = ""  # Follows a text that must stand alone, such as a file's.
 
     @classmethod
     def of_error(cls, error: IccoderError) -> "ToolResult":
         return cls(str(error), True, exit_code=error.exit_code)
 
     def as_mcp(self, *, structured: bool) -> dict[str, Any]:
-        result: dict[str, Any] = {"content": [{"type": "text", "text": self.text}], "isError": self.is_error}
-        return result | {"structuredContent": self.structured} if structured and self.structured is not None else result
+        texts = [self.text, self.aside] if self.aside else [self.text]
+        result = {"content": [{"type": "text", "text": text} for text in texts], "isError": self.is_error}
+        fields = self.structured
+        if self.notes:
+            fields = fields or {}
+            fields = fields | {"notes": [*self.notes, *fields.get("notes", ())]}
+        return result | {"structuredContent": fields} if structured and fields is not None else result
 
 
 @dataclass
@@ -74,17 +86,38 @@ class Tool(Generic[Args]):
     never_cut: bool = False
     worker_modules: tuple[str, ...] = ()  # Worth importing ahead of the call.
     is_quick: Callable[[Context, Args], bool] | None = None  # Whether the call costs less than a thread would.
+    rest: str = "ask for less"  # How to get what a result that is too long leaves out.
 
     def parse(self, given: Any) -> Args:
         if isinstance(given, dict):
-            given = {name: _as_meant(name, value) for name, value in given.items() if value is not None}
+            given = {name: _as_meant(name, value) for name, value in given.items() if self.is_set(name, value)}
         try:
             return msgspec.convert(given, self.arguments, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
-            fields = msgspec.structs.fields(self.arguments)
-            takes = ", ".join(item.encode_name + " (optional)" * (not item.required) for item in fields)
             problem = str(error).replace("`$.", "`")
-            raise IccoderError(f"Bad arguments for {self.name}: {problem}. It takes {takes or 'none'}.") from None
+            raise IccoderError(f"Bad arguments for {self.name}: {problem}. It takes {self._takes()}.") from None
+
+    def is_set(self, name: str, value: Any) -> bool:
+        """Models fill the optional arguments that they have no use for with null or a blank, whatever the type."""
+        if isinstance(value, str) and not value.strip():
+            fields = msgspec.structs.fields(self.arguments)
+            return any(it.encode_name == name and (it.required or isinstance(it.default, str)) for it in fields)
+        return value is not None
+
+    def unused(self, given: Any) -> str:
+        """A note that names the arguments this tool does not know; empty if there are none."""
+        known = self.arguments.__struct_encode_fields__
+        unknown = [name for name in given if name not in known] if isinstance(given, dict) else []
+        if not unknown:
+            return ""
+        named = [_with_nearest(name[:60], known) for name in unknown[:_MOST_NAMED]]
+        if len(unknown) > _MOST_NAMED:
+            named.append(f"and {len(unknown) - _MOST_NAMED} more")
+        return f"Not used, since {self.name} has no such argument: {', '.join(named)}. It takes {self._takes()}."
+
+    def _takes(self) -> str:
+        fields = msgspec.structs.fields(self.arguments)
+        return ", ".join(it.encode_name if it.required else f"{it.encode_name} (optional)" for it in fields) or "none"
 
     def describe(self, given: Any) -> str:
         shown = dict.fromkeys(self.arguments.__struct_encode_fields__, "")
@@ -95,6 +128,12 @@ class Tool(Generic[Args]):
     def schema(self) -> dict[str, Any]:
         schema: dict[str, Any] = msgspec.json.schema(self.arguments)["$defs"][self.arguments.__name__]
         return {key: value for key, value in schema.items() if key != "title"}
+
+
+def _with_nearest(name: str, known: tuple[str, ...]) -> str:
+    by_folded = {it.lower(): it for it in known}
+    nearest = difflib.get_close_matches(name.lower(), by_folded, n=1, cutoff=0.5)
+    return f"{name!r} (did you mean {by_folded[nearest[0]]}?)" if nearest else repr(name)
 
 
 def _as_meant(name: str, value: Any) -> Any:
@@ -111,8 +150,12 @@ def shorten(text: str, most: int, why: str) -> str:
     data = text.encode("utf-8", "replace")
     if len(data) <= most:
         return text
-    room = max(0, most - len(why) - 60)
+    if earlier := _CUT_MARK.search(data):  # The first cut knew best where the rest is.
+        why = earlier[2].decode(errors="ignore")
+    room = max(0, most - len(why.encode()) - 60)
     head, tail = data[: room * 2 // 3], data[len(data) - room // 3 :]
     head, tail = head.rpartition(b"\n")[0] or head, tail.partition(b"\n")[2] or tail
     lines = data.count(b"\n", len(head) + 1, len(data) - len(tail))
+    if earlier and len(head) <= earlier.start() < len(data) - len(tail):
+        lines += int(earlier[1]) - 1
     return f"{head.decode(errors='ignore')}\n[… {lines} lines left out: {why} …]\n{tail.decode(errors='ignore')}"

@@ -50,11 +50,31 @@ class Toolbox:
         return Context(self.workspace, Editor(self.workspace, self.task.seen), self.worker, wrap_up=self._wrap_up)
 
     async def call(
-        self, tool: Tool[Any], given: Any, person: Person, progress: Progress | None = None, group: str | None = None
+        self,
+        tool: Tool[Any],
+        given: Any,
+        person: Person,
+        progress: Progress | None = None,
+        group: str | None = None,
+        context: Context | None = None,
     ) -> ToolResult:
         """Whatever a model can correct is a result with `is_error`. An exception is a fault of ours."""
-        context = self.context()
+        context = context or self.context()
         context.progress, context.group = progress or context.progress, group
+        return self._finished(tool, given, await self._run(tool, given, person, context))
+
+    def _finished(self, tool: Tool[Any], given: Any, result: ToolResult) -> ToolResult:
+        """With its notes in the text, and the text within the limit."""
+        notes = (unused,) if (unused := tool.unused(given)) else ()
+        remarks = "".join(f"\nNote: {note}" for note in notes)
+        if tool.never_cut and not result.is_error:
+            return replace(result, notes=notes, aside=remarks.lstrip())
+        limits = self.workspace.limits
+        why = f"the result is over {limits.cite('max_result')}; {tool.rest}"
+        room = limits.max_result - len(remarks.encode("utf-8", "replace"))
+        return replace(result, notes=notes, text=shorten(result.text, room, why) + remarks)
+
+    async def _run(self, tool: Tool[Any], given: Any, person: Person, context: Context) -> ToolResult:
         label = tool.describe(given)
         try:
             arguments = tool.parse(given)
@@ -76,11 +96,7 @@ class Toolbox:
         if tool.worker_modules:
             self.worker.warm_up(*tool.worker_modules)
         is_quick = tool.is_quick and tool.is_quick(context, arguments)
-        result = work() if is_quick else await in_thread(work, context.cancel)
-        if tool.never_cut:
-            return result
-        why = f"the result is over {self.workspace.limits.cite('max_result')}; ask for less"
-        return replace(result, text=shorten(result.text, self.workspace.limits.max_result, why))
+        return work() if is_quick else await in_thread(work, context.cancel)
 
     async def confirm_ahead(self, name: str, given: Any, person: Person) -> Decision:
         """Answers a `tool_confirm`. A tool that only the backend knows is treated as one that writes."""
