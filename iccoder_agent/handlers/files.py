@@ -101,7 +101,13 @@ FILE_DELETE = Tool(
     plan=lambda context, arguments: context.editor.plan_delete(arguments.path),
 )
 FILE_LIST = Tool(
-    "file_list", "read", "List the files under a folder, recursively.", ListArguments, "List files {path}", _list
+    "file_list",
+    "read",
+    "List the files under a folder, recursively.",
+    ListArguments,
+    "List files {path}",
+    _list,
+    rest="ask for less, with a subfolder as path or with extension",
 )
 KNOWLEDGE_SAVE = Tool(
     "knowledge_save",

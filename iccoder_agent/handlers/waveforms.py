@@ -47,6 +47,7 @@ WAVEFORM_SUMMARY = Tool(
     "Summarise {vcdPath}",
     _summarise,
     worker_modules=SUMMARY_MODULES,
+    rest="ask for less, with fewer checkpoints or signals, such as one scope's: tb.dut.*",
 )
 WAVEFORM_TRACE = Tool(
     "waveform_trace",
@@ -57,4 +58,5 @@ WAVEFORM_TRACE = Tool(
     "Trace the failure in {vcdPath}",
     _trace,
     worker_modules=TRACE_MODULES,
+    rest="ask for less, with a lower traceLevel",
 )

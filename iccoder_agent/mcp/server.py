@@ -1,5 +1,6 @@
 """Lists the tools and takes their calls through the toolbox."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
 from typing import Any, cast
@@ -10,9 +11,10 @@ from mcp.server.stdio import stdio_server
 
 from iccoder_agent import __version__
 from iccoder_agent.handlers.catalogue import TOOLS, unknown_tool
-from iccoder_agent.handlers.tool import Tool
+from iccoder_agent.handlers.tool import Tool, ToolResult
 from iccoder_agent.handlers.toolbox import Toolbox
 from iccoder_agent.mcp.asking import HostUser, InputNeeded, OpenQuestions, Request
+from iccoder_agent.mcp.bounding import bounded
 from iccoder_agent.mcp.progress import relayed_progress
 from iccoder_agent.mcp.queue import CallQueue
 
@@ -62,8 +64,17 @@ class ToolServer:
                 )
         except InputNeeded as needed:
             return needed.result
+        return await asyncio.to_thread(self._reply, tool, result)
+
+    def _reply(self, tool: Tool[Any], result: ToolResult) -> types.CallToolResult:
+        reply = result.as_mcp(structured=True)
+        fields = reply.get("structuredContent", {})
+        if tool.never_cut and not result.is_error:  # A model would write the cut text back as the whole file.
+            reply["structuredContent"] = fields | {"text": result.text}
+        else:
+            reply["structuredContent"] = bounded(fields, result.text, self._toolbox.workspace.limits, tool.rest)
         # A file name that is not UTF-8 would end the SDK's writer, and the connection with it.
-        encoded = json.dumps(result.as_mcp(structured=True), ensure_ascii=False).encode("utf-8", "replace")
+        encoded = json.dumps(reply, ensure_ascii=False).encode("utf-8", "replace")
         return types.CallToolResult.model_validate_json(encoded)
 
 

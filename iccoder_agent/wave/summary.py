@@ -28,7 +28,9 @@ def summarise(workspace: Workspace, path: str, signals: str, checkpoints: str) -
     names = list(dict.fromkeys(name for typed in split_list(signals) for name in find_signals(dump.variables, typed)))
     lines = [_heading(dump), *dump.notes]
     if len(names) > _SIGNALS_DESCRIBED:
-        lines.append(f"{len(names)} signals match; these are the first {_SIGNALS_DESCRIBED}.")
+        lines.append(
+            f"{len(names)} signals match; these are the first {_SIGNALS_DESCRIBED}. Name fewer to get the rest."
+        )
         del names[_SIGNALS_DESCRIBED:]
     if late := [typed for typed, time in times.items() if dump.end_time is not None and time > dump.end_time]:
         lines.append(f"The dump ends before {', '.join(late)}; the last values are given.")

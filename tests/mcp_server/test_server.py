@@ -16,6 +16,7 @@ from iccoder_agent.handlers.catalogue import TOOLS
 from iccoder_agent.handlers.toolbox import Toolbox
 from iccoder_agent.mcp.server import ToolServer
 from iccoder_agent.ui.terminal import inert
+from iccoder_agent.workspace.settings import Limits
 from iccoder_agent.workspace.tasks import Task
 
 OLD, NEW = "2025-11-25", "2026-07-28"
@@ -39,8 +40,8 @@ class User:
 
 
 @asynccontextmanager
-async def host(project, version, mode="agent", user=None, stdio=False):
-    with closing(Toolbox(project.workspace(), mode, Task("test"))) as toolbox:
+async def host(project, version, mode="agent", user=None, stdio=False, **limits):
+    with closing(Toolbox(project.workspace(limits=Limits(**limits)), mode, Task("test"))) as toolbox:
         server = ToolServer(toolbox, inert).protocol
         if stdio:
             words = [*AGENT[1:], "mcp", "--workspace", str(project.root)]
@@ -214,3 +215,36 @@ async def test_the_simulation_ends_with_the_server(project, ending, code):
             server.kill()
         assert {json.loads(line)["jsonrpc"] for line in server.stdout} == {"2.0"}
         assert "Traceback" not in server.stderr.read() and not simulators(project)
+
+
+@pytest.mark.parametrize("most", [2000, 16384])
+async def test_text_and_fields_each_hold_the_answer_within_the_limit(project, most):
+    project.write(
+        "tb.v",
+        """module tb; reg clk = 0; integer n = 0; always #5 clk = ~clk;
+        always @(posedge clk) begin $display("周期 %0d", n); n++; if (n == 5000) begin $display("PASS"); $finish; end end
+        endmodule""",
+    )
+    for number in range(1200):
+        project.write(f"many/a_long_name_{number:04}.txt", "")
+    checkpoints = ",".join(map(str, range(3000)))
+    async with host(project, NEW, max_result=most) as client:
+
+        async def fields(name, **arguments):
+            result = await client.call_tool(name, arguments)
+            assert len(result.content[0].text.encode()) <= most >= len(json.dumps(result.structured_content))
+            return result.structured_content
+
+        run = await fields("simulation", **ENDLESS)
+        assert run["verdict"] == "pass" and "周期 0\n" in run["output"] and "PASS" in run["output"]
+        assert "output.log" in run["text"]
+        assert "period 10s" in (await fields("waveform_summary", vcdPath="vcd/tb.vcd", signals="clk"))["text"]
+        wave = await fields("waveform_summary", vcdPath="vcd/tb.vcd", signals="clk,n", checkpoints=checkpoints)
+        assert wave["signals"][0]["at"]["5"] == "1" and "fewer checkpoints" in wave["notes"][-1]
+        listed = await fields("file_list", path="many")
+        assert f"first {len(listed['files'])} of 1200" in listed["notes"][-1] and "subfolder" in listed["notes"][-1]
+        assert "Created a.v" in (await fields("file_write", **WRITE))["text"]
+        assert "Cannot read" in (await fields("file_read", path="x" * 20000))["text"]
+        await client.call_tool("file_write", WRITE | {"content": "x\n" * most})
+        whole = await client.call_tool("file_read", {"path": "a.v"})
+        assert whole.content[0].text == whole.structured_content["text"] == "x\n" * most
