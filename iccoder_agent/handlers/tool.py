@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -13,6 +13,7 @@ from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.workspace.editor import Editor, PendingChange
 from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.settings import Limits
 
 Effect = Literal["read", "write", "delete"]
 Progress = Callable[[float, str], None]  # The fraction done, and a few words. Called from the tool's thread.
@@ -46,6 +47,13 @@ class ToolResult:
     @classmethod
     def of_error(cls, error: IccoderError) -> "ToolResult":
         return cls(str(error), True, exit_code=error.exit_code)
+
+    def noting(self, note: str, limits: Limits, rest: str) -> "ToolResult":
+        """With the note, if any, at the end of a text that is cut to leave room for it."""
+        ending, notes = (f"\nNote: {note}", (*self.notes, note)) if note else ("", self.notes)
+        room = limits.max_result - len(ending.encode("utf-8", "replace"))
+        text = shorten(self.text, room, f"the result is over {limits.cite('max_result')}; {rest}")
+        return replace(self, text=text + ending, notes=notes)
 
     def as_mcp(self, *, structured: bool) -> dict[str, Any]:
         texts = [self.text, self.aside] if self.aside else [self.text]

@@ -10,7 +10,7 @@ from iccoder_agent.errors import Cancelled, IccoderError, describe_os_error
 from iccoder_agent.handlers.catalogue import TOOLS, describe_call
 from iccoder_agent.handlers.gate import Decision, Gate
 from iccoder_agent.handlers.person import Confirmation, Person
-from iccoder_agent.handlers.tool import Context, Progress, Tool, ToolResult, shorten
+from iccoder_agent.handlers.tool import Context, Progress, Tool, ToolResult
 from iccoder_agent.process.cancel import Cancel, in_thread
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.workspace import history, journal
@@ -61,18 +61,10 @@ class Toolbox:
         """Whatever a model can correct is a result with `is_error`. An exception is a fault of ours."""
         context = context or self.context()
         context.progress, context.group = progress or context.progress, group
-        return self._finished(tool, given, await self._run(tool, given, person, context))
-
-    def _finished(self, tool: Tool[Any], given: Any, result: ToolResult) -> ToolResult:
-        """With its notes in the text, and the text within the limit."""
-        notes = (unused,) if (unused := tool.unused(given)) else ()
-        remarks = "".join(f"\nNote: {note}" for note in notes)
+        result, unused = await self._run(tool, given, person, context), tool.unused(given)
         if tool.never_cut and not result.is_error:
-            return replace(result, notes=notes, aside=remarks.lstrip())
-        limits = self.workspace.limits
-        why = f"the result is over {limits.cite('max_result')}; {tool.rest}"
-        room = limits.max_result - len(remarks.encode("utf-8", "replace"))
-        return replace(result, notes=notes, text=shorten(result.text, room, why) + remarks)
+            return replace(result, notes=(unused,), aside=f"Note: {unused}") if unused else result
+        return result.noting(unused, self.workspace.limits, tool.rest)
 
     async def _run(self, tool: Tool[Any], given: Any, person: Person, context: Context) -> ToolResult:
         label = tool.describe(given)

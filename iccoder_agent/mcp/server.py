@@ -11,10 +11,11 @@ from mcp.server.stdio import stdio_server
 
 from iccoder_agent import __version__
 from iccoder_agent.handlers.catalogue import TOOLS, unknown_tool
-from iccoder_agent.handlers.tool import Tool, ToolResult
+from iccoder_agent.handlers.tool import Context, Tool, ToolResult
 from iccoder_agent.handlers.toolbox import Toolbox
 from iccoder_agent.mcp.asking import HostUser, InputNeeded, OpenQuestions, Request
 from iccoder_agent.mcp.bounding import bounded
+from iccoder_agent.mcp.deadline import Deadline, has_budget
 from iccoder_agent.mcp.progress import relayed_progress
 from iccoder_agent.mcp.queue import CallQueue
 
@@ -26,9 +27,9 @@ _INSTRUCTIONS = (
 
 
 class ToolServer:
-    def __init__(self, toolbox: Toolbox, inert: Callable[[str], str]) -> None:
+    def __init__(self, toolbox: Toolbox, inert: Callable[[str], str], deadline: Deadline | None = None) -> None:
         """`inert` makes text safe to show to a person."""
-        self._toolbox, self._inert = toolbox, inert
+        self._toolbox, self._inert, self._deadline = toolbox, inert, deadline or Deadline()
         self._queue, self._questions = CallQueue(), OpenQuestions()
         self.protocol: Server[Any] = Server(
             "iccoder-agent",
@@ -48,7 +49,7 @@ class ToolServer:
                 await self._queue.settle()
 
     async def _list(self, request: Request, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listing(tool) for tool in TOOLS.values()])
+        return types.ListToolsResult(tools=[_listing(tool, self._deadline) for tool in TOOLS.values()])
 
     async def _call(
         self, request: Request, params: types.CallToolRequestParams
@@ -58,10 +59,18 @@ class ToolServer:
         tool, user = TOOLS[params.name], HostUser(request, params, self._questions, self._inert)
         try:
             async with relayed_progress(request.session) as progress:
-                result = await self._queue.run(
-                    lambda: self._toolbox.call(tool, params.arguments or {}, user, progress),
-                    reads_only=tool.effect == "read",
-                )
+
+                async def call(given: dict[str, Any], context: Context | None = None) -> ToolResult:
+                    return await self._queue.run(
+                        lambda: self._toolbox.call(tool, given, user, progress, context=context),
+                        reads_only=tool.effect == "read",
+                    )
+
+                given = params.arguments or {}
+                if self._deadline.covers(tool, given):
+                    result = await self._deadline.keep(call, given, self._toolbox.context())
+                else:
+                    result = await call(given)
         except InputNeeded as needed:
             return needed.result
         return await asyncio.to_thread(self._reply, tool, result)
@@ -78,13 +87,19 @@ class ToolServer:
         return types.CallToolResult.model_validate_json(encoded)
 
 
-def _listing(tool: Tool[Any]) -> types.Tool:
+def _listing(tool: Tool[Any], deadline: Deadline) -> types.Tool:
+    schema = tool.schema()
+    if has_budget(tool):
+        del schema["properties"]["budget"]["default"]  # A host that filled it in would switch the deadline off.
+        schema["properties"]["budget"]["description"] += (
+            f" Without it, the search takes up to {deadline.budget:g} s and the whole call under a minute."
+        )
     reads_only, changes_sources = tool.effect == "read", tool.plan is not None
     return types.Tool(
         name=tool.name,
         title=tool.name.replace("_", " ").capitalize(),
         description=tool.description,
-        input_schema=tool.schema(),
+        input_schema=schema,
         annotations=types.ToolAnnotations(
             read_only_hint=reads_only,
             destructive_hint=changes_sources,

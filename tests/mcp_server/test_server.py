@@ -14,6 +14,7 @@ from project import AGENT, DEMO
 
 from iccoder_agent.handlers.catalogue import TOOLS
 from iccoder_agent.handlers.toolbox import Toolbox
+from iccoder_agent.mcp.deadline import Deadline
 from iccoder_agent.mcp.server import ToolServer
 from iccoder_agent.ui.terminal import inert
 from iccoder_agent.workspace.settings import Limits
@@ -40,9 +41,9 @@ class User:
 
 
 @asynccontextmanager
-async def host(project, version, mode="agent", user=None, stdio=False, **limits):
+async def host(project, version, mode="agent", user=None, stdio=False, deadline=None, **limits):
     with closing(Toolbox(project.workspace(limits=Limits(**limits)), mode, Task("test"))) as toolbox:
-        server = ToolServer(toolbox, inert).protocol
+        server = ToolServer(toolbox, inert, deadline).protocol
         if stdio:
             words = [*AGENT[1:], "mcp", "--workspace", str(project.root)]
             server = StdioServerParameters(command=AGENT[0], args=words, env=dict(os.environ))
@@ -248,3 +249,32 @@ async def test_text_and_fields_each_hold_the_answer_within_the_limit(project, mo
         await client.call_tool("file_write", WRITE | {"content": "x\n" * most})
         whole = await client.call_tool("file_read", {"path": "a.v"})
         assert whole.content[0].text == whole.structured_content["text"] == "x\n" * most
+
+
+async def test_a_search_with_no_budget_gives_its_suspects_at_the_deadline(project):
+    project.copy(DEMO)
+    async with host(project, NEW, deadline=Deadline(wrap_up=0)) as client:
+        for unset in ({}, {"budget": ""}):
+            hurried = await client.call_tool("fix_search", DESIGN | unset)
+            assert hurried.structured_content["suspects"] and not hurried.structured_content["fixes"]
+            assert "give a budget" in hurried.content[0].text
+        assert (await client.call_tool("fix_search", DESIGN | {"budget": 60})).structured_content["fixes"]
+
+
+async def test_a_search_that_cannot_finish_still_answers(project):
+    endless_bench(project)
+    async with host(project, NEW, deadline=Deadline(give_up=0.5)) as client:
+        result = await client.call_tool("fix_search", ENDLESS)
+        assert result.is_error and "No answer was ready" in result.content[0].text
+        await eventually(lambda: not simulators(project))
+
+
+async def test_a_hanging_testbench_is_stopped_in_time_for_a_verdict(project):
+    project.write("a.v", "module a(input clk, output reg done = 0); always @(posedge clk) done <= 0; endmodule\n")
+    project.write(
+        "tb.v",
+        "module tb; reg clk = 0; wire done; a u(clk, done); initial begin #1 clk = 1; #1 forever clk = ~clk; end endmodule\n",
+    )
+    async with host(project, NEW, deadline=Deadline(simulation=1, budget=1)) as client:
+        result = await client.call_tool("fix_search", {"rtlPath": "a.v", "tbPath": "tb.v"})
+    assert result.structured_content["verdict"] == "timeout" and "give a budget" in result.content[0].text
