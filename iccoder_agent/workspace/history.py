@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ KNOWLEDGE_FILE = f"{STATE_FOLDER}/knowledge.json"
 KEPT_CHANGES = 500
 KEPT_BYTES = 256 * MIB
 _FOLDER = f"{STATE_FOLDER}/history"
-_UNDONE = f"{STATE_FOLDER}/undone"
+_UNDONE = re.compile(r"undone-(\d+)-.*", re.DOTALL)
 
 
 class Change(msgspec.Struct):
@@ -62,11 +63,14 @@ def apply(workspace: Workspace, path: str, old: bytes | None, new: bytes | None,
     try:
         if old is not None:
             _save_copy(workspace, f"{_FOLDER}/{number}.before", old, mode)
+        atomic.write_bytes(workspace, _pending_mark(number), b"", durable=False)
         state.save(workspace, f"history/{number}.json", Change(path, digest(old), digest(new), mode, group))
         _swap(workspace, path, digest(old), new, None)
     except IccoderError:
         _forget(workspace, number)
         raise
+    with suppress(IccoderError):
+        atomic.remove(workspace, _pending_mark(number))
     _prune(workspace, [*numbers, number])
 
 
@@ -84,7 +88,7 @@ def undo(workspace: Workspace) -> list[Undone]:
             if digest(current) not in (change.before, *(it.after for _, it in latest if it.path == path)):
                 kept = f" Its earlier content is in {_FOLDER}/{number}.before." if change.before else ""
                 raise IccoderError(f"{path} has changed since the tool's edit, so nothing was undone.{kept}")
-            is_back = digest(current) == change.before  # The person reverted it, or it never took effect.
+            is_back = digest(current) == change.before  # The person has reverted it.
             checked.append((change, current, current if is_back else _old_content(workspace, number, change)))
         undone = [_take_back(workspace, *step) for step in checked]
         for number, _ in latest:
@@ -105,10 +109,23 @@ def _latest(workspace: Workspace) -> list[tuple[int, Change]]:
             break
         if change.path != KNOWLEDGE_FILE:  # A record may have come with a cloned repository.
             change.path = workspace.resolve(change.path, write=True)
+        if _never_took_effect(workspace, number, change):
+            _forget(workspace, number)
+            continue
         found.append((number, change))
         if change.group is None:
             break
     return found
+
+
+def _pending_mark(number: int) -> str:
+    """It outlives a write only if that was killed, which tells such a change from one that the person reverted."""
+    return f"{_FOLDER}/{number}.pending"
+
+
+def _never_took_effect(workspace: Workspace, number: int, change: Change) -> bool:
+    was_killed = os.path.lexists(workspace.root / _pending_mark(number))
+    return was_killed and digest(workspace.read_if_present(change.path, "max_memory")) == change.before
 
 
 def _take_back(workspace: Workspace, change: Change, current: bytes | None, old: bytes | None) -> Undone:
@@ -117,7 +134,7 @@ def _take_back(workspace: Workspace, change: Change, current: bytes | None, old:
     copy, mode = None, None
     if current is not None:
         number = max(_undone_copies(workspace), default=0) + 1
-        copy = f"{_UNDONE}/{number}-{posixpath.basename(change.path)[-60:]}"  # Short enough for any file system.
+        copy = f"{_FOLDER}/undone-{number}-{posixpath.basename(change.path)[-60:]}"  # Short enough for any file system.
         _save_copy(workspace, copy, current, _mode(workspace, change.path))
     elif change.mode is not None:  # A file that is still there keeps the permissions that it has now.
         mode = change.mode & 0o777
@@ -164,15 +181,14 @@ def _numbers(workspace: Workspace) -> list[int]:
 
 
 def _forget(workspace: Workspace, number: int) -> None:
-    for suffix in ("json", "before"):
+    for suffix in ("json", "before", "pending"):
         with suppress(IccoderError):
             atomic.remove(workspace, f"{_FOLDER}/{number}.{suffix}")
 
 
 def _undone_copies(workspace: Workspace) -> dict[int, str]:
-    with suppress(OSError), workspace.folder(_UNDONE) as folder:
-        numbered = ((name.partition("-")[0], name) for name in os.listdir(folder))
-        return {int(number): f"{_UNDONE}/{name}" for number, name in numbered if number.isdecimal()}
+    with suppress(OSError), workspace.folder(_FOLDER) as folder:
+        return {int(it[1]): f"{_FOLDER}/{it[0]}" for it in map(_UNDONE.fullmatch, os.listdir(folder)) if it}
     return {}
 
 

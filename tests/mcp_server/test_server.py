@@ -239,7 +239,7 @@ async def test_text_and_fields_each_hold_the_answer_within_the_limit(project, mo
         run = await fields("simulation", **ENDLESS)
         assert run["verdict"] == "pass" and "周期 0\n" in run["output"] and "PASS" in run["output"]
         assert "output.log" in run["text"]
-        assert "period 10s" in (await fields("waveform_summary", vcdPath="vcd/tb.vcd", signals="clk"))["text"]
+        assert "period 10ns" in (await fields("waveform_summary", vcdPath="vcd/tb.vcd", signals="clk"))["text"]
         wave = await fields("waveform_summary", vcdPath="vcd/tb.vcd", signals="clk,n", checkpoints=checkpoints)
         assert wave["signals"][0]["at"]["5"] == "1" and "fewer checkpoints" in wave["notes"][-1]
         listed = await fields("file_list", path="many")

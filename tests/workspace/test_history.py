@@ -81,7 +81,7 @@ def test_the_copies_that_undo_keeps_are_bounded(project, monkeypatch):
     for digit in "0123":
         write(project, "a.v", digit)
         history.undo(project.workspace())
-    assert {copy.read_text() for copy in (project.root / ".iccoder/undone").iterdir()} == {"2", "3"}
+    assert {copy.read_text() for copy in (project.root / ".iccoder/history").glob("undone-*")} == {"2", "3"}
 
 
 def test_a_record_that_came_with_a_repository_cannot_reach_outside(project, tmp_path):
