@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,19 +10,21 @@ from iccoder_agent.errors import Cancelled, IccoderError, describe_os_error
 from iccoder_agent.handlers.catalogue import TOOLS, describe_call
 from iccoder_agent.handlers.gate import Decision, Gate
 from iccoder_agent.handlers.person import Confirmation, Person
-from iccoder_agent.handlers.tool import Context, Progress, Tool, ToolResult, shorten
+from iccoder_agent.handlers.tool import Context, Progress, Tool, ToolResult
 from iccoder_agent.process.cancel import Cancel, in_thread
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.workspace import history, journal
 from iccoder_agent.workspace.editor import Editor
 from iccoder_agent.workspace.paths import Signature, Workspace, signature
 from iccoder_agent.workspace.settings import Mode
-from iccoder_agent.workspace.tasks import Task
+from iccoder_agent.workspace.tasks import Task, save_task
 
 
 class Toolbox:
-    def __init__(self, workspace: Workspace, mode: Mode, task: Task) -> None:
+    def __init__(self, workspace: Workspace, mode: Mode, task: Task, *, task_is_named: bool = False) -> None:
         self.workspace, self.task = workspace, task
+        self._task_is_named = task_is_named
+        self._stored = task.id, dict(task.seen)
         self.gate = Gate(mode)
         self.worker = Worker(workspace.limits)
         self._wrap_up = Cancel()
@@ -35,15 +38,35 @@ class Toolbox:
         asked, self._wrap_up = self._wrap_up, Cancel()
         asked.request()
 
+    def store_seen(self) -> None:
+        """Puts what the task has seen on disk, if it can be resumed: by the name it was given, or by its title."""
+        task = self.task
+        current = task.id, dict(task.seen)
+        if current != self._stored and (self._task_is_named or task.title):
+            save_task(self.workspace, task)
+            self._stored = current
+
     def context(self) -> Context:
         return Context(self.workspace, Editor(self.workspace, self.task.seen), self.worker, wrap_up=self._wrap_up)
 
     async def call(
-        self, tool: Tool[Any], given: Any, person: Person, progress: Progress | None = None, group: str | None = None
+        self,
+        tool: Tool[Any],
+        given: Any,
+        person: Person,
+        progress: Progress | None = None,
+        group: str | None = None,
+        context: Context | None = None,
     ) -> ToolResult:
         """Whatever a model can correct is a result with `is_error`. An exception is a fault of ours."""
-        context = self.context()
+        context = context or self.context()
         context.progress, context.group = progress or context.progress, group
+        result, unused = await self._run(tool, given, person, context), tool.unused(given)
+        if tool.never_cut and not result.is_error:
+            return replace(result, notes=(unused,), aside=f"Note: {unused}") if unused else result
+        return result.noting(unused, self.workspace.limits, tool.rest)
+
+    async def _run(self, tool: Tool[Any], given: Any, person: Person, context: Context) -> ToolResult:
         label = tool.describe(given)
         try:
             arguments = tool.parse(given)
@@ -55,16 +78,17 @@ class Toolbox:
 
         def work() -> ToolResult:
             # Logged in the thread, so that a change made just as the turn is cancelled is on record too.
-            return self._logged(tool.name, label, decision.how, self._guarded(lambda: tool.run(context, arguments)))
+            result = self._logged(tool.name, label, decision.how, self._guarded(lambda: tool.run(context, arguments)))
+            # Before anyone has the result, since we may be killed at any time after. A read-only disk must not stop
+            # reading; the save at the end of the turn or command reports it.
+            with suppress(IccoderError):
+                self.store_seen()
+            return result
 
         if tool.worker_modules:
             self.worker.warm_up(*tool.worker_modules)
         is_quick = tool.is_quick and tool.is_quick(context, arguments)
-        result = work() if is_quick else await in_thread(work, context.cancel)
-        if tool.never_cut:
-            return result
-        why = f"the result is over {self.workspace.limits.cite('max_result')}; ask for less"
-        return replace(result, text=shorten(result.text, self.workspace.limits.max_result, why))
+        return work() if is_quick else await in_thread(work, context.cancel)
 
     async def confirm_ahead(self, name: str, given: Any, person: Person) -> Decision:
         """Answers a `tool_confirm`. A tool that only the backend knows is treated as one that writes."""
@@ -89,8 +113,9 @@ class Toolbox:
 
     def undo(self) -> str:
         undone = history.undo(self.workspace)
-        text = " ".join(f"{'Restored' if change.before else 'Removed'} {change.path}." for change in undone)
-        self.record("undo", text, "asked for by the user", "ok", tuple(change.path for change in undone))
+        text = " ".join(map(str, undone))
+        changed = tuple(file.path for file in undone if file.action != "left")
+        self.record("undo", text, "asked for by the user", "ok", changed)
         return text
 
     def _signature(self, path: str) -> Signature | None:
