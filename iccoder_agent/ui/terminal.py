@@ -1,5 +1,6 @@
 """Writes to a terminal or a pipe. Text from a model, a file or a log is never taken for markup or escape codes."""
 
+import json
 import re
 import sys
 from typing import Any
@@ -10,7 +11,9 @@ from rich.text import Text
 from iccoder_agent.workspace.state import to_json
 
 # Control characters, and those that reorder text so that a diff could read differently from what is written.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ACTIVE_CHARACTERS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u206f\ud800-\udfff"
+_ACTIVE = re.compile(f"[{_ACTIVE_CHARACTERS}]")
+_ESCAPED_IN_JSON = re.compile(f"[{_ACTIVE_CHARACTERS}\u2028\u2029]")  # Some readers split lines at the last two.
 _LINE_STYLES = (
     (re.compile(r"Verdict: pass|No errors\."), "bold green"),
     (re.compile(r"Verdict: unchecked"), "bold yellow"),
@@ -47,7 +50,10 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def print_json(value: Any) -> None:
-    # Some readers split lines at these too.
-    data = to_json(value).replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
-    sys.stdout.buffer.write(data.replace("\x85".encode(), rb"\u0085") + b"\n")
+    """One line of strict JSON that is safe on a terminal. A number that is not finite becomes null."""
+    data = to_json(value)
+    if b"NaN" in data or b"Infinity" in data:
+        data = to_json(json.loads(data, parse_constant=lambda _: None))
+    line = _ESCAPED_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode())
+    sys.stdout.buffer.write(line.encode() + b"\n")
     sys.stdout.buffer.flush()
