@@ -1,3 +1,6 @@
-from iccoder_agent.cli.main import main
+try:
+    from iccoder_agent.cli.main import main
+except KeyboardInterrupt:
+    raise SystemExit(130) from None
 
 main()

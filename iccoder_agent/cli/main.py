@@ -1,77 +1,31 @@
-"""The entry point, and the one place where failures become exit codes."""
+"""The entry point. It loads nothing before it has taken charge of Ctrl-C."""
 
-import gc
-import importlib
 import os
 import sys
-from argparse import Namespace
-from contextlib import suppress
-from typing import NoReturn
 
-from iccoder_agent.cli.arguments import parse_arguments
-from iccoder_agent.errors import Cancelled, EnvironmentFault, IccoderError, describe_os_error
-from iccoder_agent.handlers.worker_modules import SUMMARY_MODULES, TRACE_MODULES
-
-# By command, or by the tool of `call`.
-_WORKER_MODULES = {
-    "wave": SUMMARY_MODULES,
-    "waveform_summary": SUMMARY_MODULES,
-    "debug": TRACE_MODULES,
-    "waveform_trace": TRACE_MODULES,
-    "fix_search": TRACE_MODULES,
-}
+_INTERRUPTED = 130  # As `errors.Cancelled`, which is not loaded yet.
 
 
-def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(AttributeError):
-            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+def main() -> None:
     try:
-        code = _run()
-        sys.stdout.flush()
-    except IccoderError as error:
-        code = _report(str(error), error.exit_code)
+        import signal
+
+        # An import can swallow a KeyboardInterrupt or turn it into another error. Before and after the command
+        # there is nothing to clean up, so Ctrl-C just leaves. A shell's background job goes on ignoring it.
+        usual = signal.getsignal(signal.SIGINT)
+        at_once = usual if usual is signal.SIG_IGN else lambda *_: os._exit(_INTERRUPTED)
+        signal.signal(signal.SIGINT, at_once)
+        from iccoder_agent.cli.launch import launch
+
+        try:
+            code = launch(before_command=lambda: signal.signal(signal.SIGINT, usual))
+        finally:
+            signal.signal(signal.SIGINT, at_once)
     except KeyboardInterrupt:
-        code = Cancelled.exit_code
-    except BrokenPipeError:  # The reader has gone, as with `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        code = Cancelled.exit_code
-    except OSError as error:
-        code = _report(
-            f"{describe_os_error(error)}: {error.filename or 'input or output'}.", EnvironmentFault.exit_code
-        )
-    except Exception as error:
-        if os.environ.get("ICCODER_DEBUG"):
-            raise
-        code = _report(f"internal error, please report it (ICCODER_DEBUG=1 shows where): {error!r}", 1)
+        # What was half built, such as an event loop, would complain as it is collected.
+        sys.unraisablehook = lambda _: None
+        import warnings
+
+        warnings.simplefilter("ignore")
+        code = _INTERRUPTED
     sys.exit(code)
-
-
-def _run() -> int:
-    options = parse_arguments(sys.argv[1:])
-    if os.name != "posix":
-        raise EnvironmentFault("iccoder-agent needs Linux or macOS. On Windows, run it inside WSL 2.")
-    # Each command imports only what it uses, which keeps start-up short.
-    module, _, function = options.handler.partition(":")
-    _start_worker_ahead(options.tool if function == "call" else module, options)
-    gc.disable()  # What imports make lives to the end, so the collector need never walk it, not even at exit.
-    command = getattr(importlib.import_module(f"iccoder_agent.cli.{module}"), function)
-    gc.freeze()
-    gc.enable()
-    code: int = command(options)
-    return code
-
-
-def _start_worker_ahead(work: str, options: Namespace) -> None:
-    """Its imports then run beside ours."""
-    if work in _WORKER_MODULES:
-        from iccoder_agent.process.worker_start import start_ahead
-
-        start_ahead(options.max_memory, _WORKER_MODULES[work])
-
-
-def _report(message: str, code: int) -> int:
-    from iccoder_agent.ui.terminal import inert
-
-    print(f"iccoder-agent: {inert(message)}", file=sys.stderr)
-    return code
