@@ -12,6 +12,7 @@ from yarl import URL
 
 from iccoder_agent.backend import events
 from iccoder_agent.backend.address import parse_backend_url, proxy_for
+from iccoder_agent.backend.decoding import decode
 from iccoder_agent.backend.sse import EventTooLarge, SseParser
 from iccoder_agent.errors import EnvironmentFault, IccoderError, UsageError
 from iccoder_agent.workspace.settings import Limits
@@ -66,14 +67,14 @@ class BackendClient:
             try:
                 with suppress(*_TRANSPORT_ERRORS):
                     async for piece in response.content.iter_any():
-                        for event in [*filter(None, map(events.decode, parser.feed(piece)))] or [events.Heartbeat()]:
+                        for event in [*filter(None, map(decode, parser.feed(piece)))] or [events.Heartbeat()]:
                             yield event
                 unfinished = parser.finish()
             except EventTooLarge:
                 raise IccoderError(
                     f"The backend sent an event over {self._limits.cite('max_event')}; raise it to go on."
                 ) from None
-            if unfinished and isinstance(last := events.decode(unfinished), events.Complete | events.Error):
+            if unfinished and isinstance(last := decode(unfinished), events.Complete | events.Error):
                 yield last
 
     async def reply(self, route: str, body: dict[str, Any]) -> str | None:

@@ -1,11 +1,12 @@
-"""The backend's events as types. Unknown events and fields are ignored; a malformed event becomes a warning."""
+"""The backend's events as types."""
 
-import json
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from iccoder_agent.backend.sse import RawEvent
+RequestId = int | float | str
+# The bounds shut out NaN and infinity, and keep sums finite.
+Figure = Annotated[float, msgspec.Meta(ge=-1e100, le=1e100)]
 
 
 class Event(msgspec.Struct, frozen=True, rename="camel"):
@@ -32,19 +33,19 @@ class TextDelta(Event, frozen=True):
 class ToolCall(Event, frozen=True):
     """Only `id` is required, so that whatever else is wrong can be answered."""
 
-    id: int | str
+    id: RequestId
     method: Any = None
     params: Any = None
 
 
 class ToolConfirm(Event, frozen=True):
-    confirm_id: int | str
-    tool_name: str = ""
+    confirm_id: RequestId
+    tool_name: str
     tool_input: Any = {}
 
 
 class PlanConfirm(Event, frozen=True):
-    confirm_id: int | str
+    confirm_id: RequestId
     title: str = ""
     phases: tuple[PlanPhase, ...] = ()
     steps: tuple[str, ...] = ()
@@ -93,7 +94,7 @@ class ToolError(Event, frozen=True, rename=None):
 
 
 class AskUser(Event, frozen=True):
-    ask_id: str | int
+    ask_id: RequestId
     question: str = ""
     options: tuple[str, ...] = ()
 
@@ -131,16 +132,18 @@ class MemoryCompacted(Event, frozen=True):
 class ContextUsage(Event, frozen=True):
     current_tokens: int = 0
     max_tokens: int = 0
-    percentage: float = 0
+    percentage: Figure = 0
 
 
 class CreditUpdate(Event, frozen=True):
-    deducted_credits: float = 0
-    remaining_credits: float | None = None
+    deducted_credits: Figure = 0
+    remaining_credits: Figure | None = None
 
 
 class Complete(Event, frozen=True):
     total_tokens: int = 0
+    status: str = ""
+    finish_reason: str = msgspec.field(default="", name="finish_reason")
 
 
 class Error(Event, frozen=True):
@@ -178,6 +181,16 @@ class RemoteResult(Event, frozen=True):
     summary: str = ""
 
 
+class Unusable(Event, frozen=True):
+    """A request that cannot be acted on. The backend waits for its reply all the same."""
+
+    name: str  # Of the event that it stands for.
+    id: RequestId
+    why: str
+
+
+Request = ToolCall | ToolConfirm | PlanConfirm | AskUser | Unusable
+
 NAMED: dict[str, type[Event]] = {
     "text_delta": TextDelta, "tool_call": ToolCall, "tool_confirm": ToolConfirm, "plan_confirm": PlanConfirm,
     "phase_progress": PhaseProgress, "plan_step_add": PlanStepAdd, "plan_step_remove": PlanStepRemove,
@@ -191,39 +204,3 @@ NAMED: dict[str, type[Event]] = {
 UNNAMED: dict[str, type[Event]] = {
     "delta": TextDelta, "tool_call": RemoteCall, "tool_result": RemoteResult, "done": Complete, "error": Error,
 }  # fmt: skip
-
-
-def decode(raw: RawEvent) -> Event | None:
-    unnamed = raw.name in ("", "message")
-    kind = NAMED.get(raw.name)
-    if kind is None and not unnamed:
-        return None
-    try:
-        fields = json.loads(raw.data.decode(), parse_constant=_not_json)
-        if kind is MemoryCompacted:
-            memory = fields.get("compactedData") if isinstance(fields, dict) else None
-            return MemoryCompacted(fields if memory is None else memory)
-        kind = kind or UNNAMED.get(str(fields.get("type") if isinstance(fields, dict) else None))
-        if kind is None:
-            return None
-        fields = fields if kind in (ToolCall, ToolConfirm) else _without_nulls(fields)
-        return msgspec.convert(fields, kind, strict=False)  # Some servers write counts as 12.0 or "12".
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        # The name alone says enough for these, and a turn must end when the backend says so.
-        if kind is Error:
-            return Error(raw.data.decode(errors="replace")) if raw.data else Error()
-        if kind is Complete or kind is Heartbeat:
-            return kind()
-        return Caution(f"Ignored a malformed {raw.name or 'unnamed'} event: {error}.")
-
-
-def _not_json(constant: str) -> None:
-    """Python reads NaN and Infinity, and would pass them on to editors that cannot."""
-    raise ValueError(f"{constant} is not JSON")
-
-
-def _without_nulls(value: Any) -> Any:
-    """Servers write null for an optional field that is absent."""
-    if isinstance(value, dict):
-        return {name: _without_nulls(item) for name, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

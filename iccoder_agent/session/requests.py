@@ -13,6 +13,7 @@ from iccoder_agent.backend import client, events
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.handlers.catalogue import TOOLS
 from iccoder_agent.handlers.person import Confirmation, Question
+from iccoder_agent.handlers.tool import ToolResult
 from iccoder_agent.session.actions import StepChanged, StepStarted
 from iccoder_agent.session.state import Notice
 from iccoder_agent.session.steps import Asking, StepRunner, internal_error
@@ -21,6 +22,7 @@ Body = dict[str, Any]
 Work = Callable[[], Coroutine[Any, Any, Body]]
 
 UNKNOWN_METHOD, UNKNOWN_TOOL, OUR_FAULT = -32601, -32602, -32603
+_ROUTES = {"tool_call": client.RESULT, "ask_user": client.ANSWER}
 
 
 class Requests:
@@ -38,14 +40,16 @@ class Requests:
 
     def take(self, event: events.Event) -> None:
         """Returns at once, so that the stream is read while tools run."""
-        if not isinstance(event, events.ToolCall | events.ToolConfirm | events.PlanConfirm | events.AskUser):
+        if not isinstance(event, events.Request):
             return
         content = json.dumps([type(event).__name__, msgspec.to_builtins(event)], sort_keys=True)
         identity = hashlib.sha256(content.encode()).digest()
         if identity not in self._answers:  # A repeat gets the same reply again, and runs nothing.
             work, reads_only = self._work_for(event)
-            self._answers[identity] = self._steps.ordering.schedule(lambda: self._begin(work), reads_only=reads_only)
-        route = {events.ToolCall: client.RESULT, events.AskUser: client.ANSWER}.get(type(event), client.CONFIRM)
+            self._answers[identity] = self._steps.ordering.schedule(
+                lambda: self._begin(event, work), reads_only=reads_only
+            )
+        route = _ROUTES.get(_name_and_id(event)[0], client.CONFIRM)
         delivery = asyncio.create_task(self._deliver(route, self._answers[identity]))
         self.deliveries.add(delivery)
         delivery.add_done_callback(self.deliveries.discard)
@@ -66,14 +70,18 @@ class Requests:
         if self.deliveries:
             await asyncio.wait(self.deliveries, timeout=patience)
 
-    async def _begin(self, work: Work) -> Body:
+    async def _begin(self, event: events.Request, work: Work) -> Body:
         if self._is_winding_down:
             raise asyncio.CancelledError
-        return await work()
+        try:
+            return await work()
+        except Exception as error:
+            why = str(error) if isinstance(error, IccoderError) else internal_error(error)
+            return await self._refuse(*_name_and_id(event), why)
 
-    def _work_for(
-        self, event: events.ToolCall | events.ToolConfirm | events.PlanConfirm | events.AskUser
-    ) -> tuple[Work, bool]:
+    def _work_for(self, event: events.Request) -> tuple[Work, bool]:
+        if isinstance(event, events.Unusable):
+            return lambda: self._refuse(event.name, event.id, event.why), True
         if isinstance(event, events.ToolCall):
             return self._call(event)
         if isinstance(event, events.AskUser):
@@ -128,6 +136,15 @@ class Requests:
             key: value for key, value in given.items() if value
         }
 
+    async def _refuse(self, name: str, request_id: events.RequestId, why: str) -> Body:
+        self._steps.dispatch(Notice("warning", f"Refused a {name} event: {why}."))
+        said = f"This {name} was refused: {why}. Correct it and send it again."
+        if name == "tool_call":
+            return {"jsonrpc": "2.0", "id": request_id, "result": ToolResult(said, True).as_mcp(structured=False)}
+        if name == "ask_user":
+            return {"askId": request_id, "taskId": self._toolbox.task.id, "customInput": said}
+        return {"confirmId": request_id, "taskId": self._toolbox.task.id, "approved": False}
+
     async def _deliver(self, route: str, answer: asyncio.Task[Body]) -> None:
         try:
             if complaint := await self._backend.reply(route, await answer):
@@ -135,3 +152,17 @@ class Requests:
         except Exception as error:
             self._on_lost(error if isinstance(error, IccoderError) else IccoderError(internal_error(error)))
         self.last_delivery = asyncio.get_running_loop().time()
+
+
+def _name_and_id(event: events.Request) -> tuple[str, events.RequestId]:
+    match event:
+        case events.ToolCall():
+            return "tool_call", event.id
+        case events.ToolConfirm():
+            return "tool_confirm", event.confirm_id
+        case events.PlanConfirm():
+            return "plan_confirm", event.confirm_id
+        case events.AskUser():
+            return "ask_user", event.ask_id
+        case events.Unusable():
+            return event.name, event.id

@@ -8,6 +8,7 @@ from typing import Any
 from iccoder_agent.backend import events
 from iccoder_agent.backend.client import BackendClient, DialogRejected
 from iccoder_agent.errors import EnvironmentFault, IccoderError
+from iccoder_agent.session.completion import judge_completion
 from iccoder_agent.session.requests import Requests
 from iccoder_agent.session.state import Notice
 from iccoder_agent.session.steps import StepRunner
@@ -97,6 +98,8 @@ class Turn:
                 self._dispatch(event)
                 match event:
                     case events.Complete():
+                        if warning := judge_completion(event):
+                            self._dispatch(Notice("warning", warning))
                         return
                     case events.Error(message):
                         raise IccoderError(f"The backend reported an error: {message}")

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from iccoder_agent.backend import events
+from iccoder_agent.backend.decoding import decode
 from iccoder_agent.backend.sse import RawEvent
 from iccoder_agent.session.actions import Ended, Reset, StepChanged, StepStarted, Submitted, Waiting
 from iccoder_agent.session.reducer import reduce
@@ -15,7 +16,7 @@ def after(*actions):
     state = reduce(TurnState(), Submitted("hello", "task-1"))
     for action in actions:
         if isinstance(action, tuple):
-            action = events.decode(RawEvent(action[0], json.dumps(action[1]).encode()))
+            action = decode(RawEvent(action[0], json.dumps(action[1]).encode()))
         earlier, snapshot = state, copy.deepcopy(state)
         state = reduce(state, action)
         assert earlier == snapshot

@@ -2,8 +2,9 @@ import asyncio
 from dataclasses import replace
 
 import pytest
-from scripted_backend import Answering, ScriptedBackend, conversation_with, one_turn, tool_call
+from scripted_backend import Answering, ScriptedBackend, conversation_with, notices, one_turn, tool_call
 
+from iccoder_agent.backend.client import ANSWER, CONFIRM, RESULT
 from iccoder_agent.handlers.catalogue import TOOLS
 from iccoder_agent.handlers.person import Answer, Approval
 
@@ -167,3 +168,43 @@ async def test_a_retry_passes_the_gate_and_posts_nothing(project):
         talk.retry("1")
         await talk.settle()
     assert (talk.state.steps[0].status, len(backend.replies), project.files()) == ("ok", 1, {"a.v": b"new\n"})
+
+
+@pytest.mark.parametrize(
+    "flaw",
+    [b'"\xff"', b'"a\tb"', b"oops", b"[" * 500 + b"]" * 500, b"[" * 50_000 + b"]" * 50_000, b"9" * 5000],
+    ids=range(6),
+)
+async def test_a_call_that_cannot_be_read_is_refused_and_not_run(project, flaw):
+    async def script(stream):
+        params = b'{"id": 9, "name": "file_write", "arguments": {"path": "a.v", "content": %s}}' % flaw
+        await stream.write(b'event: tool_call\ndata: {"method": "tools/call", "params": %s, "id": 1}\n\n' % params)
+        await stream.reply(RESULT)
+
+    code, state, backend = await one_turn(project, script)
+    [reply] = backend.replies
+    assert (code, reply["id"], reply["result"]["isError"], project.files()) == (0, 1, True, {})
+    assert "malformed" in reply["result"]["content"][0]["text"] and "tool_call" in notices(state)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "route", "expected"),
+    [
+        (b"tool_confirm", b'{"confirmId": 5, "toolName": null}', CONFIRM, {"confirmId": 5, "approved": False}),
+        (b"plan_confirm", b'{"confirmId": 0, "title": "cut', CONFIRM, {"confirmId": 0, "approved": False}),
+        (b"plan_confirm", b'{"confirmId": 7, "steps": [1, {}]}', CONFIRM, {"confirmId": 7, "approved": True}),
+        (b"ask_user", b'{"askId": "a", "options": [,]}', ANSWER, {"askId": "a"}),
+        (b"ask_user", b'{"askId": "a", "question": "\\ud800"}', ANSWER, {"askId": "a"}),
+    ],
+)
+async def test_a_flawed_prompt_gets_its_reply(project, name, data, route, expected):
+    async def script(stream):
+        await stream.write(b"event: %s\ndata: %s\n\n" % (name, data))
+        assert expected.items() <= (await stream.reply(route)).items()
+
+    assert (await one_turn(project, script, mode="auto"))[0] == 0
+
+
+async def test_a_fault_of_ours_in_a_prompt_declines_it(project):
+    code, state, backend = await one_turn(project, lambda stream: stream.propose("Plan"), Answering("no approval"))
+    assert (code, backend.replies[0]["approved"]) == (0, False) and "Internal error" in notices(state)

@@ -117,3 +117,19 @@ async def test_an_edit_made_outside_is_announced_and_our_own_is_not(project):
         stop.set()
         await watching
     assert "ours.v" not in notices(talk.state) and "ours.v" in project.files()
+
+
+@pytest.mark.parametrize(
+    ("status", "reason", "code", "said"),
+    [
+        ("done", "STOP", 0, ""),
+        (None, None, 0, ""),
+        ("done", "length", 0, "warning: The backend ended the turn with status 'done' and finish_reason 'length'"),
+        ("paused", None, 0, "warning: The backend ended the turn with status 'paused'"),
+        ("FAILED", 7, 1, "error: The backend ended the turn with status 'FAILED' and finish_reason '7'"),
+        (None, "error", 1, "error: The backend ended the turn with finish_reason 'error'"),
+    ],
+)
+async def test_what_complete_says_reaches_the_person(project, status, reason, code, said):
+    exit_code, state, _ = await one_turn(project, saying(("complete", {"status": status, "finish_reason": reason})))
+    assert (exit_code, notices(state).partition(".")[0]) == (code, said)
