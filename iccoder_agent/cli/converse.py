@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Protocol
 
+from iccoder_agent.backend.address import token_from_environment
 from iccoder_agent.backend.client import BackendClient
 from iccoder_agent.cli.wiring import open_toolbox, run_until_stopped
 from iccoder_agent.errors import UsageError
@@ -73,7 +74,7 @@ def run(options: Namespace) -> int:
 async def open_conversation(options: Namespace, face: Face) -> AsyncIterator[Conversation]:
     async with AsyncExitStack() as stack:
         toolbox = stack.enter_context(open_toolbox(options, "agent"))
-        url, token = options.backend, os.environ.get("ICCODER_TOKEN", "").strip()
+        url, token = options.backend, token_from_environment()
         if not url:
             from iccoder_agent.embedded.server import embedded_backend
 

@@ -1,7 +1,6 @@
 """`doctor`: tries each thing that the tools depend on, for real."""
 
 import os
-import socket
 import sys
 import tempfile
 from argparse import Namespace
@@ -10,11 +9,11 @@ from importlib import metadata
 from pathlib import Path
 
 from iccoder_agent import __version__
-from iccoder_agent.backend.address import parse_backend_url, proxy_for
+from iccoder_agent.cli.doctor_backend import check_backend
 from iccoder_agent.cli.wiring import open_workspace
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.sources import gather
-from iccoder_agent.errors import EnvironmentFault, IccoderError, describe_os_error
+from iccoder_agent.errors import EnvironmentFault, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.confine import WEAK_SANDBOX_WARNING, choose_sandbox
 from iccoder_agent.process.icarus import find_icarus, icarus_version
@@ -38,7 +37,7 @@ def doctor(options: Namespace) -> int:
         "icarus": lambda: _icarus(workspace),
         "sandbox": lambda: _sandbox(workspace),
         "libraries": _libraries,
-        "backend": lambda: _backend(options.backend),
+        "backend": lambda: check_backend(options.backend, workspace.limits),
     }
     findings = {}
     for name, check in checks.items():
@@ -89,19 +88,3 @@ def _libraries() -> Finding:
     return "warning" if missing else "ok", ", ".join(found) + f"; not on this platform: {', '.join(missing)}" * bool(
         missing
     )
-
-
-def _backend(url: str | None) -> Finding:
-    if not url:
-        return "ok", "embedded (no language model); give --backend URL for one"
-    token = "a token is set" if os.environ.get("ICCODER_TOKEN") else "no ICCODER_TOKEN"
-    backend = parse_backend_url(url)
-    proxy = proxy_for(backend)
-    nearest = parse_backend_url(proxy) if proxy else backend
-    name = "the proxy " * bool(proxy) + f"{nearest.host}:{nearest.port}"
-    try:
-        socket.create_connection((nearest.host, nearest.port or 0), timeout=5).close()
-    except (OSError, UnicodeError) as error:
-        why = describe_os_error(error) if isinstance(error, OSError) else "not a host name"
-        raise IccoderError(f"Cannot connect to {name} ({why}); check --backend and the network.") from None
-    return "ok", f"{name} accepts connections; {token}"

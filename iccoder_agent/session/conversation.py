@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from iccoder_agent.backend.client import BackendClient
+from iccoder_agent.backend.events import Event
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.handlers.catalogue import TOOLS
 from iccoder_agent.handlers.person import Person
@@ -28,7 +29,7 @@ class Conversation:
         self.toolbox, self.backend, self.state = toolbox, backend, TurnState(task_id=toolbox.task.id)
         self._caller = caller
         self._show: Callable[[TurnState], None] = face.show
-        self._steps = StepRunner(toolbox, face, self.dispatch)
+        self._steps = StepRunner(toolbox, face, self.dispatch, backend.distinctive_secrets)
         self._working: set[asyncio.Task[Any]] = set()
         self._turn: Turn | None = None
 
@@ -37,6 +38,8 @@ class Conversation:
         return bool(self._working)
 
     def dispatch(self, action: Action) -> None:
+        if not isinstance(action, Event):  # Those are masked already. A file or the person may give a secret too.
+            action = self.backend.distinctive_secrets.hide(action)
         if (state := reduce(self.state, action)) is not self.state:
             self.state = state
             self._show(state)
@@ -44,7 +47,7 @@ class Conversation:
     async def send(self, message: str) -> int:
         """Runs one turn, and returns its exit code."""
         task = self.toolbox.task
-        task.title = task.title or message[:80]
+        task.title = task.title or self.backend.distinctive_secrets.hide(message)[:80]
         self.dispatch(Submitted(message, task.id))
         self._turn = Turn(self.backend, self._steps, self._caller, message)
         turn = self._track(asyncio.create_task(self._turn.run()))
@@ -115,7 +118,7 @@ class Conversation:
             async for paths in saved_files(self.toolbox.workspace, stop):
                 self.toolbox.worker.forget(paths)
                 if edited := await asyncio.to_thread(self.toolbox.not_our_doing, paths):
-                    more = f" and {len(edited) - 3} more" * (len(edited) > 3)
+                    more = f" and {len(edited) - 3} more" if len(edited) > 3 else ""
                     self.dispatch(Notice("info", f"Changed outside the agent: {', '.join(edited[:3])}{more}"))
         except (OSError, RuntimeError) as error:
             self.dispatch(Notice("warning", f"Edits will not be announced, though they are still respected: {error}"))

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from iccoder_agent.backend.masking import Secrets
 from iccoder_agent.handlers.person import Answer, Approval, Confirmation, Person, Question
 from iccoder_agent.handlers.tool import Tool, ToolResult
 from iccoder_agent.handlers.toolbox import Toolbox
@@ -19,6 +20,7 @@ class StepRunner:
     toolbox: Toolbox
     person: Person
     dispatch: Callable[[Action], None]
+    secrets: Secrets
     ordering: Ordering = field(default_factory=Ordering)
 
     async def run(self, step_id: str, tool: Tool[Any], arguments: Any, withdrawn: asyncio.Event) -> ToolResult:
@@ -54,7 +56,8 @@ class Asking:
     async def confirm(self, confirmation: Confirmation) -> Approval | None:
         # With nobody there a plan may be approved, but never one that a person was still reading.
         unanswered = None if confirmation.tool else Approval(False)
-        return await self._wait(lambda: self.runner.person.confirm(confirmation), unanswered)
+        shown = self.runner.secrets.hide(confirmation)  # The diff may quote a file that holds one.
+        return await self._wait(lambda: self.runner.person.confirm(shown), unanswered)
 
     async def ask(self, question: Question) -> Answer | None:
         return await self._wait(lambda: self.runner.person.ask(question), None)

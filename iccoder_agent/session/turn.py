@@ -91,18 +91,19 @@ class Turn:
         }
 
     async def _stream(self, request: dict[str, Any]) -> None:
+        message = self._backend.distinctive_secrets.hide(self._message)
         async with aclosing(self._backend.stream(request)) as stream:
             async for event in stream:
                 self._last_event = self._loop.time()
-                self._unremembered = self._unremembered or {"USER": [self._message], "AI": []}
+                self._unremembered = self._unremembered or {"USER": [message], "AI": []}
                 self._dispatch(event)
                 match event:
                     case events.Complete():
                         if warning := judge_completion(event):
                             self._dispatch(Notice("warning", warning))
                         return
-                    case events.Error(message):
-                        raise IccoderError(f"The backend reported an error: {message}")
+                    case events.Error(said):
+                        raise IccoderError(f"The backend reported an error: {self._backend.secrets.hide(said)}")
                     case events.TextDelta(text):
                         self._unremembered["AI"].append(text)
                     case events.MemoryCompacted(memory):

@@ -125,4 +125,4 @@ def test_a_bad_url_is_wrong_usage(text):
 def test_which_hosts_go_through_the_proxy(monkeypatch, host, proxied):
     monkeypatch.setenv("http_proxy", "proxy.example:3128")
     monkeypatch.setenv("no_proxy", "in.example")
-    assert proxy_for(URL(f"http://{host}")) == ("http://proxy.example:3128" if proxied else None)
+    assert proxy_for(URL(f"http://{host}")) == (URL("http://proxy.example:3128") if proxied else None)

@@ -49,7 +49,7 @@ async def test_leaving_declines_restores_the_terminal_and_says_how_to_resume(pro
     no_colour = {"NO_COLOR": "1"} if by_signal else {}
     async with (
         ScriptedBackend(script) as backend,
-        on_a_terminal(project, "--backend", backend.url, **no_colour) as agent,
+        on_a_terminal(project, "--backend", backend.url.replace("//", "//me:pw0rd@"), **no_colour) as agent,
     ):
         await agent.expect(ENTER_SCREEN)
         await agent.expect("agent mode")
@@ -60,7 +60,7 @@ async def test_leaving_declines_restores_the_terminal_and_says_how_to_resume(pro
         else:
             agent.type("\x11")
         await agent.expect(LEAVE_SCREEN)
-        await agent.expect(f"iccoder-agent --task {backend.dialogs[0]['taskId']} --backend {backend.url}")
+        await agent.expect(f"iccoder-agent --task {backend.dialogs[0]['taskId']} --backend http://me:PASSWORD@")
         assert await agent.finish() == (130 if by_signal else 0)
     assert bool(COLOUR.search(agent.seen)) != bool(no_colour)
     assert "The user declined" in backend.replies[0]["result"]["content"][0]["text"]

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
+from iccoder_agent.backend.address import parse_backend_url
 from iccoder_agent.handlers.person import Answer, Approval, Confirmation, Question
 from iccoder_agent.session.conversation import Conversation
 from iccoder_agent.session.state import TurnState
@@ -45,7 +46,7 @@ class TuiFace:
                 await asyncio.wait([running])
             await self.close()
             if (task := conversation.toolbox.task).title:
-                backend = f" --backend {shlex.quote(self._url)}" if self._url else ""
+                backend = f" --backend {shlex.quote(_without_password(self._url))}" if self._url else ""
                 print(inert(f"To go on with this task: iccoder-agent --task {shlex.quote(task.id)}{backend}"))
         return app.return_code or 0
 
@@ -98,3 +99,8 @@ class TuiFace:
             if subject and not keep:
                 self._timeline.blocks.remove(block)
             self._app.post_message(TerminalApp.Answered())
+
+
+def _without_password(text: str) -> str:
+    url = parse_backend_url(text)
+    return str(url.with_password("PASSWORD")) if url.password else text
