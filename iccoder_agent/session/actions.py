@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from iccoder_agent.backend.events import Event
-from iccoder_agent.session.state import Notice, Status
+from iccoder_agent.session.state import Notice
+from iccoder_agent.session.step_table import Status
 
 
 @dataclass(frozen=True)

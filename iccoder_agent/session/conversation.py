@@ -85,7 +85,7 @@ class Conversation:
 
     def retry(self, step_id: str) -> None:
         """Runs a failed step again, through the gate. The backend has had its one result, and gets no other."""
-        step = self.state.step(step_id)
+        step = self.state.steps.find(step_id)
         if step is None or not step.can_retry or step.name not in TOOLS:
             self.dispatch(
                 Notice("warning", f"Step {step_id} is not a failed call of this turn, so it cannot be retried.")
@@ -98,7 +98,7 @@ class Conversation:
                 self.dispatch(action)
 
         def close_if_never_started(_: object) -> None:
-            if (left := self.state.step(step_id)) and left.is_open:
+            if (left := self.state.steps.find(step_id)) and left.is_open:
                 within_its_turn(StepChanged(step_id, "fail", "Cancelled."))
 
         steps = replace(self._steps, dispatch=within_its_turn)

@@ -8,7 +8,8 @@ from msgspec.structs import replace as replace_field
 from iccoder_agent.backend import events as ev
 from iccoder_agent.handlers.catalogue import describe_call
 from iccoder_agent.session.actions import Action, Ended, Reset, StepChanged, StepStarted, Submitted, Waiting
-from iccoder_agent.session.state import Notice, Phase, Plan, Status, Step, TurnState
+from iccoder_agent.session.state import Notice, Phase, Plan, TurnState
+from iccoder_agent.session.step_table import Status, Step
 
 _MOST_DETAIL = 20_000
 _AGENT_STATUS: dict[str, Status] = {"completed": "ok", "error": "fail"}
@@ -22,13 +23,13 @@ def reduce(state: TurnState, action: Action) -> TurnState:
             return TurnState(state.number + 1, task_id=task_id)
         case ev.TextDelta(text):
             phase: Phase = state.phase if state.phase == "awaiting_confirmation" else "streaming"
-            return replace(state, phase=phase, answer=state.answer + text)
+            return replace(state, phase=phase, pieces=state.pieces.added(text))
         case Waiting(waiting):
             return _with_phase(replace(state, asking=waiting))
         case Ended(status, message):
             return _end(state, status, message)
         case Notice():
-            return replace(state, notices=(*state.notices, action))
+            return replace(state, notices=state.notices.added(action))
         case ev.Caution(message) | ev.Notification(message):
             return reduce(state, Notice("warning" if isinstance(action, ev.Caution) else "info", message))
         case ev.MemoryCompacted():
@@ -40,10 +41,10 @@ def _steps(state: TurnState, action: Action) -> TurnState | None:
     match action:
         case StepStarted(step_id, name, arguments):
             step = Step(step_id, name, describe_call(name, arguments), arguments=arguments, local=True)
-            announced = _announced(state, name)  # A backend may send tool_start for a call that it then hands to us.
-            return _put(state, replace(step, parent=announced.parent) if announced else step, announced)
+            # A backend may send tool_start for a call that it then hands to us.
+            return _put(state, step, state.steps.first_announced(name))
         case StepChanged(step_id, status, text):
-            return _update(state, state.step(step_id), status, text)
+            return _update(state, state.steps.find(step_id), status, text)
         case ev.RemoteCall():
             waits: Status = "waiting_confirm" if action.needs_confirm else "running"
             return _put(
@@ -57,51 +58,39 @@ def _steps(state: TurnState, action: Action) -> TurnState | None:
                 ),
             )
         case ev.RemoteResult():
-            return _update(state, state.step(f"remote-{action.id}"), "ok" if action.ok else "fail", action.summary)
-        case ev.ToolStart(name, arguments):
-            if any(step.local and step.name == name for step in state.open_steps):
-                return state
-            return _put(
-                state, Step(f"backend-{len(state.steps)}", name, describe_call(name, arguments), arguments=arguments)
-            )
-        case ev.ToolComplete(name, text) | ev.ToolError(name, text):
-            if not _announced(state, name) and not any(step.local and step.name == name for step in state.steps):
-                state = reduce(state, ev.ToolStart(name))
             return _update(
-                state, _announced(state, name), "fail" if isinstance(action, ev.ToolError) else "ok", str(text)
+                state, state.steps.find(f"remote-{action.id}"), "ok" if action.ok else "fail", action.summary
             )
+        case ev.ToolStart(name, arguments):
+            if state.steps.runs_here(name):
+                return state
+            label = describe_call(name, arguments)
+            return _put(state, Step(f"backend-{len(state.steps)}", name, label, arguments=arguments, announced=True))
+        case ev.ToolComplete(name, text) | ev.ToolError(name, text):
+            if not state.steps.first_announced(name) and not state.steps.ran_here(name):
+                state = reduce(state, ev.ToolStart(name))
+            status = "fail" if isinstance(action, ev.ToolError) else "ok"
+            return _update(state, state.steps.first_announced(name), status, str(text))
         case ev.AgentStart():
             label = f"Sub-agent {action.agent_name or action.agent_type}"
             return _put(state, Step(f"agent-{action.agent_id}", action.agent_type, label, detail=action.instruction))
         case ev.AgentProgress():
             parent, label = f"agent-{action.agent_id}", describe_call(action.tool_name, action.tool_input)
             step = Step(f"{parent}-{action.step}", action.tool_name, label, arguments=action.tool_input, parent=parent)
-            state = state if state.step(step.id) else _put(state, step)
+            state = state if state.steps.find(step.id) else _put(state, step)
             return _update(
-                state, state.step(step.id), _AGENT_STATUS.get(action.status, "running"), str(action.tool_result)
+                state, state.steps.find(step.id), _AGENT_STATUS.get(action.status, "running"), str(action.tool_result)
             )
         case ev.AgentComplete(agent, text) | ev.AgentError(agent, text):
             parent, failed = f"agent-{agent}", isinstance(action, ev.AgentError)
-            steps = tuple(_closed(step, not failed) if step.parent == parent else step for step in state.steps)
-            state = replace(state, steps=steps, open_steps=tuple(step for step in steps if step.is_open))
-            return _update(state, state.step(parent), "fail" if failed else "ok", text)
+            for child in state.steps.open_children(parent):
+                state = _put(state, _closed(child, not failed), child)
+            return _update(state, state.steps.find(parent), "fail" if failed else "ok", text)
     return None
 
 
-def _announced(state: TurnState, name: str) -> Step | None:
-    return next((step for step in state.open_steps if step.name == name and step.id.startswith("backend-")), None)
-
-
 def _put(state: TurnState, step: Step, instead_of: Step | None = None) -> TurnState:
-    if instead_of := instead_of or state.step(step.id):
-        step = replace(step, answer_offset=instead_of.answer_offset)
-        at = next(at for at in reversed(range(len(state.steps))) if state.steps[at] is instead_of)
-        steps = (*state.steps[:at], step, *state.steps[at + 1 :])
-    else:
-        step = replace(step, answer_offset=len(state.answer))
-        steps = (*state.steps, step)
-    others = (old for old in state.open_steps if old is not instead_of)
-    return _with_phase(replace(state, steps=steps, open_steps=(*others, step) if step.is_open else (*others,)))
+    return _with_phase(replace(state, steps=state.steps.put(step, instead_of)))
 
 
 def _update(state: TurnState, step: Step | None, status: Status, text: str) -> TurnState:
@@ -117,23 +106,23 @@ def _update(state: TurnState, step: Step | None, status: Status, text: str) -> T
 def _with_phase(state: TurnState) -> TurnState:
     if state.is_over:
         return state
-    statuses = {step.status for step in state.open_steps}
-    if state.asking or "waiting_confirm" in statuses:
+    if state.asking or state.steps.has("waiting_confirm"):
         return replace(state, phase="awaiting_confirmation")
-    return replace(state, phase="tool_running" if "running" in statuses else "thinking")
+    return replace(state, phase="tool_running" if state.steps.has("running") else "thinking")
 
 
 def _closed(step: Step, went_well: bool) -> Step:
-    """The backend need not report the end of each of its own steps. One of ours is never presumed to have worked."""
-    if not step.is_open or (step.local and went_well):
-        return step
+    """The backend need not report the end of each of its own steps."""
     return replace(step, status="ok") if went_well else replace(step, status="fail", summary="Not finished.")
 
 
 def _end(state: TurnState, status: Phase, message: str) -> TurnState:
-    steps = tuple(_closed(step, status == "done") for step in state.steps)
-    notices = (*state.notices, Notice("error", message)) if message else state.notices
-    return replace(state, phase=status, steps=steps, open_steps=(), notices=notices)
+    steps, went_well = state.steps, status == "done"
+    for step in state.steps:
+        if step.is_open and not (step.local and went_well):  # One of ours is never presumed to have worked.
+            steps = steps.put(_closed(step, went_well), step)
+    notices = state.notices.added(Notice("error", message)) if message else state.notices
+    return replace(state, phase=status, steps=steps, notices=notices)
 
 
 def _plan(state: TurnState, action: Action) -> TurnState | None:
@@ -155,10 +144,10 @@ def _plan(state: TurnState, action: Action) -> TurnState | None:
 
     match action:
         case ev.PlanConfirm():
-            old_form = (ev.PlanPhase("steps", "Steps", steps=tuple(map(ev.PlanStep, action.steps))),) * bool(
-                action.steps
-            )
-            return replace(state, plan=Plan(action.title, action.summary, action.phases or old_form))
+            phases = action.phases
+            if action.steps and not phases:  # The older form.
+                phases = (ev.PlanPhase("steps", "Steps", steps=tuple(map(ev.PlanStep, action.steps))),)
+            return replace(state, plan=Plan(action.title, action.summary, phases))
         case ev.PhaseProgress(phase_id, status):
             return edited(phase_id, lambda phase: replace_field(phase, status=status))
         case ev.PlanStepAdd(phase_id, step, index):

@@ -1,37 +1,14 @@
 """The state of a turn. It never changes in place; `reducer.reduce` makes the next one."""
 
-from dataclasses import dataclass
-from itertools import compress
-from operator import is_not
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 from iccoder_agent.backend.events import PlanPhase
+from iccoder_agent.session.log import Log
+from iccoder_agent.session.step_table import Step, StepTable
 
 Phase = Literal["idle", "thinking", "tool_running", "awaiting_confirmation", "streaming", "done", "error", "cancelled"]
-Status = Literal["running", "waiting_confirm", "ok", "fail", "declined"]
 Level = Literal["info", "warning", "error"]
-
-
-@dataclass(frozen=True)
-class Step:
-    id: str
-    name: str
-    label: str
-    status: Status = "running"
-    summary: str = ""
-    detail: str = ""
-    arguments: Any = None
-    parent: str = ""  # The step of the sub-agent that took this one.
-    local: bool = False  # It runs here, so it can be retried.
-    answer_offset: int = 0  # How much of the answer came before it.
-
-    @property
-    def is_open(self) -> bool:
-        return self.status in ("running", "waiting_confirm")
-
-    @property
-    def can_retry(self) -> bool:
-        return self.local and self.status in ("fail", "declined")
 
 
 @dataclass(frozen=True)
@@ -63,21 +40,21 @@ class TurnState:
     number: int = 0
     message: str = ""
     phase: Phase = "idle"
-    steps: tuple[Step, ...] = ()
-    answer: str = ""
-    notices: tuple[Notice, ...] = ()
+    steps: StepTable = field(default_factory=StepTable)
+    pieces: Log[str] = field(default_factory=Log)  # Of the answer.
+    notices: Log[Notice] = field(default_factory=Log)
     plan: Plan | None = None  # The plan and the usage outlast a turn.
     usage: Usage = Usage()
     task_id: str = ""
-    open_steps: tuple[Step, ...] = ()  # So that a call costs no more late in a long turn than early.
     asking: bool = False  # A prompt that belongs to no step is open.
 
     @property
     def is_over(self) -> bool:
         return self.phase in ("idle", "done", "error", "cancelled")
 
-    def step(self, step_id: str) -> Step | None:
-        return next((step for step in reversed(self.steps) if step.id == step_id), None)
+    @property
+    def answer(self) -> str:
+        return "".join(self.pieces)
 
 
 @dataclass(frozen=True)
@@ -86,18 +63,17 @@ class Changes:
 
     text: str
     steps: list[Step]
-    notices: tuple[Notice, ...]
+    notices: list[Notice]
     plan: Plan | None
     usage: Usage | None
 
 
 def changes(drawn: TurnState, state: TurnState) -> Changes:
     old = drawn if drawn.number == state.number else TurnState()
-    steps = () if old.steps is state.steps else compress(state.steps, map(is_not, old.steps, state.steps))
     return Changes(
-        state.answer[len(old.answer) :],
-        [*steps, *state.steps[len(old.steps) :]],
-        state.notices[len(old.notices) :],
+        "".join(state.pieces.since(len(old.pieces))),
+        state.steps.changed_since(old.steps),
+        list(state.notices.since(len(old.notices))),
         state.plan if state.plan != drawn.plan else None,
         state.usage if state.usage != drawn.usage else None,
     )

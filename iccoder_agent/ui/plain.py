@@ -6,7 +6,8 @@ from rich.text import Text
 
 from iccoder_agent.handlers.person import Answer, Approval, Confirmation, Question
 from iccoder_agent.session.conversation import Conversation
-from iccoder_agent.session.state import Step, TurnState, changes
+from iccoder_agent.session.state import TurnState, changes
+from iccoder_agent.session.step_table import Step
 from iccoder_agent.ui.commands import is_command, run_command
 from iccoder_agent.ui.stdin import InputLines
 from iccoder_agent.ui.terminal import coloured, console, inert

@@ -3,7 +3,8 @@
 import json
 
 from iccoder_agent.handlers.person import Confirmation
-from iccoder_agent.session.state import Plan, Status, Usage
+from iccoder_agent.session.state import Plan, Usage
+from iccoder_agent.session.step_table import Status
 
 MARKS: dict[Status, tuple[str, str]] = {
     "running": ("…", "cyan"),

@@ -29,7 +29,7 @@ async def test_only_this_servers_token_is_let_in(route):
 
 async def test_it_says_that_it_has_no_model(project):
     code, state = await say(project, "design me a CPU")
-    assert (code, state.steps) == (0, ()) and "no language model" in state.answer
+    assert (code, len(state.steps)) == (0, 0) and "no language model" in state.answer
 
 
 @pytest.mark.icarus

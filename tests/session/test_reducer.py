@@ -1,5 +1,7 @@
-import copy
+import itertools
 import json
+import sys
+import tracemalloc
 
 import pytest
 
@@ -17,10 +19,14 @@ def after(*actions):
     for action in actions:
         if isinstance(action, tuple):
             action = decode(RawEvent(action[0], json.dumps(action[1]).encode()))
-        earlier, snapshot = state, copy.deepcopy(state)
+        earlier, snapshot = state, contents(state)
         state = reduce(state, action)
-        assert earlier == snapshot
+        assert contents(earlier) == snapshot
     return state
+
+
+def contents(state):
+    return repr((state, list(state.steps)))
 
 
 def steps(state):
@@ -88,8 +94,8 @@ CASES = [
         Usage(deducted_credits=3, remaining_credits=8),
     ),
     ([("depth_update", {"depth": 2})], lambda s: s.usage.depth, 2),
-    ([("warning", {"message": "w"})], lambda s: s.notices, (Notice("warning", "w"),)),
-    ([("notification", {"message": "n"})], lambda s: s.notices, (Notice("info", "n"),)),
+    ([("warning", {"message": "w"})], lambda s: tuple(s.notices), (Notice("warning", "w"),)),
+    ([("notification", {"message": "n"})], lambda s: tuple(s.notices), (Notice("info", "n"),)),
     ([("", {"type": "delta", "text": "a"})], lambda s: s.answer, "a"),
     ([REMOTE], phase, "tool_running"),
     ([("", REMOTE[1] | {"needsConfirm": True})], phase, "awaiting_confirmation"),
@@ -145,7 +151,7 @@ def test_the_end_closes_open_steps_but_never_presumes_that_ours_worked(end, stat
 def test_the_plan_and_the_usage_outlast_a_turn_but_not_a_task():
     first = after(PLAN, START, ("depth_update", {"depth": 2}), ("text_delta", {"text": "a"}), Ended("done"))
     second = reduce(first, Submitted("more", "task-1"))
-    assert (second.plan, second.usage, second.steps, second.answer) == (first.plan, first.usage, (), "")
+    assert (second.plan, second.usage, len(second.steps), second.answer) == (first.plan, first.usage, 0, "")
     assert reduce(second, Reset("task-2")) == TurnState(3, task_id="task-2")
 
 
@@ -153,3 +159,55 @@ def test_a_face_is_told_only_what_is_new():
     drawn = after(START, AGENT, ("text_delta", {"text": "a"}))
     new = changes(drawn, reduce(reduce(drawn, events.TextDelta("b")), events.ToolComplete("search")))
     assert (new.text, [step.name for step in new.steps], new.plan, new.usage) == ("b", ["search"], None, None)
+
+
+def test_announced_steps_of_one_name_end_in_the_order_they_began():
+    state = after(START, START, START, FOUND, StepStarted("1", "search", {}), ("tool_error", {"tool_name": "search"}))
+    assert [(step.id, step.status) for step in state.steps] == [
+        ("backend-0", "ok"),
+        ("1", "running"),
+        ("backend-2", "fail"),
+    ]
+
+
+def growing(n):
+    """One of each action that makes a turn longer."""
+    return [
+        events.TextDelta("word " * 40),
+        events.Caution("w"),
+        events.ToolStart("never ends"),
+        events.ToolComplete("ends"),
+        events.AgentProgress("busy", n),
+        events.AgentStart(f"a{n}"),
+        events.AgentComplete(f"a{n}"),
+        StepStarted(str(n), "file_read", {}),
+        StepChanged("0", "ok"),
+    ]
+
+
+def cost_after(rounds):
+    """For each action, the lines of Python run and the most bytes held."""
+    state, costs = after(), []
+    for n in range(rounds):
+        for action in growing(n):
+            state = reduce(state, action)
+    for action in growing(rounds):
+        lines = itertools.count()
+
+        def trace(*_, lines=lines):
+            next(lines)
+            return trace
+
+        tracemalloc.start()
+        earlier = sys.gettrace()
+        sys.settrace(trace)
+        changes(state, reduce(state, action))
+        sys.settrace(earlier)
+        costs.append((next(lines), tracemalloc.get_traced_memory()[1]))
+        tracemalloc.stop()
+    return costs
+
+
+def test_an_action_costs_no_more_late_in_a_turn_than_early():
+    for (early_lines, early_bytes), (lines, held) in zip(cost_after(2), cost_after(1500), strict=True):
+        assert lines <= early_lines and held < early_bytes + 4000

@@ -4,6 +4,7 @@ import json
 import time
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from rich.console import Console, Group, RenderableType
 from rich.markdown import Markdown
 from rich.padding import Padding
@@ -11,13 +12,15 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from iccoder_agent.session.state import Step
+from iccoder_agent.session.step_table import Step
 from iccoder_agent.ui.terminal import coloured, inert
 from iccoder_agent.ui.wording import MARKS
 
 SPIN_SECONDS = 0.1
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MOST_ARGUMENTS = 600
+_LONGEST_ELEMENT = 16_000  # Characters. A longer one is drawn in parts, since each frame draws the last part anew.
+_OPENING_LINES = {"fence": 1, "table_open": 2}
 # Links, images, entities and HTML stay as they were written, so nothing is live and nothing is hidden.
 _PARSER = (
     MarkdownIt("commonmark", {"html": False})
@@ -74,9 +77,24 @@ class Prose(Block):
         tokens = _PARSER.parse(inert("\n".join(lines[:-1])))
         start = max((token.map[0] for token in tokens if token.level == 0 and token.map), default=0)
         if not start:
-            return ""
+            return self._split_element(lines, tokens) if len(self.source) > _LONGEST_ELEMENT else ""
         self.source = "\n".join(lines[:start])
         return "\n".join(lines[start:])
+
+    def _split_element(self, lines: list[str], tokens: list[Token]) -> str:
+        """Cuts at the last list item, line or word. The tail repeats what opens a fence or a table."""
+        opening = lines[: _OPENING_LINES.get(tokens[0].type, 0)] if tokens else []
+        is_fence_closed = len(opening) == 1 and tokens[0].content.count("\n") < len(lines) - 2
+        if is_fence_closed or (len(opening) == 2 and not lines[-2].strip()):
+            opening = []
+        items = [token.map[0] for token in tokens if token.type == "list_item_open" and token.level == 1 and token.map]
+        start = items[-1] if len(items) > 1 else len(lines) - 1
+        head, tail = "\n".join(lines[:start]), "\n".join(lines[start:])
+        if len(tail) > _LONGEST_ELEMENT:
+            cut = self.source.rfind(" ", -_LONGEST_ELEMENT) + 1 or len(self.source) - 1
+            head, tail = self.source[:cut], self.source[cut:]
+        self.source = head
+        return "\n".join([*opening, tail])
 
 
 class Card(Block):

@@ -2,7 +2,8 @@
 
 from rich.text import Text
 
-from iccoder_agent.session.state import Plan, Step, TurnState, changes
+from iccoder_agent.session.state import Plan, TurnState, changes
+from iccoder_agent.session.step_table import Step
 from iccoder_agent.ui.terminal import inert
 from iccoder_agent.ui.tui.blocks import Block, Card, Prose
 from iccoder_agent.ui.wording import NOTICE_STYLES, plan_lines
@@ -15,6 +16,7 @@ class Timeline:
         self.blocks: list[Block] = []
         self.state = TurnState()
         self.cards: list[Card] = []  # One for each step of this turn, in the same order.
+        self._last_under: dict[str, Card] = {}  # By a step's id: the card that its next child follows.
         self._prose: Prose | None = None
         self._split_at = _LONG_PROSE
         self.plan: Block | None = None
@@ -27,16 +29,13 @@ class Timeline:
         before, new, self.state = self.state, changes(self.state, state), state
         if state.number != before.number:
             self._begin_turn(state.message)
-        for card, step in zip(self.cards, state.steps, strict=False) if new.steps else ():
-            if card.step is not step:
-                card.step = step
-                card.change()
-        written = len(state.answer) - len(new.text)
-        for step in state.steps[len(self.cards) :]:
-            self._write(state.answer[written : step.answer_offset])
-            written = max(written, step.answer_offset)
-            self._add_card(step)
-        self._write(state.answer[written:])
+        self._write(new.text)
+        for step in new.steps:
+            if step.position < len(self.cards):
+                self.cards[step.position].step = step
+                self.cards[step.position].change()
+            else:
+                self._add_card(step)
         if new.plan:
             self._show_plan(new.plan, is_another=not before.plan or before.plan.title != new.plan.title)
         for notice in new.notices:
@@ -47,7 +46,7 @@ class Timeline:
     def _begin_turn(self, message: str) -> None:
         for card in self.cards:
             card.is_of_this_turn = False
-        self.cards, self._prose, self.plan = [], None, None
+        self.cards, self._last_under, self._prose, self.plan = [], {}, None, None
         if message:
             self.add(Text(f"\n› {inert(message)}", "bold cyan"))
 
@@ -73,19 +72,20 @@ class Timeline:
         prose.source += text
         prose.change()
         if len(prose.source) > self._split_at:
-            self._split_at = 2 * len(prose.source)
+            self._split_at = len(prose.source) + _LONG_PROSE
             if tail := prose.split_off_tail():
                 self._append(following := Prose())
                 following.source = tail
 
     def _add_card(self, step: Step) -> None:
         card = Card(step)
-        family = (it for it in reversed(self.cards) if step.parent in (it.step.id, it.step.parent))
-        if step.parent and (relative := next(family, None)):
-            self.blocks.insert(self.blocks.index(relative) + 1, card)
+        if relative := self._last_under.get(step.parent):
+            at = next(at for at in reversed(range(len(self.blocks))) if self.blocks[at] is relative)
+            self.blocks.insert(at + 1, card)
         else:
             self._append(card)
         self.cards.append(card)
+        self._last_under[step.parent or step.id] = card
 
     def _show_plan(self, plan: Plan, *, is_another: bool) -> None:
         title, *rest = map(inert, plan_lines(plan))
