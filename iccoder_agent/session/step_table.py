@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from rpds import HashTrieMap, Queue
+from rpds import HashTrieMap
 
 from iccoder_agent.session.log import Log
 
@@ -45,7 +45,8 @@ class StepTable:
     _by_id: HashTrieMap[str, int] = field(default_factory=HashTrieMap)
     _counts: HashTrieMap[Status, int] = field(default_factory=HashTrieMap)
     _open_here: HashTrieMap[str, int] = field(default_factory=HashTrieMap)  # Counts, for each name that has run here.
-    _announced: HashTrieMap[str, Queue[int]] = field(default_factory=HashTrieMap)  # By name; only open ones.
+    # By name: all that were announced, and how many of them have ended. They end in the order they began.
+    _announced: HashTrieMap[str, tuple[Log[int], int]] = field(default_factory=HashTrieMap)
     _open_children: HashTrieMap[str, HashTrieMap[int, None]] = field(default_factory=HashTrieMap)
 
     def __len__(self) -> int:
@@ -70,8 +71,8 @@ class StepTable:
         return bool(self._open_here.get(name))
 
     def first_announced(self, name: str) -> Step | None:
-        waiting = self._announced.get(name)
-        return self[waiting.peek] if waiting else None
+        begun, ended = self._announced.get(name, (Log(), 0))
+        return self[begun[ended]] if ended < len(begun) else None
 
     def open_children(self, parent: str) -> list[Step]:
         return [self[position] for position in sorted(self._open_children.get(parent, ()))]
@@ -88,9 +89,9 @@ class StepTable:
 
     def _without(self, step: Step) -> StepTable:
         announced, children = self._announced, self._open_children
-        if step.is_open and step.announced:  # They end in the order they began.
-            rest = announced[step.name].dequeue()  # type: ignore[call-arg]  # Its stub asks for a value.
-            announced = announced.insert(step.name, rest)
+        if step.is_open and step.announced:
+            begun, ended = announced[step.name]
+            announced = announced.insert(step.name, (begun, ended + 1))
         if step.is_open and step.parent:
             children = children.insert(step.parent, children[step.parent].discard(step.position))
         return replace(
@@ -100,7 +101,8 @@ class StepTable:
     def _with(self, step: Step) -> StepTable:
         announced, children = self._announced, self._open_children
         if step.is_open and step.announced:
-            announced = announced.insert(step.name, announced.get(step.name, Queue()).enqueue(step.position))
+            begun, ended = announced.get(step.name, (Log(), 0))
+            announced = announced.insert(step.name, (begun.added(step.position), ended))
         if step.is_open and step.parent:
             children = children.insert(
                 step.parent, children.get(step.parent, HashTrieMap()).insert(step.position, None)

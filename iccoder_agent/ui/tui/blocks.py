@@ -70,14 +70,14 @@ class Prose(Block):
         markdown.parsed = _PARSER.parse(inert(self.source))
         return markdown
 
-    def split_off_tail(self) -> str:
+    def split_off_tail(self) -> str | None:
         """Removes and returns the last Markdown element, the only one that more text can change."""
         lines = self.source.split("\n")
         # The unfinished last line is left out, since it may yet turn out to continue a list or a table.
-        tokens = _PARSER.parse(inert("\n".join(lines[:-1])))
+        tokens = _PARSER.parse(inert(self.source.removesuffix(lines[-1])))
         start = max((token.map[0] for token in tokens if token.level == 0 and token.map), default=0)
         if not start:
-            return self._split_element(lines, tokens) if len(self.source) > _LONGEST_ELEMENT else ""
+            return self._split_element(lines, tokens) if len(self.source) > _LONGEST_ELEMENT else None
         self.source = "\n".join(lines[:start])
         return "\n".join(lines[start:])
 
@@ -91,7 +91,7 @@ class Prose(Block):
         start = items[-1] if len(items) > 1 else len(lines) - 1
         head, tail = "\n".join(lines[:start]), "\n".join(lines[start:])
         if len(tail) > _LONGEST_ELEMENT:
-            cut = self.source.rfind(" ", -_LONGEST_ELEMENT) + 1 or len(self.source) - 1
+            cut = self.source.rfind(" ", -_LONGEST_ELEMENT) + 1 or len(self.source)
             head, tail = self.source[:cut], self.source[cut:]
         self.source = head
         return "\n".join([*opening, tail])

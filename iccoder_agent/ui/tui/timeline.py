@@ -73,7 +73,7 @@ class Timeline:
         prose.change()
         if len(prose.source) > self._split_at:
             self._split_at = len(prose.source) + _LONG_PROSE
-            if tail := prose.split_off_tail():
+            if (tail := prose.split_off_tail()) is not None:
                 self._append(following := Prose())
                 following.source = tail
 
