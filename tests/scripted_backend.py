@@ -181,11 +181,13 @@ class Answering(Absent):
 
 
 @asynccontextmanager
-async def conversation_with(project, url, face=None, *, mode="agent", task=None, token="", tier=None, **limits):
+async def conversation_with(
+    project, url, face=None, *, mode="agent", task=None, token="", tier=None, share_result=None, **limits
+):
     workspace = project.workspace(limits=Limits(**limits))
     client = BackendClient(url, token, workspace.limits)
     with closing(Toolbox(workspace, mode, open_task(workspace, task))) as toolbox:
-        conversation = Conversation(toolbox, client, Caller("tester", tier), face or Absent())
+        conversation = Conversation(toolbox, client, Caller("tester", tier), face or Absent(), share_result)
         try:
             async with asyncio.timeout(PATIENCE):
                 yield conversation
@@ -193,6 +195,11 @@ async def conversation_with(project, url, face=None, *, mode="agent", task=None,
             conversation.cancel()
             await conversation.settle()
             await client.close()
+
+
+def reaching(embedded):
+    """The arguments of `conversation_with` for an embedded backend."""
+    return {"url": embedded.url, "token": embedded.token, "share_result": embedded.take_result}
 
 
 async def one_turn(project, script, face=None, **options):

@@ -74,14 +74,16 @@ def run(options: Namespace) -> int:
 async def open_conversation(options: Namespace, face: Face) -> AsyncIterator[Conversation]:
     async with AsyncExitStack() as stack:
         toolbox = stack.enter_context(open_toolbox(options, "agent"))
-        url, token = options.backend, token_from_environment()
+        url, token, share_result = options.backend, token_from_environment(), None
         if not url:
             from iccoder_agent.embedded.server import embedded_backend
 
-            url, token = await stack.enter_async_context(embedded_backend())
+            embedded = await stack.enter_async_context(embedded_backend())
+            url, token, share_result = embedded.url, embedded.token, embedded.take_result
         backend = BackendClient(url, token, toolbox.workspace.limits)
         stack.push_async_callback(backend.close)
-        conversation = Conversation(toolbox, backend, Caller(options.user or _login_name(), options.tier), face)
+        caller = Caller(options.user or _login_name(), options.tier)
+        conversation = Conversation(toolbox, backend, caller, face, share_result)
         stack.push_async_callback(conversation.settle)
         stack.callback(conversation.cancel)
         yield conversation

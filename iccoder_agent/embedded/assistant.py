@@ -1,10 +1,15 @@
-"""What the embedded backend does for each request: a fixed sequence of tool calls."""
+"""What the embedded backend does for each request: a fixed sequence of tool calls.
 
-import re
+It decides from the typed part of each result. A result's text is only ever quoted.
+"""
 
-from iccoder_agent.embedded.dialog import Dialog, Reply, Stuck
-from iccoder_agent.embedded.patching import apply_hunks, first_fix
+from iccoder_agent.embedded.dialog import Dialog, Stuck, facts
 from iccoder_agent.embedded.request import Request, read_request
+from iccoder_agent.handlers.tool import ToolResult
+from iccoder_agent.sim.diagnostics import Diagnostic
+from iccoder_agent.trace.result import Debugged, Fix
+from iccoder_agent.trace.story import tell
+from iccoder_agent.workspace.diffs import readable_diff
 
 HELP = """This is the embedded backend. It has no language model, and understands these requests:
 
@@ -16,6 +21,8 @@ HELP = """This is the embedded backend. It has no language model, and understand
 
 It finds the files that you leave out. For a model, start with `--backend URL`."""
 _MOST_CHECKED = 50
+_MOST_QUOTED = 20
+_CHECKED_CODE = "code.sv"  # The `file` of a diagnostic in the code given to `syntax_check`.
 
 
 async def respond(dialog: Dialog, message: str) -> str | None:
@@ -37,68 +44,91 @@ async def _check(dialog: Dialog, request: Request) -> None:
             f"I found {len(paths)} .v or .sv files; name between 1 and {_MOST_CHECKED}, or use `iccoder-agent check`."
         )
     for path in paths:
-        reply = await dialog.attempt("syntax_check", code=(await dialog.call("file_read", path=path)).text)
+        code = (await dialog.call("file_read", path=path)).text
+        reply = await dialog.attempt("syntax_check", code=code)
         if reply.is_error:
             failed += 1
-            await dialog.quote(reply.text.replace("\ncode.sv:", f"\n{path}:"))
+            await dialog.quote(_diagnostics(path, code, reply))
     if failed:
         raise Stuck(f"{failed} of {len(paths)} files have errors.")
     await dialog.say(f"No errors in {len(paths)} file{'s' * (len(paths) > 1)}.")
 
 
-async def _simulate(dialog: Dialog, request: Request) -> tuple[str, Reply]:
+def _diagnostics(path: str, code: str, checked: ToolResult) -> str:
+    """Under the file's own name, which the tool does not know."""
+    if checked.structured is None:
+        return f"{path}: {checked.text}"
+    found, lines, source = checked.structured["diagnostics"], [], dict(enumerate(code.split("\n"), 1))
+    for item in found[:_MOST_QUOTED]:
+        is_own = item["file"] == _CHECKED_CODE
+        lines.append(str(Diagnostic(item["severity"], path if is_own else item["file"], item["line"], item["message"])))
+        if is_own and item["severity"] == "error" and (line := source.get(item["line"], "").strip()):
+            lines.append(f"    {line[:200]}")
+    if len(found) > _MOST_QUOTED:
+        lines.append(f"… and {len(found) - _MOST_QUOTED} more")
+    return "\n".join(lines)
+
+
+async def _simulate(dialog: Dialog, request: Request) -> tuple[str, ToolResult]:
     design, bench = request.design_and_bench()
-    reply = await dialog.attempt("simulation", rtlPath=design, tbPath=bench)
-    verdict = reply.field("Verdict").partition(" ")[0]
-    if not verdict:
-        raise Stuck(reply.text)
-    return verdict, reply
+    run = await dialog.attempt("simulation", rtlPath=design, tbPath=bench)
+    return facts(run)["verdict"], run
 
 
 async def _sim(dialog: Dialog, request: Request) -> None:
-    verdict, reply = await _simulate(dialog, request)
-    await dialog.quote(reply.text)
-    if reply.is_error:
+    verdict, run = await _simulate(dialog, request)
+    await dialog.quote(run.text)
+    if run.is_error:
         raise Stuck(f"The verdict is {verdict}.")
 
 
 async def _debug(dialog: Dialog, request: Request) -> None:
     design, bench = request.design_and_bench()
     verdict, run = await _simulate(dialog, request)
-    dump = run.field("Dump")
-    if verdict not in ("fail", "timeout") or not dump:
+    dumps, output = facts(run)["vcdPaths"], facts(run)["output"]
+    if verdict not in ("fail", "timeout") or not dumps:
         await dialog.quote(run.text)
         if run.is_error:
             raise Stuck(f"The verdict is {verdict}, so there is nothing to trace yet.")
         return
-    trace = await dialog.call("waveform_trace", verilogPath=design or bench, vcdPath=dump, simOutput=run.text)
-    if failure := re.match(r"Failure at (\S+): (\S+) was", trace.text):
-        await dialog.attempt("waveform_summary", vcdPath=dump, signals=failure[2], checkpoints=failure[1])
-    await dialog.quote(trace.text.partition("\nLevel 0:")[0])
-    if best := re.search(r"^(.+?:\d+): #1 ", trace.text, re.MULTILINE):
-        await dialog.say(f"The most likely faulty line is `{best[1]}`.")
+    trace = await dialog.call("waveform_trace", verilogPath=design or bench, vcdPath=dumps[0], simOutput=output)
+    for first in facts(trace)["mismatches"][:1]:
+        await dialog.attempt(
+            "waveform_summary", vcdPath=dumps[0], signals=first["signal"], checkpoints=str(first["time"])
+        )
+    await dialog.quote(tell(trace.findings, with_levels=False))
+    for best in facts(trace)["suspects"][:1]:
+        await dialog.say(f"The most likely faulty line is `{best['file']}:{best['line']}`.")
 
 
 async def _fix(dialog: Dialog, request: Request) -> None:
     design, bench = request.design_and_bench()
     search = await dialog.attempt("fix_search", rtlPath=design, tbPath=bench)
-    if not search.field("Verdict"):
-        raise Stuck(search.text)
-    await dialog.quote(search.text.partition("\nFix 1: ")[0])
-    if not (files := first_fix(search.text)):
+    has_fix = bool(facts(search)["fixes"])
+    await dialog.quote(search.text)
+    if not has_fix:
         if search.is_error:
             raise Stuck("No fix was found, and nothing was changed.")
         return await dialog.say("The test does not fail, so there is nothing to fix.")
-    await dialog.say(f"The most plausible fix is at {search.field('Fix 1')}.")
-    for path, hunks in files.items():
-        content = (await dialog.call("file_read", path=path)).text
-        await dialog.call("file_write", path=path, content=apply_hunks(path, content, hunks))
+    found: Debugged = search.findings
+    fix = found.fixes[0]
+    await dialog.say(f"The most plausible fix is at {fix.file}:{fix.line}: {fix.summary}.")
+    await _write(dialog, fix)
     verdict, run = await _simulate(dialog, request)
     if verdict != "pass":
-        raise Stuck(f"With the fix written, the verdict is {verdict}: {run.field('Decided by')}")
+        raise Stuck(f"With the fix written, the verdict is {verdict}: {facts(run)['reason'][:300]}")
     return await dialog.say(
         "The test now passes, which is not proof that the fix is right. `/undo` or `iccoder-agent undo` takes it back."
     )
+
+
+async def _write(dialog: Dialog, fix: Fix) -> None:
+    for path, text in fix.texts.items():
+        change = readable_diff(path, (await dialog.call("file_read", path=path)).text, text)
+        if not change or change not in fix.diff:
+            raise Stuck(f"{path} changed during the search, so nothing was written; ask again.")
+    for path, text in fix.texts.items():
+        await dialog.call("file_write", path=path, content=text)
 
 
 async def _wave(dialog: Dialog, request: Request) -> None:

@@ -5,16 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    is_error: bool
-
-    def field(self, name: str) -> str:
-        """The rest of the line that starts with `name: `."""
-        found = re.search(rf"^{name}: (.*)", self.text, re.MULTILINE)
-        return found[1] if found else ""
+from iccoder_agent.handlers.tool import ToolResult
 
 
 class Stuck(Exception):
@@ -24,7 +15,7 @@ class Stuck(Exception):
 @dataclass(frozen=True)
 class Dialog:
     _say: Callable[[str], Awaitable[None]]
-    _call: Callable[[str, dict[str, Any]], Awaitable[Reply]]
+    _call: Callable[[str, dict[str, Any]], Awaitable[ToolResult]]
 
     async def say(self, text: str) -> None:
         await self._say(text + "\n\n")
@@ -33,11 +24,22 @@ class Dialog:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         await self.say(f"{fence}{language}\n{text.rstrip()}\n{fence}")
 
-    async def attempt(self, tool: str, **arguments: Any) -> Reply:
+    async def attempt(self, tool: str, **arguments: Any) -> ToolResult:
         return await self._call(tool, arguments)
 
-    async def call(self, tool: str, **arguments: Any) -> Reply:
+    async def call(self, tool: str, **arguments: Any) -> ToolResult:
         reply = await self._call(tool, arguments)
         if reply.is_error:
             raise Stuck(reply.text)
         return reply
+
+    async def list_files(self, extensions: str) -> list[str]:
+        files: list[str] = facts(await self.call("file_list", extension=extensions))["files"]
+        return files
+
+
+def facts(result: ToolResult) -> dict[str, Any]:
+    """Its structured content. A tool that could not run has none, and its text says why."""
+    if result.structured is None:
+        raise Stuck(result.text)
+    return result.structured

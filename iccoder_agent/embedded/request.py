@@ -58,18 +58,13 @@ async def read_request(dialog: Dialog, message: str) -> Request | None:
     if not verbs:
         return None
     verb = min(verbs)[1]
-    listing = await dialog.call("file_list", extension=_EXTENSIONS)
-    files = listing.text.split("\n")
-    was_cut = any(line.startswith("[…") for line in files)
+    files = await dialog.list_files(_EXTENSIONS)
     request = Request(verb, [], [], files)
     verb_word = next((word for word in words if re.fullmatch(_VERBS[verb], word.lower())), None)
     if verb_word:
         words.remove(verb_word)
     for word in words:
         name = posixpath.normpath(word.replace("\\", "/").lstrip("@").rstrip(".?!。") or word)
-        if was_cut and not name.endswith((*_SOURCES, *_DUMPS, ".f")):  # It may be a folder that was left out.
-            under = await dialog.attempt("file_list", path=name, extension=_EXTENSIONS)
-            files += [path for path in under.text.split("\n") if not under.is_error and path not in files]
         by_name = [path for path in files if path.endswith("/" + name)]
         if any(path == name or path.startswith(name + "/") for path in files):
             request.paths.append(name)

@@ -1,4 +1,7 @@
-"""Serves the backend's protocol on a loopback port. A secret known only to this process keeps others out."""
+"""Serves the backend's protocol on a loopback port. A secret known only to this process keeps others out.
+
+The wire carries only a result's text, as for any backend. Being in this process, it is also handed the typed result.
+"""
 
 import asyncio
 import itertools
@@ -11,8 +14,10 @@ from typing import Any
 from aiohttp import web
 
 from iccoder_agent.backend import client
+from iccoder_agent.backend.events import RequestId
 from iccoder_agent.embedded.assistant import respond
-from iccoder_agent.embedded.dialog import Dialog, Reply
+from iccoder_agent.embedded.dialog import Dialog
+from iccoder_agent.handlers.tool import ToolResult
 from iccoder_agent.session.steps import internal_error
 from iccoder_agent.workspace.settings import GIB
 from iccoder_agent.workspace.state import to_json
@@ -21,9 +26,8 @@ _HEARTBEAT_SECONDS = 15
 
 
 @asynccontextmanager
-async def embedded_backend() -> AsyncIterator[tuple[str, str]]:
-    """Its URL and its token."""
-    server = _Server()
+async def embedded_backend() -> AsyncIterator["EmbeddedBackend"]:
+    server = EmbeddedBackend()
     application = web.Application(client_max_size=GIB)
     application.router.add_post(client.DIALOG, server.dialog)
     application.router.add_post(client.RESULT, server.result)
@@ -31,16 +35,24 @@ async def embedded_backend() -> AsyncIterator[tuple[str, str]]:
     await runner.setup()
     try:
         await web.TCPSite(runner, "127.0.0.1", 0).start()
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}", server.token
+        server.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        yield server
     finally:
         await runner.cleanup()
 
 
-class _Server:
+class EmbeddedBackend:
     def __init__(self) -> None:
+        self.url = ""
         self.token = secrets.token_urlsafe()
         self._ids = itertools.count(1)
-        self._awaited: dict[int, asyncio.Future[dict[str, Any]]] = {}
+        self._awaited: dict[RequestId, asyncio.Future[dict[str, Any]]] = {}
+        self._results: dict[RequestId, ToolResult] = {}
+
+    def take_result(self, call_id: RequestId, result: ToolResult) -> None:
+        """Called before the reply is posted."""
+        if call_id in self._awaited:
+            self._results[call_id] = result
 
     async def dialog(self, request: web.Request) -> web.StreamResponse:
         body = await self._authorised_body(request)
@@ -50,7 +62,7 @@ class _Server:
         async def send(event: str, **data: Any) -> None:
             await response.write(b"event: %s\ndata: %s\n\n" % (event.encode(), to_json(data)))
 
-        async def call(tool: str, arguments: dict[str, Any]) -> Reply:
+        async def call(tool: str, arguments: dict[str, Any]) -> ToolResult:
             call_id = next(self._ids)
             answer = self._awaited[call_id] = asyncio.get_running_loop().create_future()
             try:
@@ -65,12 +77,8 @@ class _Server:
                     await send("heartbeat")
             finally:
                 del self._awaited[call_id]
-            result = answer.result().get("result")
-            return (
-                Reply(result["content"][0]["text"], result["isError"])
-                if result
-                else Reply(answer.result()["error"]["message"], True)
-            )
+                result = self._results.pop(call_id, None)
+            return result or ToolResult(_refusal(answer.result()), True)
 
         try:
             problem = await respond(Dialog(lambda text: send("text_delta", text=text), call), body["message"])
@@ -94,3 +102,9 @@ class _Server:
         if not secrets.compare_digest(offered, f"Bearer {self.token}".encode()):
             raise web.HTTPUnauthorized
         return json.loads(await request.read())
+
+
+def _refusal(reply: dict[str, Any]) -> str:
+    """Of a call that never reached its tool."""
+    text: str = reply["error"]["message"] if "error" in reply else reply["result"]["content"][0]["text"]
+    return text

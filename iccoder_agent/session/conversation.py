@@ -14,7 +14,7 @@ from iccoder_agent.handlers.toolbox import Toolbox
 from iccoder_agent.session.actions import Action, Ended, Reset, StepChanged, Submitted
 from iccoder_agent.session.reducer import reduce
 from iccoder_agent.session.state import Notice, TurnState
-from iccoder_agent.session.steps import StepRunner, internal_error
+from iccoder_agent.session.steps import ShareResult, StepRunner, internal_error
 from iccoder_agent.session.turn import Caller, Turn
 from iccoder_agent.workspace.tasks import open_task, save_task
 from iccoder_agent.workspace.watcher import saved_files
@@ -25,11 +25,18 @@ class Face(Person, Protocol):
 
 
 class Conversation:
-    def __init__(self, toolbox: Toolbox, backend: BackendClient, caller: Caller, face: Face) -> None:
+    def __init__(
+        self,
+        toolbox: Toolbox,
+        backend: BackendClient,
+        caller: Caller,
+        face: Face,
+        share_result: ShareResult | None = None,
+    ) -> None:
         self.toolbox, self.backend, self.state = toolbox, backend, TurnState(task_id=toolbox.task.id)
         self._caller = caller
         self._show: Callable[[TurnState], None] = face.show
-        self._steps = StepRunner(toolbox, face, self.dispatch, backend.distinctive_secrets)
+        self._steps = StepRunner(toolbox, face, self.dispatch, backend.distinctive_secrets, share_result)
         self._working: set[asyncio.Task[Any]] = set()
         self._turn: Turn | None = None
 

@@ -93,7 +93,7 @@ class Requests:
         name, arguments = str(params.get("name")), params.get("arguments") or {}
         tool = TOOLS.get(name)
         self._ids[str(call.id)] += 1
-        step_id = str(call.id) + f"#{self._ids[str(call.id)]}" * (self._ids[str(call.id)] > 1)
+        step_id = f"{call.id}#{uses}" if (uses := self._ids[str(call.id)]) > 1 else str(call.id)
         self._steps.dispatch(StepStarted(step_id, name, arguments))
 
         def failure(code: int, message: str) -> Body:
@@ -109,6 +109,8 @@ class Requests:
                 result = await self._steps.run(step_id, tool, arguments, self._withdrawn)
             except Exception as error:
                 return failure(OUR_FAULT, internal_error(error))
+            if self._steps.share_result:
+                self._steps.share_result(call.id, result)
             return {"jsonrpc": "2.0", "id": call.id, "result": result.as_mcp(structured=False)}
 
         return work, tool is None or tool.effect == "read"

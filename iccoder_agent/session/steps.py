@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from iccoder_agent.backend.events import RequestId
 from iccoder_agent.backend.masking import Secrets
 from iccoder_agent.handlers.person import Answer, Approval, Confirmation, Person, Question
 from iccoder_agent.handlers.tool import Tool, ToolResult
@@ -13,6 +14,7 @@ from iccoder_agent.session.actions import Action, StepChanged, Waiting
 from iccoder_agent.session.ordering import Ordering
 
 Reply = TypeVar("Reply")
+ShareResult = Callable[[RequestId, ToolResult], None]  # With a backend in this process, which can use all of it.
 
 
 @dataclass
@@ -21,6 +23,7 @@ class StepRunner:
     person: Person
     dispatch: Callable[[Action], None]
     secrets: Secrets
+    share_result: ShareResult | None = None
     ordering: Ordering = field(default_factory=Ordering)
 
     async def run(self, step_id: str, tool: Tool[Any], arguments: Any, withdrawn: asyncio.Event) -> ToolResult:

@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import aiohttp
 import pytest
 from project import DEMO
-from scripted_backend import conversation_with, notices
+from scripted_backend import Absent, conversation_with, notices, reaching
 
 from iccoder_agent.backend.client import DIALOG, RESULT
 from iccoder_agent.embedded.server import embedded_backend
+from iccoder_agent.handlers.catalogue import TOOLS
 
 GOOD, BENCH = (
     "module a; endmodule\n",
@@ -13,13 +16,14 @@ GOOD, BENCH = (
 
 
 async def say(project, message, **options):
-    async with embedded_backend() as (url, token), conversation_with(project, url, token=token, **options) as talk:
+    async with embedded_backend() as embedded, conversation_with(project, **reaching(embedded), **options) as talk:
         return await talk.send(message), talk.state
 
 
 @pytest.mark.parametrize("route", [DIALOG, RESULT])
 async def test_only_this_servers_token_is_let_in(route):
-    async with embedded_backend() as (url, token), embedded_backend() as (_, other), aiohttp.ClientSession() as web:
+    async with embedded_backend() as ours, embedded_backend() as theirs, aiohttp.ClientSession() as web:
+        url, token, other = ours.url, ours.token, theirs.token
         assert url.startswith("http://127.0.0.1:")
         for offered, status in ((None, 401), (other, 401), (token, 200)):
             headers = {"Authorization": f"Bearer {offered}"} if offered else {}
@@ -75,3 +79,44 @@ async def test_it_lists_the_testbenches_when_there_are_several(project):
     project.write("tb_b.v", BENCH)
     code, state = await say(project, "sim")
     assert code == 1 and "tb_a.v, tb_b.v" in notices(state)
+
+
+@pytest.fixture
+def reworded(monkeypatch):
+    """Every tool says something else. The text of `file_read` is the file, not our wording."""
+    for name in TOOLS.keys() - {"file_read"}:
+        tool = TOOLS[name]
+        monkeypatch.setitem(
+            TOOLS, name, replace(tool, run=lambda *given, run=tool.run: replace(run(*given), text="Reworded."))
+        )
+
+
+async def test_check_names_the_file_whatever_the_tool_says(project, reworded):
+    project.write("rtl/bad.v", "module b;\n  wire;\nendmodule\n")
+    assert "rtl/bad.v:2: error: syntax error\n    wire;" in (await say(project, "check"))[1].answer
+
+
+async def test_debug_and_fix_do_not_read_the_wording_and_keep_the_encoding(project, reworded):
+    project.copy(DEMO)
+    [digit] = project.root.rglob("bcd_digit.v")
+    digit.write_bytes(digit.read_text().replace(";\n", "; // 进位\n").replace("\n", "\r\n").encode("gbk"))
+    before = digit.read_bytes().split(b"\n")
+    code, state = await say(project, "debug")
+    assert code == 0 and "most likely faulty line is `rtl/bcd_digit.v:" in state.answer
+    assert (state.steps[-1].name, state.steps[-1].status) == ("waveform_summary", "ok")
+    code, state = await say(project, "fix")
+    [changed] = set(digit.read_bytes().split(b"\n")) - set(before)
+    assert code == 0 and "now passes" in state.answer and changed.endswith("进位\r".encode("gbk"))
+
+
+async def test_an_edit_made_during_the_search_is_not_overwritten(project):
+    class Editing(Absent):
+        def show(self, state):
+            if "most plausible fix" in state.answer and digit.read_text() != edited:
+                digit.write_text(edited)
+
+    project.copy(DEMO)
+    [digit] = project.root.rglob("bcd_digit.v")
+    edited = digit.read_text() + "// mine\n"
+    code, state = await say(project, "fix", face=Editing())
+    assert code == 1 and "changed during the search" in notices(state) and digit.read_text() == edited

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 from project import DEMO
 from rich.cells import cell_len
-from scripted_backend import ScriptedBackend, conversation_with, saying, tool_call
+from scripted_backend import ScriptedBackend, conversation_with, reaching, saying, tool_call
 from textual import events
 
 from iccoder_agent.embedded.server import embedded_backend
@@ -82,7 +82,7 @@ async def scripted(project, *scripts, first="go\n", **options):
 async def test_fix_read_approve_pass_and_undo(project):
     project.copy(DEMO)
     before = project.files()
-    async with embedded_backend() as (url, token), screen_on(project, url, token=token, mode="ask") as screen:
+    async with embedded_backend() as embedded, screen_on(project, **reaching(embedded), mode="ask") as screen:
         await screen.see("no language model")
         screen.type("fix\n")
         await screen.answer("allow fix_search", "y")
