@@ -8,6 +8,7 @@ from iccoder_agent.cli.wiring import from_shell, open_toolbox, run_until_stopped
 from iccoder_agent.errors import UsageError
 from iccoder_agent.handlers.waveforms import WAVEFORM_SUMMARY
 from iccoder_agent.wave.names import split_list
+from iccoder_agent.wave.worker_calls import excerpts
 
 
 def wave(options: Namespace) -> int:
@@ -24,7 +25,7 @@ def wave(options: Namespace) -> int:
             show_result(options, result)
             if result.structured and split_list(signals) and (save_file or not options.json):
                 names = [signal["name"] for signal in result.structured["signals"]]
-                excerpt = await in_worker(toolbox, "wave.excerpt:between", dump, names, options.first, options.last)
+                excerpt = await in_worker(toolbox, excerpts.between, dump, names, options.first, options.last)
                 if not options.json:
                     show_waveform(excerpt)
                 if save_file:

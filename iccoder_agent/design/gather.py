@@ -118,7 +118,9 @@ def _is_list(index: Index, path: str) -> bool:
 def _require_one_testbench(sources: Sources, spelled: str) -> None:
     """Run together, the first to reach $finish would hide the failures of the others."""
     defined = {unit.name for _, unit in sources.units()}
-    benches = sorted({source.path for source, unit in sources.units() if unit.name in sources.tops and unit.uses & defined})
+    benches = sorted(
+        {source.path for source, unit in sources.units() if unit.name in sources.tops and unit.uses & defined}
+    )
     if len(benches) > 1:
         raise IccoderError(
             f"{spelled} holds {len(benches)} testbenches ({', '.join(benches[:8])}); name one, or run `regress`."
@@ -167,7 +169,9 @@ class _Assembly:
             raise IccoderError(f"There is no module {top} to be the top; the modules named are {names}.")
         if not top and any(unit.name in listed for unit in modules):
             self._listing.unused += [f"the top {name} (not defined)" for name in listed if name not in closure.defined]
-            return sorted(filter(closure.defined.__contains__, listed), key=lambda name: closure.defined[name] not in paths)
+            return sorted(
+                filter(closure.defined.__contains__, listed), key=lambda name: closure.defined[name] not in paths
+            )
         self._listing.unused += [f"the top {name}" for name in listed if name != top]
         self._listing.tops = []
         roots = [unit for unit in modules if unit.name not in used] or modules[:1]

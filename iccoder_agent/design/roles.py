@@ -110,13 +110,15 @@ class _Cast:
         return used & self._units.keys() - bench
 
     def _said(self, patterns: Sequence[str]) -> set[str]:
-        return {name for name, (source, _) in self._units.items() if name in patterns or matches_path(patterns, source.path)}
+        return {
+            name for name, (source, _) in self._units.items() if name in patterns or matches_path(patterns, source.path)
+        }
 
     def _in_own_file(self, children: set[str], bench: set[str]) -> set[str]:
         return {name for name in children if self._units[name][0].path in self._own_files}
 
     def _beside(self, children: set[str], bench: set[str]) -> set[str]:
-        """Only where the folders' names say whose they are: a design may lie there too, with its libraries elsewhere."""
+        """Only where the folders' names say whose they are: a design may lie there too, apart from its libraries."""
         folders = {name: posixpath.dirname(self._units[name][0].path) for name in children}
         elsewhere = set(folders.values()) - {self._folder}
         is_apart = _BENCH_FOLDER.search(self._folder) or any(map(_DESIGN_FOLDER.search, elsewhere))

@@ -12,8 +12,10 @@ _UNIT = re.compile(
     re.DOTALL,
 )
 _INSTANCE = re.compile(rf"(?<![\w$`.'\\])({_NAME})(?=\s*#|\s+(?:`?{_NAME}|\\\S+)\s*(?:\[[^\]]*\]\s*)?\()")
-# A statement that starts with a name and goes on with a directive or a macro, as `ram `ifdef BIG #(12) `endif u(…)` does.
-_INSTANCE_WITH_DIRECTIVE = re.compile(rf"(?:;|\bbegin|\bend\w*|\bgenerate|\belse|`\w+|\*\)|:\s*\w+)\s+({_NAME})(?=\s+`)")
+# A statement that starts with a name and goes on with a directive or a macro: ram `ifdef BIG #(12) `endif u(…);
+_INSTANCE_WITH_DIRECTIVE = re.compile(
+    rf"(?:;|\bbegin|\bend\w*|\bgenerate|\belse|`\w+|\*\)|:\s*\w+)\s+({_NAME})(?=\s+`)"
+)
 _MACRO_STATEMENT = re.compile(rf"(?:;|\bbegin|\bend\w*)\s*`\w+\s*\(\s*({_NAME})\s*[,)]")
 _TESTED_MACRO = re.compile(r"`(?:ifdef|ifndef|elsif)\s+(\w+)")
 _DEFINITION = re.compile(r"`define[ \t]+\w+(?:\([^)]*\))?((?:\\\n|[^\n])*)")
@@ -108,7 +110,9 @@ def scan(text: str) -> FileFacts:
     masked = mask(text)
     units = tuple(_unit(match) for match in _UNIT.finditer(masked))
     aliases = re.findall(rf"`define[ \t]+\w+[ \t]+({_NAME})[ \t]*$", masked, re.MULTILINE)
-    aliases += [name for body in _DEFINITION.findall(masked) if ";" in body for name in _uses(body.replace("\\\n", " "))]
+    aliases += [
+        name for body in _DEFINITION.findall(masked) if ";" in body for name in _uses(body.replace("\\\n", " "))
+    ]
     macro_strings = re.finditer(r'`define[ \t]+\w+[ \t]+"( +)"', masked)
     scales = [_exponents(match) for match in _TIMESCALE.finditer(masked)]
     declared = [_exponents(match) for match in _TIME_DECLARATION.finditer(masked)] if "time" in masked else []

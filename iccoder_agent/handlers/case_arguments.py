@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.handlers.tool import Arguments, Context
@@ -18,10 +18,16 @@ class CaseArguments(Arguments):
     ] = ""
     tb_path: Annotated[str, Meta(description="The testbench's file. Needed unless `test` is given.")] = ""
     test: Annotated[str, Meta(description="A test's name, as `regress --list` shows it.")] = ""
-    parameters: Annotated[dict[str, Scalar], Meta(description="Of the top module: name → number or string.")] = {}
-    defines: Annotated[dict[str, Scalar], Meta(description="Macros: name → text; false leaves one undefined.")] = {}
-    plusargs: Annotated[list[str], Meta(description='Such as ["verbose", "frames=10"].')] = []
-    seed: Annotated[int, Meta(description="Seeds $urandom, and is given as +seed=.", ge=0, le=LARGEST_SEED)] | None = None
+    parameters: Annotated[dict[str, Scalar], Meta(description="Of the top module: name → number or string.")] = field(
+        default_factory=dict
+    )
+    defines: Annotated[dict[str, Scalar], Meta(description="Macros: name → text; false leaves one undefined.")] = field(
+        default_factory=dict
+    )
+    plusargs: Annotated[list[str], Meta(description='Such as ["verbose", "frames=10"].')] = field(default_factory=list)
+    seed: Annotated[int, Meta(description="Seeds $urandom, and is given as +seed=.", ge=0, le=LARGEST_SEED)] | None = (
+        None
+    )
     top: Annotated[str, Meta(description="The top module, if the testbench's file has several.")] = ""
     duration: Annotated[str, Meta(description="A limit on simulated time, such as 500ns; a bare number is ns.")] = ""
 

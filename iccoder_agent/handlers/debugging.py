@@ -63,7 +63,13 @@ def _editable_files(context: Context, sources: Sources) -> dict[str, bytes]:
 
 
 DEBUG = Tool(
-    "debug", "write", "Simulate and trace.", CaseArguments, "Debug {tbPath} {test}", _debug, worker_modules=TRACE_MODULES
+    "debug",
+    "write",
+    "Simulate and trace.",
+    CaseArguments,
+    "Debug {tbPath} {test}",
+    _debug,
+    worker_modules=TRACE_MODULES,
 )
 FIX_SEARCH = Tool(
     "fix_search",

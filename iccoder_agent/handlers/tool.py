@@ -28,7 +28,6 @@ class Arguments(msgspec.Struct, rename="camel"):
 
 Args = TypeVar("Args", bound=Arguments)
 RtlPath = Annotated[str, msgspec.Meta(description="A file, a folder or a .f list; several with commas.")]
-TbPath = Annotated[str, msgspec.Meta(description="The testbench's file.", min_length=1)]
 DumpPath = Annotated[str, msgspec.Meta(description="A VCD or FST dump, which may be gzipped.", min_length=1)]
 
 

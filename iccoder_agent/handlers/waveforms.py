@@ -5,9 +5,11 @@ from typing import Annotated
 from msgspec import Meta
 
 from iccoder_agent.handlers.tool import Arguments, Context, DumpPath, RtlPath, Tool, ToolResult
-from iccoder_agent.handlers.verilog import sandbox_notes
 from iccoder_agent.handlers.worker_modules import SUMMARY_MODULES, TRACE_MODULES
+from iccoder_agent.process.confine import sandbox_notes
 from iccoder_agent.trace.story import tell, trace_json
+from iccoder_agent.trace.worker_calls import tracer
+from iccoder_agent.wave.worker_calls import summary
 
 
 class SummaryArguments(Arguments):
@@ -27,15 +29,15 @@ class TraceArguments(Arguments):
 
 def _summarise(context: Context, arguments: SummaryArguments) -> ToolResult:
     given = context.workspace, arguments.vcd_path, arguments.signals, arguments.checkpoints
-    text, signals = context.worker.call("wave.summary:summarise", *given, cancel=context.cancel)
+    text, signals = context.worker.call(summary.summarise, *given, cancel=context.cancel)
     return ToolResult(text, structured={"signals": signals})
 
 
 def _trace(context: Context, arguments: TraceArguments) -> ToolResult:
     given = arguments.verilog_path, arguments.vcd_path, arguments.sim_output, arguments.trace_level
-    trace = context.worker.call("trace.tracer:trace_dump", context.workspace, *given, cancel=context.cancel)
+    trace = context.worker.call(tracer.trace_dump, context.workspace, *given, cancel=context.cancel)
     if trace.frontend == "pyverilog":  # It runs Icarus's preprocessor.
-        trace.notes += sandbox_notes(context.workspace)
+        trace.notes += sandbox_notes(context.workspace.settings.sandbox)
     return ToolResult(tell(trace), structured=trace_json(trace), findings=trace)
 
 

@@ -73,7 +73,12 @@ def run_confined(
                     output += piece[: max(0, limits.max_log - len(output))]
                     if len(output) >= limits.max_log:
                         reason = "max_log"
-                    elif watcher and not stopped_by and at_deadline == "timeout" and (seconds := watcher(piece)) is not None:
+                    elif (
+                        watcher
+                        and not stopped_by
+                        and at_deadline == "timeout"
+                        and (seconds := watcher(piece)) is not None
+                    ):
                         deadline, at_deadline = min(deadline, time.monotonic() + seconds), "watcher"
                 now = time.monotonic()
                 if now >= next_disk_check:  # `ulimit -f` bounds each file, and this their sum.

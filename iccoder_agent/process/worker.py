@@ -14,7 +14,6 @@ from iccoder_agent.process import reaper, worker_start
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.workspace.settings import Limits
 
-
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 

@@ -15,10 +15,10 @@ from typing import Any
 
 from iccoder_agent.errors import EnvironmentFault, IccoderError, UsageError
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
 from iccoder_agent.regress import parcels, remote
 from iccoder_agent.regress.model import SeedResult
 from iccoder_agent.sim.case import Job
+from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
 from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.workspace.paths import Workspace
 

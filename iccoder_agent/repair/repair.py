@@ -97,7 +97,7 @@ def _as_fix(workspace: Workspace, validated: Validated, originals: Mapping[str, 
         summary=validated.candidate.summary,
         diff="".join(readable_diff(path, text.decode(originals[path], path), new) for path, new in texts.items()),
         patch="".join(
-            git_patch(path, originals[path], text.encode_like(new, originals[path], path))
+            git_patch(path, originals[path], text.encode_like(new, originals[path], path), workspace.root)
             for path, new in texts.items()
         ),
         texts=texts,

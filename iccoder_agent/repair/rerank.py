@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
-from iccoder_agent.repair.validation import Validated
 from iccoder_agent.repair.search import Attempt
+from iccoder_agent.repair.validation import Validated
 from iccoder_agent.trace.result import Suspect
 
 _REFUTED = 0.5

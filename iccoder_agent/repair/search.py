@@ -16,10 +16,10 @@ from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.repair import worker_calls
-from iccoder_agent.sim.result import RunResult
-from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.candidate import Candidate, Leads
+from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.validation import Validated, Validator
+from iccoder_agent.sim.result import RunResult
 from iccoder_agent.trace.result import RankedMutant
 
 # The replay is many times cheaper than a simulation, but blind to a testbench that reacts. So in each round it goes
@@ -92,7 +92,9 @@ class Search:
             self._explore(root, _ROUNDS)
             if len(self.validated) > 1:
                 self._progress("comparing the fixes on other seeds")
-                counts = self._pool.map(self._validator.other_seeds_failed, [validated.candidate for validated in self.validated])
+                counts = self._pool.map(
+                    self._validator.other_seeds_failed, [validated.candidate for validated in self.validated]
+                )
                 self.seeds_failed = dict(enumerate(counts))
 
     def fixes(self) -> list[Validated]:
@@ -128,7 +130,9 @@ class Search:
                 if number % 2 == 0:
                     self._follow_a_help(node)
         while (
-            not node.candidate.leads and not self.validated and (batch := node.untried(leads)[:_SIMULATIONS_BETWEEN_HELPS])
+            not node.candidate.leads
+            and not self.validated
+            and (batch := node.untried(leads)[:_SIMULATIONS_BETWEEN_HELPS])
         ):
             self._simulate(node, batch, until_a_fix=True)
             self._follow_a_help(node)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from iccoder_agent.backend.client import BackendClient
+from iccoder_agent.backend.events import Event
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.handlers.catalogue import TOOLS
 from iccoder_agent.handlers.person import Person
@@ -13,7 +14,7 @@ from iccoder_agent.handlers.toolbox import Toolbox
 from iccoder_agent.session.actions import Action, Ended, Reset, StepChanged, Submitted
 from iccoder_agent.session.reducer import reduce
 from iccoder_agent.session.state import Notice, TurnState
-from iccoder_agent.session.steps import StepRunner, internal_error
+from iccoder_agent.session.steps import ShareResult, StepRunner, internal_error
 from iccoder_agent.session.turn import Caller, Turn
 from iccoder_agent.workspace.tasks import open_task, save_task
 from iccoder_agent.workspace.watcher import saved_files
@@ -24,11 +25,18 @@ class Face(Person, Protocol):
 
 
 class Conversation:
-    def __init__(self, toolbox: Toolbox, backend: BackendClient, caller: Caller, face: Face) -> None:
+    def __init__(
+        self,
+        toolbox: Toolbox,
+        backend: BackendClient,
+        caller: Caller,
+        face: Face,
+        share_result: ShareResult | None = None,
+    ) -> None:
         self.toolbox, self.backend, self.state = toolbox, backend, TurnState(task_id=toolbox.task.id)
         self._caller = caller
         self._show: Callable[[TurnState], None] = face.show
-        self._steps = StepRunner(toolbox, face, self.dispatch)
+        self._steps = StepRunner(toolbox, face, self.dispatch, backend.distinctive_secrets, share_result)
         self._working: set[asyncio.Task[Any]] = set()
         self._turn: Turn | None = None
 
@@ -37,6 +45,8 @@ class Conversation:
         return bool(self._working)
 
     def dispatch(self, action: Action) -> None:
+        if not isinstance(action, Event):  # Those are masked already. A file or the person may give a secret too.
+            action = self.backend.distinctive_secrets.hide(action)
         if (state := reduce(self.state, action)) is not self.state:
             self.state = state
             self._show(state)
@@ -44,7 +54,7 @@ class Conversation:
     async def send(self, message: str) -> int:
         """Runs one turn, and returns its exit code."""
         task = self.toolbox.task
-        task.title = task.title or message[:80]
+        task.title = task.title or self.backend.distinctive_secrets.hide(message)[:80]
         self.dispatch(Submitted(message, task.id))
         self._turn = Turn(self.backend, self._steps, self._caller, message)
         turn = self._track(asyncio.create_task(self._turn.run()))
@@ -82,7 +92,7 @@ class Conversation:
 
     def retry(self, step_id: str) -> None:
         """Runs a failed step again, through the gate. The backend has had its one result, and gets no other."""
-        step = self.state.step(step_id)
+        step = self.state.steps.find(step_id)
         if step is None or not step.can_retry or step.name not in TOOLS:
             self.dispatch(
                 Notice("warning", f"Step {step_id} is not a failed call of this turn, so it cannot be retried.")
@@ -95,7 +105,7 @@ class Conversation:
                 self.dispatch(action)
 
         def close_if_never_started(_: object) -> None:
-            if (left := self.state.step(step_id)) and left.is_open:
+            if (left := self.state.steps.find(step_id)) and left.is_open:
                 within_its_turn(StepChanged(step_id, "fail", "Cancelled."))
 
         steps = replace(self._steps, dispatch=within_its_turn)
@@ -115,7 +125,7 @@ class Conversation:
             async for paths in saved_files(self.toolbox.workspace, stop):
                 self.toolbox.worker.forget(paths)
                 if edited := await asyncio.to_thread(self.toolbox.not_our_doing, paths):
-                    more = f" and {len(edited) - 3} more" * (len(edited) > 3)
+                    more = f" and {len(edited) - 3} more" if len(edited) > 3 else ""
                     self.dispatch(Notice("info", f"Changed outside the agent: {', '.join(edited[:3])}{more}"))
         except (OSError, RuntimeError) as error:
             self.dispatch(Notice("warning", f"Edits will not be announced, though they are still respected: {error}"))

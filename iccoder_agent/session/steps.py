@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from iccoder_agent.backend.events import RequestId
+from iccoder_agent.backend.masking import Secrets
 from iccoder_agent.handlers.person import Answer, Approval, Confirmation, Person, Question
 from iccoder_agent.handlers.tool import Tool, ToolResult
 from iccoder_agent.handlers.toolbox import Toolbox
@@ -12,6 +14,7 @@ from iccoder_agent.session.actions import Action, StepChanged, Waiting
 from iccoder_agent.session.ordering import Ordering
 
 Reply = TypeVar("Reply")
+ShareResult = Callable[[RequestId, ToolResult], None]  # With a backend in this process, which can use all of it.
 
 
 @dataclass
@@ -19,6 +22,8 @@ class StepRunner:
     toolbox: Toolbox
     person: Person
     dispatch: Callable[[Action], None]
+    secrets: Secrets
+    share_result: ShareResult | None = None
     ordering: Ordering = field(default_factory=Ordering)
 
     async def run(self, step_id: str, tool: Tool[Any], arguments: Any, withdrawn: asyncio.Event) -> ToolResult:
@@ -54,7 +59,8 @@ class Asking:
     async def confirm(self, confirmation: Confirmation) -> Approval | None:
         # With nobody there a plan may be approved, but never one that a person was still reading.
         unanswered = None if confirmation.tool else Approval(False)
-        return await self._wait(lambda: self.runner.person.confirm(confirmation), unanswered)
+        shown = self.runner.secrets.hide(confirmation)  # The diff may quote a file that holds one.
+        return await self._wait(lambda: self.runner.person.confirm(shown), unanswered)
 
     async def ask(self, question: Question) -> Answer | None:
         return await self._wait(lambda: self.runner.person.ask(question), None)

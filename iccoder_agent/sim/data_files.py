@@ -34,4 +34,4 @@ def _digest(workspace: Workspace, path: str | None) -> str:
     if path is None:
         return ABSENT
     with workspace.open(path) as file:
-        return f"{path}:{hashlib.file_digest(file, 'sha256').hexdigest()}"  # type: ignore[arg-type]
+        return f"{path}:{hashlib.file_digest(file, 'sha256').hexdigest()}"  # type: ignore[call-overload]

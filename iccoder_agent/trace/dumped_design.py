@@ -7,12 +7,12 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from iccoder_agent.design.gather import gather
 from iccoder_agent.design.graph import Dataflow, dataflow_of
 from iccoder_agent.design.index import Index, nearest
 from iccoder_agent.design.model import Model
 from iccoder_agent.design.roles import design_roots, is_named_as_reference
 from iccoder_agent.design.scan import mask
-from iccoder_agent.design.gather import gather
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
@@ -87,7 +87,9 @@ def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDes
         return DumpedDesign(sources, "pyverilog", flow, None, DumpNames(dump, {}))
     stamp = [source.text for source in sources.files.values()], sources.order, sources.tops, sources.testbench
     model, flow = _MODELS.get(
-        sources.files, repr((stamp, sources.defines, sources.parameters, sources.timescale, sorted(sources.bench_modules))), lambda: _elaborate(sources)
+        sources.files,
+        repr((stamp, sources.defines, sources.parameters, sources.timescale, sorted(sources.bench_modules))),
+        lambda: _elaborate(sources),
     )
     moved = {}
     for top in sources.tops:

@@ -9,6 +9,7 @@ from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.trace.result import Debugged, Trace
 from iccoder_agent.wave.lanes import Excerpt, bus_text
+from iccoder_agent.wave.worker_calls import excerpts
 from iccoder_agent.workspace.paths import Workspace
 
 _MOST_FAILING, _MOST_STEPS, _MOST_INPUTS = 4, 14, 6
@@ -38,7 +39,7 @@ def failure_excerpt(worker: Worker, workspace: Workspace, found: Debugged, cance
     causes = [link.time for link in trace.chain] + [it.time for it in trace.suspects if it.time is not None]
     try:
         excerpt: Excerpt = worker.call(
-            "wave.excerpt:around", workspace, found.dump, names, moment, causes, is_clock_name, cancel=cancel
+            excerpts.around, workspace, found.dump, names, moment, causes, is_clock_name, cancel=cancel
         )
     except Cancelled:
         raise

@@ -3,11 +3,11 @@
 import subprocess
 
 import pytest
+from iccoder_agent.trace.failures.log_clues import parse_value, read_clues
 
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
 from iccoder_agent.trace.failures.locate import find_mismatches
-from iccoder_agent.trace.failures.log_clues import parse_value, read_clues
 from iccoder_agent.wave.dump import open_dump
 
 DESIGN = """module step(input clk, input [7:0] d, output reg [7:0] q, output reg [3:0] a, output done, ser);

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from iccoder_agent.design.scan import format_exponent, unclosed
@@ -11,9 +10,9 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import run_confined
 from iccoder_agent.process.confine import Grants
-from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.harness import HARNESS_MODULE, harness_module
+from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.sim.icarus.messages import compile_diagnostics
 from iccoder_agent.sim.staging import write_copies
 from iccoder_agent.workspace.settings import Settings

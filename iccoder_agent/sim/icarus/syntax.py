@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.sim.icarus.compiler import CompileOptions, compile_design
 from iccoder_agent.sim.diagnostic import Diagnostic
+from iccoder_agent.sim.icarus.compiler import CompileOptions, compile_design
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.workspace.paths import Workspace
 

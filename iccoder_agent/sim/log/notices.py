@@ -1,6 +1,5 @@
 """What simulators print by themselves, between a testbench's lines. A log may come from any of them."""
 
-import re
 from collections.abc import Collection
 from typing import NamedTuple
 

@@ -14,11 +14,11 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.values import from_dump
+from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.trace.failures.bench_checks import BenchChecks
 from iccoder_agent.trace.failures.bench_runs import MOST_SEARCHED, could_run, stimulus_before, wake_times
 from iccoder_agent.trace.failures.checked_values import CheckedValues
 from iccoder_agent.trace.failures.from_words import Evidence
-from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.trace.failures.printed_lines import Printed, messages
 from iccoder_agent.wave.times import parse_time
 
@@ -36,33 +36,33 @@ class FromBench:
         self._messages = messages(recording.model)
         self._stimuli: dict[Site, dict[Signal, Bits]] = {}
 
-    def mismatches(self, clues: Sequence[Failure]) -> list[Mismatch]:
-        printers = [self._printers(clue) for clue in clues]
+    def mismatches(self, failures: Sequence[Failure]) -> list[Mismatch]:
+        printers = [self._printers(failure) for failure in failures]
         direct = [
-            (clue, checking)
-            for clue, candidates in zip(clues, printers, strict=True)
+            (failure, checking)
+            for failure, candidates in zip(failures, printers, strict=True)
             if (checking := [(site, values) for site, values in candidates if self._checks.comparisons(site)])
         ]
         found: list[Mismatch] = []
         after = -1
-        for clue, candidates in direct[:_MOST_FAILURES]:
-            if placed := self._place(clue, candidates, after):
+        for failure, candidates in direct[:_MOST_FAILURES]:
+            if placed := self._place(failure, candidates, after):
                 found += placed
                 after = placed[0].time
         if found:
             return found
         sites = [site for candidates in printers for site, _ in candidates]
         counters = list(dict.fromkeys(name for site in sites for name in self._checks.counters(site)))
-        if not counters and not any(clue.gave_up or clue.time or clue.expected for clue in clues):
+        if not counters and not any(failure.gave_up or failure.time or failure.expected for failure in failures):
             counters = self._checks.named_counters()
         of_errors = [counter for counter in counters if not self._checks.counts_passes(counter)]
         return self._from_counters(of_errors) or self._from_counters([it for it in counters if it not in of_errors])
 
-    def hang(self, clues: Sequence[Failure]) -> list[Mismatch]:
+    def hang(self, failures: Sequence[Failure]) -> list[Mismatch]:
         """When the testbench gave up waiting, blame the outputs that it waits for."""
         recording, end = self._recording, self._dump.end_time
         awaited = [signal for signal in self._checks.awaited() if signal in recording.dumped]
-        if end is None or not awaited or (clues and not any(clue.gave_up for clue in clues)):
+        if end is None or not awaited or (failures and not any(failure.gave_up for failure in failures)):
             return []
         inputs = [
             name for signal, name in recording.dumped.items() if signal.in_bench and not self._checks.is_output(signal)
@@ -79,16 +79,16 @@ class FromBench:
             if len(self._dump.between(recording.dumped[signal], until, end).times) <= 1
         ]
 
-    def _printers(self, clue: Failure) -> list[tuple[Site, list[Printed]]]:
+    def _printers(self, failure: Failure) -> list[tuple[Site, list[Printed]]]:
         for whole in (True, False):
-            if found := [printer for message in self._messages if (printer := message.match(clue, whole))]:
+            if found := [printer for message in self._messages if (printer := message.match(failure, whole))]:
                 return found
         return []
 
-    def _place(self, clue: Failure, candidates: list[tuple[Site, list[Printed]]], after: int) -> list[Mismatch]:
+    def _place(self, failure: Failure, candidates: list[tuple[Site, list[Printed]]], after: int) -> list[Mismatch]:
         """Of the statements that could have printed the line, prefers those that the dump bears out."""
         timed = [
-            (site, time, values) for site, values in candidates if (time := self._time_of(clue, values)) is not None
+            (site, time, values) for site, values in candidates if (time := self._time_of(failure, values)) is not None
         ]
         timed.sort(key=lambda it: (not self._values.agrees(*it), not self._is_in_turn(it[0], it[1])))
         if timed:
@@ -110,9 +110,9 @@ class FromBench:
             self._stimuli[site] = stimulus_before(self._recording, site)
         return all(self._recording.at(signal, time - 1) == value for signal, value in self._stimuli[site].items())
 
-    def _time_of(self, clue: Failure, values: list[Printed]) -> int | None:
-        if clue.ticks is not None:
-            return clue.ticks
+    def _time_of(self, failure: Failure, values: list[Printed]) -> int | None:
+        if failure.ticks is not None:
+            return failure.ticks
         tick, unit = self._dump.tick or Fraction(1), self._evidence.bench_unit
         for printed in values:
             if isinstance(printed.argument, Opaque) and printed.argument.what.endswith("time"):
@@ -153,9 +153,9 @@ class FromBench:
             times = self._counted_times(counter)
             if skipped:
                 times = sorted({time for site in sites for time in wake_times(self._recording, site)} - set(times))
-            failures = (self._tallied(sites, time, skipped) for time in times[: _MOST_TRIED // len(sites)])
+            tallied = (self._tallied(sites, time, skipped) for time in times[: _MOST_TRIED // len(sites)])
             found += [
-                replace(it, inferred=how) for each in islice(filter(None, failures), _MOST_FAILURES) for it in each
+                replace(it, inferred=how) for each in islice(filter(None, tallied), _MOST_FAILURES) for it in each
             ]
         return found
 

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
+from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.trace.dumped_design import DumpedDesign
 from iccoder_agent.trace.failures.from_bench import FromBench
 from iccoder_agent.trace.failures.from_words import Evidence, from_twins, from_words
-from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.wave.dump import Dump
 
 _MOST_MISMATCHES = 24

@@ -1,0 +1,15 @@
+"""The readers of dumps, which run in the worker."""
+
+from typing import TYPE_CHECKING
+
+from iccoder_agent.process.worker import module_in_worker
+
+__all__ = ["excerpts", "gtkw", "summary"]
+
+if TYPE_CHECKING:
+    from iccoder_agent.wave import excerpt as excerpts
+    from iccoder_agent.wave import gtkw, summary
+else:
+    gtkw = module_in_worker("iccoder_agent.wave.gtkw")
+    excerpts = module_in_worker("iccoder_agent.wave.excerpt")
+    summary = module_in_worker("iccoder_agent.wave.summary")
