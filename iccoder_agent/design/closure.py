@@ -148,6 +148,7 @@ class Closure:
         owners = {path: path for path in compiled}
         for (origin, _), path in self.includes.items():
             owners.setdefault(path, owners.get(origin, origin))
+        listed = {path: position for position, path in enumerate(dict.fromkeys(self.listing.ordered))}
         order: list[str] = []
         visited: set[str] = set()
 
@@ -160,14 +161,14 @@ class Closure:
             optional = {f"`{macro}" for member in own for macro in self.files[member].facts.macros_tested}
             for name in sorted(set().union(*(self._needs(member, False) for member in own)) - provided):
                 owner = owners.get(self.defined.get(name, ""), "")
-                if name not in optional or not {path, owner} <= self.listing.ordered:
+                if name not in optional or path not in listed or owner not in listed:
                     visit(owner)
             order.append(path)
 
-        def rank(path: str) -> int:
-            if path in self.listing.ordered:  # A macro or `timescale holds from where it stands.
-                return 1
-            return 0 if self.files[path].facts.only_directives else 2 if path in self.bench else 1
+        def rank(path: str) -> tuple[int, int]:
+            if path in listed:  # A macro or `timescale holds from where it stands.
+                return 1, listed[path]
+            return 0 if self.files[path].facts.only_directives else 3 if path in self.bench else 2, 0
 
         for path in sorted(compiled, key=rank):
             visit(path)

@@ -66,7 +66,7 @@ class Listing:
     tops: list[str] = field(default_factory=list)
     lists: list[str] = field(default_factory=list)
     read_earlier: list[str] = field(default_factory=list)  # Lists that only offered their files.
-    ordered: set[str] = field(default_factory=set)  # The files whose order a list has fixed.
+    ordered: list[str] = field(default_factory=list)  # The files whose order a list has fixed.
     unused: list[str] = field(default_factory=list)
 
 
@@ -162,8 +162,9 @@ class _Reader:
     def _source(self, line: int, word: str, rest: list[tuple[int, str]]) -> None:
         spelled = self._whole_path(line, word, rest)
         if "*" in spelled:
-            self.listing.files += self._matches(spelled) or [self._missing(spelled)]
-            self.listing.ordered.update(self.listing.files)
+            matches = self._matches(spelled) or [self._missing(spelled)]
+            self.listing.files += matches
+            self.listing.ordered += matches
             return
         path = self._find(spelled) or self._missing(spelled)
         if path.lower().endswith(_OTHER_LANGUAGES):
@@ -174,7 +175,7 @@ class _Reader:
             self.listing.folders.append(path)
         else:
             self.listing.files.append(path)
-            self.listing.ordered.add(path)
+            self.listing.ordered.append(path)
 
     def _whole_path(self, line: int, word: str, rest: list[tuple[int, str]]) -> str:
         """A path with spaces is often left without quotes."""

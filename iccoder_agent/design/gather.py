@@ -87,7 +87,7 @@ def _configured(index: Index, designs: Sequence[Design]) -> Listing:
             index.source(path)
     except IccoderError as error:
         raise IccoderError(f"{PROJECT_FILE}: {error}") from None
-    return replace(listing, lists=[], ordered=set(), read_earlier=listing.lists)
+    return replace(listing, lists=[], read_earlier=listing.lists)
 
 
 def _set_defines(listing: Listing, design: Design) -> None:
@@ -142,7 +142,7 @@ class _Assembly:
         named = [*listing.files]
         for library in listing.folders if bench else (*listing.folders, *listing.libraries):
             named += [it.path for it in self._index.readable_sources(library) if is_settings(it) or not bench]
-        closure.add([*(path for path in named if path not in bench or path in listing.ordered), *bench])
+        closure.add([*(path for path in named if path not in bench), *bench])
         if not closure.compiled:
             raise IccoderError("No source was named; give a .v or .sv file, a folder or a .f list.")
         tops = self._tops(top, bench or named)

@@ -47,7 +47,7 @@ def run_confined(
     timeout: float | None = None,
     watcher: Callable[[bytes], float | None] | None = None,
 ) -> Finished:
-    """`folder` is the one place that the child may write. `watcher` sees the output, and may give it seconds to live."""
+    """`folder` is the one place that the child may write. `watcher` sees the output, and may set a deadline."""
     cancel.check()
     limits = settings.limits
     process = _spawn(command, cwd, folder, Grants(grants.programs, grants.read, [str(folder)]), settings)

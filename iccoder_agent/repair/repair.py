@@ -22,7 +22,8 @@ from iccoder_agent.workspace.paths import Workspace
 
 _MOST_SUSPECTS = 20
 _MOST_REJECTIONS = 3
-_LEAST_RUNS = 8  # However long the trace took, there is time to simulate its best edit and to validate it.
+# However long the trace took, there is time to simulate its best edit and to validate it.
+_LEAST_SECONDS, _LEAST_RUNS = 2, 8
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def repair(
     runner = Runner(workspace, found.case, baseline, folder, stop)
     validator = Validator(runner, {mismatch.signal for mismatch in trace.mismatches}, worker, stop)
     search = Search(runner, validator, worker, stop, progress)
-    least = min(budget.seconds, 2 + _LEAST_RUNS * baseline.seconds)
+    least = min(max(budget.seconds, _LEAST_SECONDS), _LEAST_SECONDS + _LEAST_RUNS * baseline.seconds)
     timer = threading.Timer(max(least, budget.deadline - time.monotonic()), stop.request)
     with ExitStack() as stack, suppress(Cancelled):
         timer.start()

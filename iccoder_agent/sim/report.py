@@ -1,4 +1,4 @@
-"""The head of a run's report. A model may pass the whole report back as a log, so it is read here as well as written."""
+"""The head of a run's report. A model may pass the whole report back as a log, so it is read here too."""
 
 from iccoder_agent.sim.case import TestCase
 

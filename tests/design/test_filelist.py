@@ -94,3 +94,26 @@ def test_any_text_gives_workspace_files_or_a_clear_error(read, pieces):
         assert set(read("".join(pieces)).files) <= {*FILES, "sim/all.f"}
     except IccoderError as error:
         assert str(error).startswith("sim/all.f")
+
+
+@pytest.mark.parametrize(
+    "line", ["+parameter+tb.W=8", "-Ptb.W=8", "-P tb.W=8", "-pvalue+tb.W=8", "-defparam tb.W=8", "-gpg /tb/W=8"]
+)
+def test_parameters_in_each_tools_spelling(read, line):
+    assert read(line).parameters == {"tb.W": "8"}
+
+
+@pytest.mark.parametrize("line", ["+timescale+1ns/10ps", "-timescale=1ns/10ps", "--timescale 1ns/10ps"])
+def test_a_timescale_in_each_tools_spelling(read, line):
+    assert read(line).timescale == (-9, -11)
+
+
+def test_other_options_are_named_with_their_values_unless_they_change_nothing(read):
+    listing = read("-sverilog -assert svaext rtl/a.v\n-L work +notimingchecks\n-y gone -l run.log")
+    assert listing.files == ["rtl/a.v"]
+    assert [text.partition(" (")[0] for text in listing.unused] == [
+        "-assert svaext",
+        "-L work",
+        "+notimingchecks",
+        "-y gone",
+    ]

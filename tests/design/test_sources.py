@@ -76,3 +76,24 @@ def test_project_settings_apply_and_their_faults_name_the_file(project):
     for wrong in (Design(includes=["nope"]), Design(sources=["nope.v"]), Design(includes=[".."])):
         with pytest.raises(IccoderError, match=r"^iccoder\.toml: "):
             gathered(project, {}, designs=[wrong])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "module m; leaf\n`ifdef W\n#(4)\n`endif\nu(a); endmodule",
+        "module m;\n`ifdef W\nleaf\n`else\nother\n`endif\nu(a); endmodule",
+        "module m; leaf `PARAMETERS u(a); endmodule",
+        "`define PLACE(n) leaf n(a);\nmodule m; `PLACE(u) endmodule",
+        "module m; `PLACE(leaf, u) endmodule",
+    ],
+)
+def test_an_instance_is_seen_through_directives_and_macros(text):
+    assert "leaf" in scan(text).uses and "W" not in scan(text).uses
+
+
+def test_a_lists_top_is_used_and_what_is_not_used_is_named(project):
+    files = {"tb/tb.v": BENCH + "module tb2; endmodule", "all.txt": "rtl/dut.v -top tb2 +parameter+tb.W=1 +fast"}
+    sources = gathered(project, files, "all.txt")
+    assert sources.tops == ("tb2",) and not sources.parameters
+    assert all(word in " ".join(sources.notes) for word in ("tb (tb/tb.v)", "tb.W", "+fast"))

@@ -24,7 +24,7 @@ from iccoder_agent.regress import cluster as cluster_module
 from iccoder_agent.regress import parcels
 from iccoder_agent.regress.cluster import ClusterExecutor
 from iccoder_agent.regress.local import LocalExecutor
-from iccoder_agent.regress.model import Job
+from iccoder_agent.sim.case import Job, TestCase
 
 PASSES, HANGS = '$display("PASS");', "forever #1;"
 CHECKS_MEMORY = 'if (m[0] === 8\'h5a) $display("PASS"); else $display("FAIL");'
@@ -90,12 +90,12 @@ def cluster(scheduler):
     until(lambda: not scheduler.client.nthreads())
 
 
-def job(project, name, body, **fields):
+def job(project, name, body, seeds=(None,), **fields):
     bench = f"tb/{name}.v"
     project.write(
         bench, f"module {name}; reg [7:0] m[0:0]; reg [255:0] s; integer n;\ninitial begin {body} end endmodule\n"
     )
-    return Job(name, gather(Index(project.workspace()), bench, bench), **fields)
+    return Job(TestCase(name, gather(Index(project.workspace()), bench, bench), **fields), seeds)
 
 
 def run(project, address, jobs, cancel=None, **options):

@@ -39,7 +39,7 @@ def test_configured_tests(project):
         "gone.v": False, "hang.v": False, "known": True, "mended": False, "typo": False, "wide (seed 7)": True,
     }  # fmt: skip
     assert tests["hang.v"].verdict == "timeout" and "WIDHT" in tests["typo"].first_error
-    assert "it reads +rounds=" in tests["hang.v"].first_error
+    assert "It reads +rounds=" in tests["hang.v"].first_error
     assert "gone.v does not exist" in tests["gone.v"].first_error
     assert tests["wide (seed 7)"].rerun == "iccoder-agent regress wide --seed 7"
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from iccoder_agent.sim.log.reader import Judgement, classify, evidence_lines, judge
+from iccoder_agent.sim.log.reader import classify, evidence_in, read_log
 
 SENTENCES = [
     "t={t} addr={a:04x} data={b:08x} err=0",
@@ -35,11 +35,15 @@ def lines_of(sentence, count):
 )
 def test_a_repeated_sentence_never_hides_a_line_that_reads_otherwise(sentence, odd_one):
     lines = [*lines_of(sentence, 900), odd_one, "TEST PASSED"]
-    assert list(evidence_lines("\n".join(lines))) == [(line, found) for line in lines if (found := classify(line))]
+    assert list(evidence_in(lines, None)) == [(at, found) for at, line in enumerate(lines) if (found := classify(line))]
 
 
 def test_one_wrong_value_among_many_right_ones_fails():
     wrong = "[70] check 12: expected 00001234, got 00001235"
     lines = lines_of(SENTENCES[1], 3000)
-    assert judge("\n".join([*lines, "TEST PASSED"])).verdict == "pass"
-    assert judge("\n".join([*lines, wrong, "TEST PASSED"])) == Judgement("fail", wrong)
+    assert read_log("\n".join([*lines, "TEST PASSED"])).verdict == "pass"
+    assert decision(read_log("\n".join([*lines, wrong, "TEST PASSED"]))) == ("fail", wrong)
+
+
+def decision(log):
+    return log.verdict, log.line

@@ -73,7 +73,7 @@ def test_file_tasks_reach_nothing_closed(project, canary, sandbox, way):
 @each_sandbox
 def test_the_same_tasks_do_reach_ordinary_data(project, sandbox):
     project.write("data/a.hex", SECRET)
-    project.write("tb/b.hex", b"\xef\xbb\xbf0000beef\r\n")
+    project.write("tb/b.hex", b"0000beef\r\n")
     steps = f"{show('FILE')} {each_way(show, 'b.hex')['literal']} {each_way(overwrite, 'data/a.hex')['literal']}"
     result = simulate(project, sandbox, f'localparam FILE = "data/a.hex"; initial begin {steps} end')
     assert SECRET in result.structured["output"] and "0000beef" in result.structured["output"]

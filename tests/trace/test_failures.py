@@ -3,11 +3,12 @@
 import subprocess
 
 import pytest
-from iccoder_agent.trace.failures.log_clues import parse_value, read_clues
 
 from iccoder_agent.replay.recording import Recording
+from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
 from iccoder_agent.trace.failures.locate import find_mismatches
+from iccoder_agent.trace.failures.printed_values import parse_value
 from iccoder_agent.wave.dump import open_dump
 
 DESIGN = """module step(input clk, input [7:0] d, output reg [7:0] q, output reg [3:0] a, output done, ser);
@@ -163,7 +164,7 @@ def read(project, log, dump_path):
     workspace = project.workspace()
     dump = open_dump(workspace, dump_path)
     design = load_design(workspace, sources_for_dump(workspace, "rtl", dump), dump)
-    return find_mismatches(design, dump, Recording(design.model, dump, design.names), read_clues(log))
+    return find_mismatches(design, dump, Recording(design.model, dump, design.names), read_log(log).failures)
 
 
 def assert_is_the_fault(found, ticks=1000, expected=0x25):

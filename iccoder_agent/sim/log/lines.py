@@ -51,7 +51,7 @@ def read_line(line: str) -> Evidence | None:
 
 
 def _read_long(line: str) -> Evidence | None:
-    """Wide values make most long lines. They are compared whole, and the words are read with short ones in their place."""
+    """Wide values make most long lines. They are compared whole, and the words are read without them."""
     words_alone = " ".join(_WIDE_VALUE.sub("2", line).split())
     found = {read_line(piece) for piece in textwrap.wrap(words_alone, _LONGEST, break_on_hyphens=False)}
     text = normalise(line)

@@ -46,7 +46,7 @@ def read_log(log: str, patterns: Patterns | None = None, files: Collection[str] 
     lines = log.split("\n")
     failing: list[int] = []
     last_pass = ""
-    for number, evidence in _evidence(lines, patterns):
+    for number, evidence in evidence_in(lines, patterns):
         if evidence == "pass":
             last_pass = lines[number].strip()
         elif len(failing) < _MOST_FAILING_LINES:
@@ -62,7 +62,7 @@ def read_log(log: str, patterns: Patterns | None = None, files: Collection[str] 
 
 
 def count_passes(log: str, patterns: Patterns | None = None) -> int:
-    return sum(evidence == "pass" for _, evidence in _evidence(without_colour(log).split("\n"), patterns))
+    return sum(evidence == "pass" for _, evidence in evidence_in(without_colour(log).split("\n"), patterns))
 
 
 def _failures(lines: list[str], failing: list[int]) -> tuple["Failure", ...]:
@@ -82,7 +82,7 @@ def _failures(lines: list[str], failing: list[int]) -> tuple["Failure", ...]:
     return tuple(found.values())
 
 
-def _evidence(lines: list[str], patterns: Patterns | None) -> Iterator[tuple[int, Evidence]]:
+def evidence_in(lines: list[str], patterns: Patterns | None) -> Iterator[tuple[int, Evidence]]:
     has_own_words = bool(patterns and (patterns.passes or patterns.fails))
     # A project's patterns may tell one number from another, so with them every line is read.
     has_patterns = has_own_words or bool(patterns and patterns.ignores)

@@ -2,7 +2,8 @@
 
 import re
 
-from iccoder_agent.design.logic import Bits, all_x, from_dump
+from iccoder_agent.design.logic import Bits, all_x
+from iccoder_agent.replay.values import from_dump
 
 _BASES = {"b": 2, "o": 8, "d": 10, "h": 16, "x": 16}
 

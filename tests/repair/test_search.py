@@ -130,3 +130,27 @@ def test_a_search_does_not_count_as_reading_a_persons_newer_edit(project):
         project.write(DIGIT, stale + "// mine\n")
         call("fix_search", rtlPath="rtl", tbPath=BENCH)
         assert "changed on disk" in call("file_write", path=DIGIT, content=stale).text
+
+
+LIMIT = "module limit(input [3:0] a, output y);\n  assign y = a > 4'd8;\nendmodule\n"
+SEEDED = """module {name}; reg [3:0] a = 8; wire y; integer seed = 8; limit u(a, y);
+initial begin if ($value$plusargs("seed=%d", seed)) a = seed;
+#10 if (y !== ({want})) $display("FAIL at %0t: y=%0d expected %0d", $time, y, !y); else $display("PASS"); end
+endmodule
+"""
+
+
+@pytest.mark.parametrize("other", ["tb_other", "tb_one"], ids=["another test", "its own"])
+def test_a_fix_that_breaks_one_seed_is_not_offered(project, other):
+    project.write("rtl/limit.v", LIMIT)
+    for name in {"tb_one", other}:
+        project.write(f"{name}.v", SEEDED.format(name=name, want="a > 8 || seed == 24"))
+    tables = [("tb_one", [24]), (other, [1, 8, 9])]
+    project.write("iccoder.toml", "".join(f'[[test]]\ntestbench = "{n}.v"\nseeds = {seeds}\n' for n, seeds in tables))
+    found = search(project, "tb_one.v", budget=4).structured
+    assert not found["fixes"] and any("(seed 8)" in note for note in found["notes"])
+
+
+def test_the_best_edit_is_simulated_although_the_trace_used_the_budget(project):
+    install(project, CARRY)
+    assert search(project, budget=0.001).structured["simulations"] >= 1
