@@ -18,9 +18,7 @@ WORST_RANK = {
     "async_fifo/empty-resets-low": 1,
     "async_fifo/sync-stage-one-bit": 1,
     "crc_framer/length-accumulates": 1,
-    "crc_framer/sequence-counts-stalls": 2,
     "dm_cache/mark-dirty-latch": 1,  # A structural fault with no cure.
-    "seq_divider/operands-crossed": 1,
     "seq_divider/stale-remainder": 1,  # Data is not checked while its `done` is low.
 }
 
