@@ -168,6 +168,8 @@ class Closure:
         def rank(path: str) -> tuple[int, int]:
             if path in listed:  # A macro or `timescale holds from where it stands.
                 return 1, listed[path]
+            if posixpath.dirname(path) in listed and self.files[path].facts.units:  # A -y folder is read last.
+                return 4, 0
             return 0 if self.files[path].facts.only_directives else 3 if path in self.bench else 2, 0
 
         for path in sorted(compiled, key=rank):

@@ -144,6 +144,7 @@ class _Reader:
             listing.include_folders.append(found)
         elif meaning == "library" and (found := self._find(value)):
             listing.libraries.append(found)
+            listing.ordered.append(found)
         elif meaning == "log or library":  # A library to Icarus, and a log to the others.
             listing.libraries += [found] if _SOURCE.search(value) and (found := self._find(value)) else []
         elif meaning == "suffix":

@@ -1,9 +1,9 @@
 import pytest
 
 from iccoder_agent.design import signal_roles as roles
+from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
-from iccoder_agent.design.sources import gather
 
 NAMES = {
     roles.is_clock_name: (

@@ -5,9 +5,9 @@ import random
 from stopwatch import BENCH, install
 
 from iccoder_agent.design.codegen import function
+from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
-from iccoder_agent.design.sources import gather
 from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings

@@ -141,7 +141,7 @@ def test_results_are_those_of_a_local_run_with_no_shared_files(project, cluster,
     local = {(it.job, it.seed): it for it in LocalExecutor(project.workspace()).run(jobs, Cancel())}
     remote = {(it.job, it.seed): it for it in run(project, cluster.address, jobs)}
     assert {key: it.verdict for key, it in remote.items()} == {key: it.verdict for key, it in local.items()}
-    assert [remote[it.name, None].verdict for it in jobs[:10]] == ["pass"] * 5 + ["fail"] * 3 + ["pass"] * 2
+    assert [remote[it.case.name, None].verdict for it in jobs[:10]] == ["pass"] * 5 + ["fail"] * 3 + ["pass"] * 2
     assert remote["t0", None].data == local["t0", None].data != {}
     assert not list((cluster.folder / "scratch").rglob("iccoder-*"))
 
@@ -165,7 +165,7 @@ def test_each_test_is_reported_once_when_a_worker_is_killed(project, cluster):
     cluster.kill(max(workers, key=simulators))
     found += results
     assert sorted((it.job, it.seed, it.verdict) for it in found) == [
-        (it.name, n, "pass") for it in jobs for n in it.seeds
+        (it.case.name, n, "pass") for it in jobs for n in it.seeds
     ]
 
 

@@ -2,8 +2,9 @@ import pytest
 from project import DEMO
 from regressing import Heard, bench, check, constant, expects, regress, verdicts
 
-from iccoder_agent.regress import model, running
+from iccoder_agent.regress import model
 from iccoder_agent.regress.grouping import signature
+from iccoder_agent.sim.icarus import simulator
 
 HANGS = bench('if (!$value$plusargs("rounds=%d", rounds)) forever #1;', "integer rounds;")
 
@@ -12,8 +13,8 @@ HANGS = bench('if (!$value$plusargs("rounds=%d", rounds)) forever #1;', "integer
 def test_one_compile_serves_every_seed_and_each_seed_repeats(project, monkeypatch):
     body = 'if ($value$plusargs("seed=%d", seed)) $display("%0d %0d %0d", seed, $urandom, $random);'
     project.write("tb.v", bench(body, "integer seed;").replace("#1;", ""))
-    compiles, real = [], running.compile_design
-    monkeypatch.setattr(running, "compile_design", lambda *arguments: compiles.append(1) or real(*arguments))
+    compiles, real = [], simulator.compile_design
+    monkeypatch.setattr(simulator, "compile_design", lambda *arguments: compiles.append(1) or real(*arguments))
     drawn = [test.log_tail.split()[:3] for test in regress(project, seeds=(1, 2, 3)).tests]
     assert len(compiles) == 1 and [row[0] for row in drawn] == ["1", "2", "3"]
     assert len({row[1] for row in drawn}) == len({row[2] for row in drawn}) == 3

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
+from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.logic import digits
 from iccoder_agent.design.slang_frontend import build_model
-from iccoder_agent.design.sources import gather
 from iccoder_agent.replay.machine import Machine
 
 WIDTHS = [1, 2, 3, 5, 8, 13, 32, 33, 70]

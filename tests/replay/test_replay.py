@@ -1,9 +1,9 @@
 import pytest
 from traced import replayed, simulate
 
+from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
-from iccoder_agent.design.sources import gather
 from iccoder_agent.replay.machine import Machine
 
 pytestmark = pytest.mark.icarus

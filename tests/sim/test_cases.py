@@ -18,7 +18,7 @@ SHOWS = """module tb;
 endmodule
 """
 ADDER = "module add #(parameter W = 4) (input [W-1:0] a, output [W-1:0] y);\nwire [3:0] s = a + 1;\nassign y = s;\nendmodule\n"
-ADDER_BENCH = """module tb; parameter W = 4; reg [W-1:0] a = -2; wire [W-1:0] y, want = a + 1'b1; add #(W) u(a, y);
+ADDER_BENCH = """module tb; parameter W = 4; reg [W-1:0] a = -2; wire [W-1:0] y; wire [W-1:0] want = a + 1'b1; add #(W) u(a, y);
 initial #1 if (y !== want) $display("FAIL at %0t: y = %h, expected %h", $time, y, want); else $display("PASS");
 endmodule
 """
