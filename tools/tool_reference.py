@@ -10,6 +10,7 @@ from iccoder_agent.handlers.tool import Tool
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/tools.md"
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_EMPTY: dict[str, object] = {"object": {}, "array": []}
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
 
 
@@ -27,8 +28,9 @@ def _reference(tool: Tool[Any]) -> str:
 
 
 def _row(name: str, field: dict[str, Any], required: bool) -> str:
+    field = field.get("anyOf", [{}])[0] | field  # An optional one may also be null.
     kind = ", ".join([field["type"], *(f"{sign} {field[key]}" for key, sign in _BOUNDS.items() if key in field)])
-    default = "required" if required else f"`{json.dumps(field['default'])}`"
+    default = "required" if required else f"`{json.dumps(field.get('default', _EMPTY.get(field['type'])))}`"
     return f"| `{name}` | {kind} | {default} | {_escaped(field['description'])} |"
 
 

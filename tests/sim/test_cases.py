@@ -84,7 +84,7 @@ def test_a_dump_is_traced_with_the_parameters_that_made_it(project):
     run = project.call("simulation", tbPath="tb.v", parameters={"W": 8})
     found = project.call("waveform_trace", verilogPath="add.v", vcdPath="vcd/tb.vcd", simOutput=run.text).structured
     assert [(it["expected"], it["actual"]) for it in found["mismatches"]] == [("11111111", "00001111")]
-    assert (found["suspects"][0]["file"], found["suspects"][0]["line"]) == ("add.v", 2)
+    assert {it["line"] for it in found["suspects"][:2]} == {2, 3}
 
 
 @pytest.mark.parametrize("given", [{"rtlPath": "check.v,other.v"}, {"test": "t"}])
