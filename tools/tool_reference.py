@@ -29,6 +29,7 @@ def _reference(tool: Tool[Any]) -> str:
 
 def _row(name: str, field: dict[str, Any], required: bool) -> str:
     field = field.get("anyOf", [{}])[0] | field  # An optional one may also be null.
+    field = {"type": ", ".join(field.get("enum", ()))} | field
     kind = ", ".join([field["type"], *(f"{sign} {field[key]}" for key, sign in _BOUNDS.items() if key in field)])
     default = "required" if required else f"`{json.dumps(field.get('default', _EMPTY.get(field['type'])))}`"
     return f"| `{name}` | {kind} | {default} | {_escaped(field['description'])} |"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 from iccoder_agent import __version__
-from iccoder_agent.workspace.settings import Limits, Mode, format_size, parse_size
+from iccoder_agent.workspace.settings import Limits, Mode, SimulatorName, format_size, parse_size
 
 _SIZE_LIMITS = {
     "max_file": "a text file",
@@ -162,7 +162,8 @@ def _add_shared(parser: argparse.ArgumentParser, *, with_defaults: bool) -> None
     add("tier", None, "the backend's service tier", ("lite", "syntaxic", "max", "auto"))
     add("frontend", "auto", "the Verilog parser of the tracer", ("auto", "slang", "pyverilog"))
     add("wave_reader", "auto", "the reader of dumps", ("auto", "wellen", "vcdvcd"))
-    add("sandbox", "auto", "how Icarus is confined", ("auto", "landlock", "bubblewrap", "check"))
+    add("simulator", "auto", "Icarus, and Verilator for what Icarus cannot build (auto)", get_args(SimulatorName))
+    add("sandbox", "auto", "how simulators are confined", ("auto", "landlock", "bubblewrap", "check"))
     add(
         "timeout",
         Limits.timeout,

@@ -18,7 +18,9 @@ from iccoder_agent.workspace.tasks import open_task
 
 def open_workspace(options: Namespace) -> Workspace:
     limits = Limits(**{limit.name: getattr(options, limit.name) for limit in fields(Limits)})
-    return Workspace(options.workspace, Settings(options.frontend, options.wave_reader, options.sandbox, limits))
+    return Workspace(
+        options.workspace, Settings(options.frontend, options.wave_reader, options.sandbox, options.simulator, limits)
+    )
 
 
 @contextmanager

@@ -32,6 +32,11 @@ class Closure:
             self._compile(path)
         self._pull_in_missing()
 
+    def add_module(self, name: str, near: str) -> None:
+        if name not in self.defined:
+            self._pull_in(name, near)
+            self._pull_in_missing()
+
     def order(self) -> tuple[str, ...]:
         return self._ordered(self._to_compile() or self.compiled)
 

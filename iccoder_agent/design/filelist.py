@@ -67,6 +67,8 @@ class Listing:
     lists: list[str] = field(default_factory=list)
     read_earlier: list[str] = field(default_factory=list)  # Lists that only offered their files.
     ordered: list[str] = field(default_factory=list)  # The files whose order a list has fixed.
+    native: list[str] = field(default_factory=list)  # C++ and .vlt files, which only Verilator takes.
+    data_files: dict[str, str] = field(default_factory=dict)  # The name that a run opens → the file.
     unused: list[str] = field(default_factory=list)
 
 

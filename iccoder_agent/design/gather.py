@@ -50,7 +50,8 @@ def gather(
     tests = [design for design in designs if isinstance(design, Test)]
     for test in tests:
         _set_defines(listing, test)
-    sources = _Assembly(index, listing, bench).run(top, _configured(index, tests).files, configured.files)
+    near = tests[0].testbench if tests else ""
+    sources = _Assembly(index, listing, bench).run(top, _configured(index, tests).files, configured.files, near)
     if len(bench) > len(split_paths(index, testbench or "")):
         _require_one_testbench(sources, testbench or "")
     return with_roles(sources, bench, roles or Roles())
@@ -136,14 +137,17 @@ class _Assembly:
         ]
         self.closure = Closure(index, listing, bench)
 
-    def run(self, top: str, own_files: list[str], offered_files: list[str]) -> Sources:
+    def run(self, top: str, own_files: list[str], offered_files: list[str], near: str = "") -> Sources:
         """`own_files` and `offered_files` are from iccoder.toml: the test's own sources, and all of them."""
         closure, listing, bench = self.closure, self._listing, self._bench
         named = [*listing.files]
-        for library in listing.folders if bench else (*listing.folders, *listing.libraries):
-            named += [it.path for it in self._index.readable_sources(library) if is_settings(it) or not bench]
+        takes_all = not bench and not top
+        for library in (*listing.folders, *listing.libraries) if takes_all else listing.folders:
+            named += [it.path for it in self._index.readable_sources(library) if is_settings(it) or takes_all]
         closure.add([*(path for path in named if path not in bench), *bench])
-        if not closure.compiled:
+        if top and not bench:
+            closure.add_module(top, near)
+        if not closure.compiled and not top:
             raise IccoderError("No source was named; give a .v or .sv file, a folder or a .f list.")
         tops = self._tops(top, bench or named)
         if bench and tops:
@@ -157,6 +161,7 @@ class _Assembly:
         return Sources(
             order=closure.order(), files=closure.files, includes=closure.includes,
             include_folders=tuple(dict.fromkeys(listing.include_folders)), defines=listing.defines, tops=tuple(tops),
+            native={path: self._index.source(path).text for path in listing.native}, data_files=listing.data_files,
             testbench=testbench, parameters=parameters, given_timescale=listing.timescale,
             data_folders=self._data_folders(testbench), notes=tuple(closure.notes), ambiguous=closure.ambiguous,
         )  # fmt: skip

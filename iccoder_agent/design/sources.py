@@ -21,6 +21,8 @@ class Sources:
     parameters: Mapping[str, str] = field(default_factory=dict)  # Of the first top, as Verilog literals.
     given_timescale: tuple[int, int] | None = None
     data_folders: tuple[str, ...] = ("",)  # Where a plain run might be started, likeliest first.
+    data_files: Mapping[str, str] = field(default_factory=dict)  # Placed by a project file: name → file.
+    native: Mapping[str, str] = field(default_factory=dict)  # C++ and .vlt files, for Verilator: path → text.
     bench_modules: frozenset[str] = frozenset()  # See `roles`.
     bench_files: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()

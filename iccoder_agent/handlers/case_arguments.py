@@ -10,13 +10,16 @@ from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.choice import choose_case
 from iccoder_agent.sim.resolve import Request, resolve
 from iccoder_agent.workspace.project import LARGEST_SEED, Scalar, load_project
+from iccoder_agent.workspace.settings import SimulatorName
 
 
 class CaseArguments(Arguments):
     rtl_path: Annotated[
         str, Meta(description="A file, a folder or a .f list; several with commas. Left out, sources are found.")
     ] = ""
-    tb_path: Annotated[str, Meta(description="The testbench's file. Needed unless `test` is given.")] = ""
+    tb_path: Annotated[
+        str, Meta(description="The testbench: Verilog, cocotb (.py) or C++. Not needed with `test`.")
+    ] = ""
     test: Annotated[str, Meta(description="A test's name, as `regress --list` shows it.")] = ""
     parameters: Annotated[dict[str, Scalar], Meta(description="Of the top module: name → number or string.")] = field(
         default_factory=dict
@@ -30,11 +33,12 @@ class CaseArguments(Arguments):
     )
     top: Annotated[str, Meta(description="The top module, if the testbench's file has several.")] = ""
     duration: Annotated[str, Meta(description="A limit on simulated time, such as 500ns; a bare number is ns.")] = ""
+    simulator: Annotated[SimulatorName, Meta(description="auto takes Verilator for what Icarus cannot build.")] = "auto"
 
     def request(self) -> Request:
         return Request(
             self.rtl_path, self.tb_path, self.test, self.parameters, self.defines, self.plusargs, self.seed, self.top,
-            self.duration,
+            self.duration, self.simulator,
         )  # fmt: skip
 
 

@@ -5,7 +5,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,11 +46,14 @@ def run_confined(
     cancel: Cancel,
     timeout: float | None = None,
     watcher: Callable[[bytes], float | None] | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> Finished:
     """`folder` is the one place that the child may write. `watcher` sees the output, and may set a deadline."""
     cancel.check()
     limits = settings.limits
-    process = _spawn(command, cwd, folder, Grants(grants.programs, grants.read, [str(folder)]), settings)
+    process = _spawn(
+        command, cwd, folder, Grants(grants.programs, grants.read, [str(folder)]), settings, environment or {}
+    )
     assert process.stdout
     output = bytearray()
     stopped_by: Stop | None = None
@@ -124,7 +127,7 @@ def _await_exit(pid: int, deadline: float) -> bool:
 
 
 def _spawn(
-    command: Sequence[str], cwd: Path, folder: Path, grants: Grants, settings: Settings
+    command: Sequence[str], cwd: Path, folder: Path, grants: Grants, settings: Settings, environment: Mapping[str, str]
 ) -> "subprocess.Popen[bytes]":
     sandbox = choose_sandbox(settings.sandbox)
     if sandbox == "bubblewrap":
@@ -138,7 +141,7 @@ def _spawn(
         return subprocess.Popen(
             ["/bin/sh", "-c", _LAUNCHER, "sh", *limits, sandbox, *command],
             stdin=lifeline, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd=cwd, start_new_session=True,
-            env={"PATH": "/usr/bin:/bin", "TMP": scratch, "TMPDIR": scratch, "LC_ALL": "C"},
+            env={"PATH": "/usr/bin:/bin", "TMP": scratch, "TMPDIR": scratch, "LC_ALL": "C", **environment},
         )  # fmt: skip
 
     try:

@@ -39,6 +39,15 @@ def choose_sandbox(wanted: str) -> Sandbox:
     raise EnvironmentFault(f"The sandbox {wanted!r} does not work on this machine; use --sandbox auto.")
 
 
+def require_strong_sandbox(wanted: str, what: str) -> None:
+    """For arbitrary code, which no check of its text can vouch for."""
+    if choose_sandbox(wanted) == "check":
+        raise EnvironmentFault(
+            f"{what} is arbitrary code, which runs only under a kernel sandbox; use Linux 5.13 or later, or install "
+            "bubblewrap, and leave --sandbox at auto."
+        )
+
+
 def sandbox_notes(wanted: str) -> list[str]:
     return [WEAK_SANDBOX_WARNING] if choose_sandbox(wanted) == "check" else []
 

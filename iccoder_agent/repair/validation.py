@@ -95,7 +95,7 @@ class Validator:
         """The nearest first."""
         case, index = self._runner.case, Index(self._runner.workspace)
         project, design = load_project(index.workspace), case.sources.files.keys() - case.sources.bench_files
-        own = index.workspace.find_file(case.name) or case.sources.testbench or ""
+        own = case.testbench
         found: list[Job] = []
         for test in sorted(all_tests(index, project), key=lambda test: distance(own, test.testbench)):
             try:

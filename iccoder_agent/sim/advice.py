@@ -13,7 +13,7 @@ _PLUSARG = re.compile(r'\$value\$plusargs\s*\(\s*"(\w+)=%')
 
 def next_step(index: Index, case: TestCase, result: RunResult) -> str:
     """A sentence, or nothing."""
-    folder = posixpath.dirname(case.sources.testbench or "")
+    folder = posixpath.dirname(case.testbench)
     if result.verdict == "timeout" and (wanted := _plusargs_not_given(case)):
         return f"It reads {', '.join(wanted[:5])}, so give it plusargs, with --plusarg or in {PROJECT_FILE}."
     if result.log.missing_data:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.sim.driver import Driver
 from iccoder_agent.workspace.project import Patterns
 
 Seed = int | None
@@ -24,6 +25,12 @@ class TestCase:
     timeout: float | None = None  # In place of the user's limit.
     expect_fail: bool = False
     notes: tuple[str, ...] = ()
+    simulator: str = "auto"
+    driver: Driver | None = None  # If there is one, `sources` is the design alone.
+
+    @property
+    def testbench(self) -> str:
+        return self.driver.path if self.driver else self.sources.testbench or ""
 
     @property
     def label(self) -> str:

@@ -11,7 +11,7 @@ import posixpath
 import re
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from iccoder_agent.design.sources import Sources
@@ -45,6 +45,10 @@ class FileUse:
     @property
     def named(self) -> tuple[str, ...]:
         return *self.loaded, *self.opened, *self.written
+
+    def __or__(self, other: "FileUse") -> "FileUse":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return FileUse(*(ours + theirs if isinstance(ours, tuple) else ours or theirs for ours, theirs in pairs))
 
     def is_only_loaded(self, name: str) -> bool:
         if name in self.opened or name in self.written:
@@ -92,7 +96,7 @@ def build_mirror(
         with suppress(OSError, IccoderError):  # The simulator then reports the file as missing.
             _bring(workspace, sources, use, name, mirror)
     if use.computed:
-        texts = [*(source.text for source in sources.files.values()), *(f'{value}"' for value in values)]
+        texts = [*(source.text for source in sources.files.values()), *(f'{it}"' for it in (*values, *use.strings))]
         # A link cannot be written through, so what may be a target is copied: any kind of file that a string names.
         targets = {found for it in texts for found in _SUFFIX_IN_A_STRING.findall(it)} if use.may_write else set()
         overlay = Overlay(workspace, cancel, with_files=use.may_load or use.may_open, copied_suffixes=targets)

@@ -7,7 +7,7 @@ OUTPUT_HEADING = "\nOutput:\n"
 
 
 def heading(case: TestCase, verdict: str, reason: str) -> list[str]:
-    bench = case.sources.testbench
+    bench = case.testbench
     subject = case.label if case.name == bench else f"{bench}, test {case.label}"
     return [f"{_VERDICT}{verdict} ({subject})", f"{_REASON}{reason[:300]}"]
 

@@ -14,6 +14,7 @@ from iccoder_agent.design.literals import literal, require_name, typed_literal
 from iccoder_agent.errors import IccoderError, UsageError
 from iccoder_agent.sim.case import Job, Seed, TestCase
 from iccoder_agent.sim.discovery import find_tests
+from iccoder_agent.sim.driver import Driver
 from iccoder_agent.workspace.project import Project, Scalar, Test
 
 
@@ -40,6 +41,7 @@ class Request:
     seed: Seed = None
     top: str = ""
     duration: str = ""
+    simulator: str = "auto"
 
 
 def all_tests(index: Index, project: Project) -> list[NamedTest]:
@@ -56,7 +58,15 @@ def job_of(index: Index, project: Project, named: NamedTest, request: Request | 
     request = request or Request()
     defines = {require_name(name, "macro"): value for name, value in request.defines.items()}
     test = msgspec.structs.replace(named.test, defines={**named.test.defines, **defines})
-    sources = gather(index, request.rtl, test.testbench, [project.design, test], request.top or test.top, project.roles)
+    test = msgspec.structs.replace(test, top=request.top or test.top)
+    test, driver = _with_driver(index, test, request.rtl)
+    bench = None if driver else test.testbench
+    sources = gather(index, request.rtl, bench, [project.design, test], test.top, project.roles)
+    if driver:
+        sources = replace(
+            sources, data_folders=tuple(dict.fromkeys((posixpath.dirname(driver.path), *sources.data_folders)))
+        )
+    choices = request.simulator, index.workspace.settings.simulator, test.simulator, project.design.simulator
     parameters = {name: literal(value) for name, value in test.parameters.items()}
     parameters |= {name: typed_literal(value) for name, value in request.parameters.items()}
     own_prefix = f"{sources.tops[0]}." if sources.tops else ""
@@ -68,6 +78,7 @@ def job_of(index: Index, project: Project, named: NamedTest, request: Request | 
         named.name, replace(sources, parameters={**sources.parameters, **parameters}), seeds[0], plusargs,
         project.patterns, request.duration.strip() or test.duration, test.timeout, test.expect_fail,
         (*sources.notes, *(f"+{it} was not used: the test's seed takes its place." for it in hidden)),
+        next((choice for choice in choices if choice != "auto"), "auto"), driver,
     )  # fmt: skip
     return Job(case, seeds)
 
@@ -76,6 +87,11 @@ def no_such_test(given: str, tests: Sequence[NamedTest]) -> UsageError:
     near = difflib.get_close_matches(given, [test.name for test in tests], 1, 0.5)
     advice = f"did you mean {near[0]!r}?" if near else "`regress --list` shows their names."
     return UsageError(f"No test matches {given!r}; {advice}")
+
+
+def _with_driver(index: Index, test: Test, rtl: str) -> tuple[Test, Driver | None]:
+    """For a testbench that is not Verilog, fills in what the test leaves unsaid, such as its top."""
+    return test, None
 
 
 def _requested(index: Index, project: Project, request: Request) -> list[NamedTest]:

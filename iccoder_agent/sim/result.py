@@ -12,6 +12,16 @@ Verdict = Literal["pass", "fail", "unchecked", "compile_error", "timeout"]
 
 
 @dataclass(frozen=True)
+class CaseResult:
+    """One of several cases that a run holds, as a cocotb module's."""
+
+    name: str
+    verdict: Literal["pass", "fail", "skipped"]
+    message: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
 class RunResult:
     verdict: Verdict
     reason: str  # The line that decided, or what else did.
@@ -23,6 +33,7 @@ class RunResult:
     dump: Path | None = None
     written: Sequence[Path] = ()
     seconds: float = 0.0
+    cases: Sequence[CaseResult] = ()
     # Each data file's name, as the testbench spells it, and its digest. None unless they are all known and stood still.
     data: Mapping[str, str] | None = None
 

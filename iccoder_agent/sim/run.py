@@ -8,10 +8,11 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import Finished, run_confined
-from iccoder_agent.process.confine import Grants, choose_sandbox
+from iccoder_agent.process.confine import Grants, choose_sandbox, require_strong_sandbox
 from iccoder_agent.sim.case import Seed, TestCase
 from iccoder_agent.sim.data_files import data_digests
 from iccoder_agent.sim.diagnostic import Diagnostic
+from iccoder_agent.sim.driver import Linkage
 from iccoder_agent.sim.fence import DURATION_REACHED, Separator
 from iccoder_agent.sim.harness import seed_plusargs
 from iccoder_agent.sim.icarus.simulator import IcarusSimulator
@@ -44,14 +45,19 @@ class Build:
             raise IccoderError("The testbench defines no module; name the file that holds its top module.")
         self._workspace, self._case, self._cancel = workspace, case, cancel
         self._simulator: Simulator = IcarusSimulator()
-        self._program = self._simulator.build(case, folder, options or BuildOptions(), workspace.settings, cancel)
+        options = options or BuildOptions()
+        if case.driver:
+            require_strong_sandbox(workspace.settings.sandbox, case.driver.path)
+            options = replace(options, linkage=case.driver.linkage(self._simulator.name, workspace, cancel))
+        self._linkage = options.linkage or Linkage(FileUse())
+        self._program = self._simulator.build(case, folder, options, workspace.settings, cancel)
         is_unconfined = choose_sandbox(workspace.settings.sandbox) == "check"
         if is_unconfined and (refusal := _unsafe_use(workspace, case.sources, self.file_use)):
             self._program = BuildFailure([Diagnostic("error", "", 0, refusal)])
 
     @property
     def file_use(self) -> FileUse:
-        return self._program.file_use if isinstance(self._program, Program) else FileUse()
+        return self._program.file_use | self._linkage.file_use if isinstance(self._program, Program) else FileUse()
 
     def run(self, seed: Seed, folder: Path, *, until_failure: bool = False, with_data: bool = False) -> RunResult:
         """`with_data` fills in `RunResult.data`, which costs two more reads of each data file."""
@@ -64,13 +70,15 @@ class Build:
     def _execute(self, program: Program, seed: Seed, folder: Path, until_failure: bool) -> RunResult:
         workspace, case = self._workspace, self._case
         plusargs = [*seed_plusargs(seed), *case.plusargs]  # $value$plusargs takes the first match.
-        mirror = build_mirror(workspace, case.sources, program.file_use, plusargs, folder, self._cancel)
+        mirror = build_mirror(workspace, case.sources, self.file_use, plusargs, folder, self._cancel)
         watcher, started = Watcher(case.patterns, until_failure), time.monotonic()
+        grants = Grants([*program.installation, *self._linkage.installation], [str(program.path), *mirror.readable])
+        environment = {**self._linkage.environment, **(case.driver.environment(seed, folder) if case.driver else {})}
         try:
             finished = run_confined(
                 [*program.command, *(f"+{argument}" for argument in plusargs)], cwd=mirror.cwd, folder=folder,
-                grants=Grants(program.installation, [str(program.path), *mirror.readable]),
-                settings=workspace.settings, cancel=self._cancel, timeout=case.timeout, watcher=watcher.see,
+                grants=grants, settings=workspace.settings, cancel=self._cancel, timeout=case.timeout,
+                watcher=watcher.see, environment=environment,
             )  # fmt: skip
             seconds = time.monotonic() - started
         finally:
@@ -82,11 +90,16 @@ class Build:
         log, notes = read_log(output, case.patterns, case.sources.files), mirror.notes
         if DURATION_REACHED.encode() in separator.ours:
             notes.append(f"The run ended at its duration, {case.duration}.")
-        return RunResult(
+        result = RunResult(
             *_verdict(finished, log, output, case, workspace.limits), self._simulator.name, output, log,
             diagnostics=[*program.warnings, *run_diagnostics(output, case.sources.files)], notes=notes,
             dump=dump if dump in written else None, written=[path for path in written if path != dump], seconds=seconds,
         )  # fmt: skip
+        return (
+            case.driver.judge(result, None if finished.stopped_by else finished.status, folder)
+            if case.driver
+            else result
+        )
 
     def _not_built(self, failure: BuildFailure) -> RunResult:
         first = next((str(item) for item in failure.diagnostics if item.severity == "error"), "it was not built")

@@ -8,6 +8,7 @@ from typing import Protocol
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.diagnostic import Diagnostic
+from iccoder_agent.sim.driver import Linkage
 from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.workspace.settings import Settings
 
@@ -16,6 +17,7 @@ from iccoder_agent.workspace.settings import Settings
 class BuildOptions:
     dump: bool = False
     timeout: float | None = None
+    linkage: Linkage | None = None  # Of the case's driver; `Build` fills it in.
 
 
 @dataclass(frozen=True)

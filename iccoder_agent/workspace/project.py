@@ -11,6 +11,7 @@ from iccoder_agent.errors import UsageError
 from iccoder_agent.workspace import text
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.protection import PROJECT_FILE
+from iccoder_agent.workspace.settings import SimulatorName
 
 Scalar = str | int | float | bool
 MOST_SEEDS, LARGEST_SEED = 100_000, 2**32 - 1
@@ -23,6 +24,7 @@ class Design(msgspec.Struct, forbid_unknown_fields=True):
     sources: list[str] = []
     includes: list[str] = []
     defines: dict[str, Scalar] = {}
+    simulator: SimulatorName = "auto"
 
 
 class Patterns(msgspec.Struct, forbid_unknown_fields=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Mode = Literal["plan", "ask", "agent", "auto"]
+SimulatorName = Literal["auto", "icarus", "verilator"]
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 _SIZE_UNITS = {"": 1, "k": KIB, "m": MIB, "g": GIB}
@@ -34,6 +35,7 @@ class Settings:
     frontend: str = "auto"
     wave_reader: str = "auto"
     sandbox: str = "auto"
+    simulator: str = "auto"
     limits: Limits = field(default_factory=Limits)
 
 

@@ -36,7 +36,8 @@ class IcarusSimulator:
             )
         if compiled.program is None:
             return BuildFailure(compiled.diagnostics, compiled.timed_out)
-        command = [icarus.vvp, "-n", "-i", str(compiled.program), "-vcd" if options.dump else "-none"]
+        modules = ["-m", options.linkage.vpi_module] if options.linkage else []
+        command = [icarus.vvp, "-n", "-i", *modules, str(compiled.program), "-vcd" if options.dump else "-none"]
         return Program(compiled.program, command, icarus.readable, file_use(compiled.program), compiled.diagnostics)
 
     def refusal(self, program: Program, output: str, case: TestCase) -> BuildFailure | None:
