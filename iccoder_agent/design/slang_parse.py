@@ -101,7 +101,9 @@ def _parse_as(sources: Sources, texts: dict[str, str], language: Any) -> Parsed:
         paths.setdefault(posixpath.normpath(posixpath.join(posixpath.dirname(_virtual(origin)), _ascii(name))), path)
     buffers = {virtual: manager.assignText(virtual, texts[path]) for virtual, path in paths.items()}
     preprocessor, lexer, options = parsing.PreprocessorOptions(), parsing.LexerOptions(), ast.CompilationOptions()
-    preprocessor.predefines = [f"{name}={value}" for name, value in {"__ICARUS__": "1", **sources.defines}.items()]
+    preprocessor.predefines = [
+        f"{name}={value}" for name, value in {sources.predefined: "1", **sources.defines}.items()
+    ]
     preprocessor.languageVersion = lexer.languageVersion = language
     flags = ast.CompilationFlags.None_
     for name in _FLAGS:

@@ -19,6 +19,7 @@ class Sources:
     tops: tuple[str, ...]
     testbench: str | None
     parameters: Mapping[str, str] = field(default_factory=dict)  # Of the first top, as Verilog literals.
+    predefined: str = "__ICARUS__"  # The simulator's own macro.
     given_timescale: tuple[int, int] | None = None
     data_folders: tuple[str, ...] = ("",)  # Where a plain run might be started, likeliest first.
     data_files: Mapping[str, str] = field(default_factory=dict)  # Placed by a project file: name → file.

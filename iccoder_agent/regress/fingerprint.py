@@ -7,14 +7,15 @@ from pathlib import Path
 
 from iccoder_agent import __version__
 from iccoder_agent.sim.case import TestCase
-from iccoder_agent.sim.icarus.simulator import IcarusSimulator
+from iccoder_agent.sim.icarus.install import icarus_stamp
+from iccoder_agent.sim.verilator.install import verilator_stamp
 from iccoder_agent.workspace.settings import Settings
 
 
 class Fingerprints:
     def __init__(self, settings: Settings) -> None:
         limits = settings.limits
-        tools = (__version__, _own_code(), IcarusSimulator().identity(), settings.sandbox)
+        tools = (__version__, _own_code(), icarus_stamp(), verilator_stamp(), settings.sandbox)
         self._base = (tools, limits.timeout, limits.max_log, limits.max_memory, limits.max_dump)
         self._of_text = functools.cache(_digest)  # Many tests share their design.
 
@@ -34,5 +35,5 @@ def _digest(text: str) -> str:
 def _own_code() -> str:
     """An install from a checkout can judge logs differently under the same version number."""
     package = Path(__file__).parents[1]
-    paths = sorted(package.glob("sim/**/*.py"))
+    paths = sorted([*package.glob("sim/**/*.py"), *package.glob("sim/**/*.cpp")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

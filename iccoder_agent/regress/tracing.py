@@ -78,6 +78,7 @@ def _trace(workspace: Workspace, worker: Worker, group: Group, job: Job, folder:
         raise IccoderError(f"run again with a dump, its verdict was {run.verdict}.")
     if not run.dump:
         raise IccoderError("the simulation ended before it wrote a dump.")
+    case = case.as_run_by(run.simulator)
     dump = run.dump.relative_to(workspace.root).as_posix()
     group.debugged = Debugged(test.verdict, test.first_error, case, run.simulator, dump)
     group.debugged.trace = worker.call(tracer.trace_run, workspace, case.sources, dump, run.log.failures, cancel=cancel)

@@ -35,13 +35,15 @@ class Runner:
     def quick(self, sources: Sources) -> RunResult:
         """With no dump. Where the first failure's time tells enough, the run stops there."""
         case = replace(self.case, sources=sources, timeout=self._timeout)
-        return self._run(case, BuildOptions(timeout=self._timeout), until_failure=self._is_timed)
+        return self._run(case, BuildOptions(timeout=self._timeout, runs_once=True), until_failure=self._is_timed)
 
     def patient(self, case: TestCase) -> RunResult:
-        return self._run(case, BuildOptions(), until_failure=True)
+        return self._run(case, BuildOptions(runs_once=True), until_failure=True)
 
     def dumped(self, sources: Sources) -> RunResult:
-        return self._run(replace(self.case, sources=sources), BuildOptions(dump=True), until_failure=False)
+        return self._run(
+            replace(self.case, sources=sources), BuildOptions(dump=True, runs_once=True), until_failure=False
+        )
 
     def verdicts(self, job: Job) -> list[str]:
         """One for each seed, from one build."""

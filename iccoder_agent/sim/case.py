@@ -27,6 +27,7 @@ class TestCase:
     notes: tuple[str, ...] = ()
     simulator: str = "auto"
     driver: Driver | None = None  # If there is one, `sources` is the design alone.
+    stands_in_for_icarus: bool = False  # Then `$stop` is an ordinary end, and not the failure that it is to Verilator.
 
     @property
     def testbench(self) -> str:
@@ -35,6 +36,12 @@ class TestCase:
     @property
     def label(self) -> str:
         return label_of(self.name, self.seed)
+
+    def as_run_by(self, simulator: str) -> "TestCase":
+        """With `auto` settled, and the macro by which sources tell the simulator."""
+        sources = replace(self.sources, predefined="VERILATOR" if simulator == "verilator" else "__ICARUS__")
+        stands_in = self.stands_in_for_icarus or (self.simulator == "auto" and not self.driver)
+        return replace(self, sources=sources, simulator=simulator, stands_in_for_icarus=stands_in)
 
     def with_texts(self, texts: Mapping[str, str]) -> "TestCase":
         """With those of the edited files that it uses."""

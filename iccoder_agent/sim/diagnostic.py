@@ -1,6 +1,8 @@
 """A simulator's message, placed in the user's own file."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 Kind = Literal["", "syntax", "unsupported", "unknown module", "declared twice", "missing include", "bad parameter"]
@@ -21,3 +23,11 @@ class Diagnostic:
 
     def as_json(self) -> dict[str, Any]:
         return {"severity": self.severity, "file": self.file, "line": self.line, "message": self.message}
+
+
+def classified(item: Diagnostic, patterns: Mapping[Kind, str]) -> Diagnostic:
+    """A pattern's group is the subject."""
+    for kind, pattern in patterns.items():
+        if found := re.search(pattern, item.message):
+            return replace(item, kind=kind, subject=next(filter(None, found.groups()), ""))
+    return item

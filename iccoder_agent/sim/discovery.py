@@ -6,12 +6,18 @@ from iccoder_agent.design.index import SOURCE_SUFFIXES, Index, SourceFile
 from iccoder_agent.design.roles import is_testbench_path, matches_path
 from iccoder_agent.design.scan import Unit
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.sim.verilator.cpp_bench import find_cpp_benches
 from iccoder_agent.workspace.project import Project, Test
 
 
 def find_tests(index: Index, project: Project) -> list[Test]:
     found = (Test(testbench=path) for path in _candidates(index, project) if _is_test(index, path))
-    return [*project.tests, *found]
+    named = {index.workspace.find_file(test.testbench) for test in project.tests}
+    others = find_cpp_benches(index) if project.regress.discover else []
+    others = [
+        it for it in others if it.testbench not in named and not matches_path(project.regress.exclude, it.testbench)
+    ]
+    return [*project.tests, *found, *others]
 
 
 def passed_over(index: Index, project: Project) -> list[str]:

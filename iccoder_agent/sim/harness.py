@@ -7,15 +7,14 @@ from fractions import Fraction
 from iccoder_agent.design.scan import format_exponent
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.sim.case import Seed
 from iccoder_agent.sim.fence import DURATION_REACHED, fenced
 from iccoder_agent.wave.times import UNITS, parse_time
 
 HARNESS_MODULE = "iccoder_harness"
-_SEED_PLUSARG = "iccoder_seed"
+SEED_PLUSARG = "iccoder_seed"
 # Called once with a seed, $urandom goes on from it when called with none. The factor sets near seeds apart.
 _SEEDING = f"""integer seed, skipped, drawn;
-initial if ($value$plusargs("{_SEED_PLUSARG}=%d", seed)) begin
+initial if ($value$plusargs("{SEED_PLUSARG}=%d", seed)) begin
     seed = (seed + 1) * 32'h9e3779b1; skipped = seed[15:0]; drawn = $urandom(seed);
     {{}}
 end"""
@@ -52,7 +51,3 @@ def duration_ticks(sources: Sources, duration: str) -> tuple[int, int]:
     if not 0 < ticks * 10 ** (tick - sources.precision) < 1 << 63:
         raise IccoderError(f"The duration {duration!r} is out of range; give one such as 500ns, or none.")
     return ticks, tick
-
-
-def seed_plusargs(seed: Seed) -> list[str]:
-    return [] if seed is None else [f"{name}={seed}" for name in ("seed", "SEED", _SEED_PLUSARG)]

@@ -17,6 +17,7 @@ _MOST_DUMPS = 100
 class Origin(msgspec.Struct):
     request: Request
     name: str  # Of the test, where the request stands for several.
+    simulator: str
     stamp: tuple[int, int] = (0, 0)
 
 
@@ -24,10 +25,10 @@ class _Stored(msgspec.Struct):
     dumps: dict[str, Origin] = {}
 
 
-def record_origin(workspace: Workspace, dumps: list[str], request: Request, name: str) -> None:
+def record_origin(workspace: Workspace, dumps: list[str], request: Request, name: str, simulator: str) -> None:
     with suppress(IccoderError, OSError), state.locked(workspace):
         kept = [(path, origin) for path, origin in _load(workspace).items() if path not in dumps]
-        kept += [(path, Origin(request, name, _stamp(workspace, path))) for path in dumps]
+        kept += [(path, Origin(request, name, simulator, _stamp(workspace, path))) for path in dumps]
         state.save(workspace, _FILE, _Stored(dict(kept[-_MOST_DUMPS:])), durable=False)
 
 

@@ -15,6 +15,7 @@ from iccoder_agent.errors import IccoderError, UsageError
 from iccoder_agent.sim.case import Job, Seed, TestCase
 from iccoder_agent.sim.discovery import find_tests
 from iccoder_agent.sim.driver import Driver
+from iccoder_agent.sim.verilator.cpp_bench import CPP_SUFFIXES, describe_cpp_bench
 from iccoder_agent.workspace.project import Project, Scalar, Test
 
 
@@ -91,6 +92,8 @@ def no_such_test(given: str, tests: Sequence[NamedTest]) -> UsageError:
 
 def _with_driver(index: Index, test: Test, rtl: str) -> tuple[Test, Driver | None]:
     """For a testbench that is not Verilog, fills in what the test leaves unsaid, such as its top."""
+    if test.testbench.lower().endswith(CPP_SUFFIXES):
+        return describe_cpp_bench(index, test)
     return test, None
 
 

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from iccoder_agent.design.index import SourceFile
@@ -10,11 +11,12 @@ from iccoder_agent.design.scan import calls, mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.sim.fence import fenced
 
-# A run has one dump, and it must be ours and whole. `$dumpflush` is a harmless statement to leave in their place.
+# A run has one dump, and it must be ours and whole. Only a call that adds a memory's words to it can stay.
 _DUMP_TASKS = (
     r"dump(?:file|vars|off|on|limit|all|ports\w*)|fsdb\w+|vcdplus\w*|shm_\w+|wlfdump\w+|"
     r"record(?:file|vars|on|off|setup)"
 )
+_NOTHING = '$write("")'
 _ALIAS = re.compile(r"iccoder-file-((?:[0-9a-f]{2})+)\.dat")
 _FILE_TASK_LITERAL = re.compile(r'\$(?:fopen\w?|readmem[hb]|writemem[hb])\s*\(\s*"( +)"')
 # A macro, a parameter or a string variable: each takes a value of any length.
@@ -24,12 +26,25 @@ _NAMED_LITERAL = re.compile(
 _DATA_FILE_NAME = re.compile(r"[^%]+\.(?:hex|mem|txt|dat|data|bin|mif|coe|csv|log|vec|tv|rom)", re.IGNORECASE)
 
 
-def write_copies(sources: Sources, folder: Path) -> None:
-    for path, source in sources.files.items():
-        includes = tuple((name, found) for (origin, name), found in sources.includes.items() if origin == path)
-        target = folder / path
+def staged_texts(sources: Sources, *, keeps_memory_dumps: bool = True, stop_finishes: bool = False) -> dict[str, str]:
+    includes: dict[str, list[tuple[str, str]]] = {path: [] for path in sources.files}
+    for (origin, name), found in sources.includes.items():
+        includes[origin].append((name, found))
+    return {
+        path: _rewritten(source, tuple(includes[path]), keeps_memory_dumps, stop_finishes)
+        for path, source in sources.files.items()
+    }
+
+
+def write_texts(texts: Mapping[str, str], folder: Path) -> None:
+    for path, text in texts.items():
+        target = Path(os.path.normpath(folder / path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(_rewritten(source, includes).encode("utf-8", "surrogateescape"))
+        target.write_bytes(text.encode("utf-8", "surrogateescape"))
+
+
+def as_argument(path: str) -> str:
+    return f"./{path}" if path[0] in "-+ " else path
 
 
 def real_name(literal: str) -> str:
@@ -43,7 +58,9 @@ def with_real_names(output: str) -> str:
 
 
 @functools.lru_cache(maxsize=32)
-def _rewritten(source: SourceFile, includes: tuple[tuple[str, str], ...]) -> str:
+def _rewritten(
+    source: SourceFile, includes: tuple[tuple[str, str], ...], keeps_memory_dumps: bool, stop_finishes: bool
+) -> str:
     text, found = source.text, dict(includes)
     edits = [(item.start, item.end, found[item.name]) for item in source.facts.includes if item.name in found]
     masked = mask(text)
@@ -56,10 +73,12 @@ def _rewritten(source: SourceFile, includes: tuple[tuple[str, str], ...]) -> str
         elif _DATA_FILE_NAME.fullmatch(name):
             edits += _aliased(text, *literal.span(1))
     for start, end in calls(masked, _DUMP_TASKS):
-        if re.match(r"\$dumpvars.*\[", masked[start:end], re.DOTALL):  # It adds a memory's words to our dump.
-            edits.append((start, end, f"if (1) begin {fenced(text[start:end] + ';')} end else $dumpflush"))
+        if keeps_memory_dumps and re.match(r"\$dumpvars.*\[", masked[start:end], re.DOTALL):
+            edits.append((start, end, f"if (1) begin {fenced(text[start:end] + ';')} end else {_NOTHING}"))
         else:
-            edits.append((start, end, "$dumpflush" + "".join(re.findall(r"\\?\n", masked[start:end]))))
+            edits.append((start, end, _NOTHING + "".join(re.findall(r"\\?\n", masked[start:end]))))
+    if stop_finishes:
+        edits += [(start, start + len("$stop"), "$finish") for start, _ in calls(masked, "stop")]
     pieces, position = [], 0
     for start, end, new in sorted(edits):
         if start >= position:

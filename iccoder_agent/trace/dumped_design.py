@@ -46,7 +46,7 @@ def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
         with suppress(IccoderError):  # The test may have been renamed since.
             for job in resolve(index, project, replace(origin.request, rtl=origin.request.rtl or rtl)):
                 if job.case.name == origin.name and _uses_any(index, job.case.sources, rtl):
-                    return job.case.sources
+                    return job.case.as_run_by(origin.simulator).sources
     designs = [project.design]
     alone = gather(index, rtl, None, designs)
     modules = {unit.name for source in alone.files.values() for unit in source.facts.units}
@@ -88,7 +88,16 @@ def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDes
     stamp = [source.text for source in sources.files.values()], sources.order, sources.tops, sources.testbench
     model, flow = _MODELS.get(
         sources.files,
-        repr((stamp, sources.defines, sources.parameters, sources.timescale, sorted(sources.bench_modules))),
+        repr(
+            (
+                stamp,
+                sources.defines,
+                sources.predefined,
+                sources.parameters,
+                sources.timescale,
+                sorted(sources.bench_modules),
+            )
+        ),
         lambda: _elaborate(sources),
     )
     moved = {}

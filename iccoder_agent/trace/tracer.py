@@ -48,6 +48,8 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequenc
         )
     trace = Trace(design.frontend, dump.tick, mismatches, bfs_levels(design, dump, mismatches, depth))
     trace.notes += [*dump.notes, *design.notes]
+    if sources.predefined == "VERILATOR":
+        trace.notes.append("Verilator has two states, so a value that would be X elsewhere shows as 0 or 1 here.")
     why = (
         _rank_by_replay(trace, recording, sources) if recording else "The pyverilog front end cannot replay the design"
     )

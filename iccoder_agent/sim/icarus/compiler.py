@@ -14,7 +14,7 @@ from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.harness import HARNESS_MODULE, harness_module
 from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.sim.icarus.messages import compile_diagnostics
-from iccoder_agent.sim.staging import write_copies
+from iccoder_agent.sim.staging import as_argument, staged_texts, write_texts
 from iccoder_agent.workspace.settings import Settings
 from iccoder_agent.workspace.text import decode_loosely
 
@@ -43,7 +43,7 @@ def compile_design(
     sources: Sources, folder: Path, options: CompileOptions, settings: Settings, cancel: Cancel
 ) -> Compiled:
     copies = folder / "src"
-    write_copies(sources, copies)
+    write_texts(staged_texts(sources), copies)
     unit, precision = map(format_exponent, sources.timescale)
     # Unlike a directive, this default outlives `resetall.
     (folder / "options.txt").write_text(f"+timescale+{unit}/{precision}\n")
@@ -80,7 +80,7 @@ def _attempt(
     command += [f"-P{sources.tops[0]}.{name}={value}".replace("\n", " ") for name, value in sources.parameters.items()]
     command += ["-i"] if options.ignore_missing else []
     command += [f"-s{top}" for top in (HARNESS_MODULE, *sources.tops)]
-    command += [*(f"./{path}" if path[0] in "-+ " else path for path in sources.order), "../last.v"]
+    command += [*map(as_argument, sources.order), "../last.v"]
     finished = run_confined(
         command, cwd=copies, folder=folder, grants=Grants(icarus.readable), settings=settings, cancel=cancel,
         timeout=options.timeout,

@@ -1,7 +1,6 @@
 """Finds the Icarus Verilog installation, and the files that it needs in order to run."""
 
 import functools
-import glob
 import os
 import re
 import shutil
@@ -10,11 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iccoder_agent.errors import EnvironmentFault
-
-_SYSTEM_FILES = (
-    "/bin", "/lib", "/lib32", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/libexec",
-    "/etc/ld.so.cache", "/etc/localtime", "/nix/store",
-)  # fmt: skip
+from iccoder_agent.process.system_files import installed_files
 
 
 @dataclass(frozen=True)
@@ -52,12 +47,11 @@ def _locate(search_path: str) -> Icarus:
             f"Icarus Verilog is not installed: {missing}. Install it with `sudo apt-get install iverilog`, "
             "`brew install icarus-verilog` or `conda install -c conda-forge iverilog`."
         )
-    prefix = glob.escape(str(iverilog.parent.parent))
-    # Never the prefix itself, nor its whole lib folder: under ~/.local that holds much more than Icarus.
-    parts = ("lib*/ivl*", "lib*/*/ivl*", "*-linux-*/ivl", "lib*/*.so*")
-    own = [path for part in parts for path in glob.glob(f"{prefix}/{part}")]
-    own = [path for path in own if not path.startswith(tuple(folder + "/" for folder in _SYSTEM_FILES))]
-    needed = re.compile(r"ivl|lib(?:stdc\+\+|gcc_s|z|bz2|readline|history|tinfow?|ncursesw?)\.so")
-    own = [path for path in own if needed.match(os.path.basename(path))]
-    paths = [path for path in (*_SYSTEM_FILES, str(iverilog), str(vvp), *own) if os.path.exists(path)]
-    return Icarus(str(iverilog), str(vvp), tuple(paths))
+    readable = installed_files(str(iverilog), ("lib*/ivl*", "lib*/*/ivl*", "*-linux-*/ivl"))
+    return Icarus(str(iverilog), str(vvp), (*readable, str(vvp)))
+
+
+def icarus_stamp() -> str:
+    """Changes with the installation, and is the same for the same one on another machine."""
+    icarus = find_icarus()
+    return f"{icarus_version(icarus)} {os.path.getsize(icarus.vvp)}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from iccoder_agent.sim.diagnostic import Diagnostic, Kind
+from iccoder_agent.sim.diagnostic import Diagnostic, Kind, classified
 
 # While it runs.
 REPORT = re.compile(r"(ERROR|FATAL|WARNING|INFO): (?:\./)*(.{1,300}?):(\d+): ?(.*)")
@@ -49,7 +49,4 @@ def compile_diagnostics(output: str, files: Collection[str]) -> list[Diagnostic]
 def _classified(item: Diagnostic) -> Diagnostic:
     if not item.file and (found := _BAD_PARAMETER.search(item.message)):
         return replace(item, kind="bad parameter", subject=next(filter(None, found.groups())))
-    for kind, pattern in _KINDS.items():
-        if found := re.search(pattern, item.message):
-            return replace(item, kind=kind, subject=next(filter(None, found.groups()), ""))
-    return item
+    return classified(item, _KINDS)

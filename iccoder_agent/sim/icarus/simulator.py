@@ -1,14 +1,13 @@
 """Icarus behind the simulator interface."""
 
-import os
 from pathlib import Path
 
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.sim.case import TestCase
-from iccoder_agent.sim.harness import harness
+from iccoder_agent.sim.harness import SEED_PLUSARG, harness
 from iccoder_agent.sim.icarus.compiler import CompileOptions, compile_design
-from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
+from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.sim.icarus.messages import compile_diagnostics
 from iccoder_agent.sim.icarus.program import file_use
 from iccoder_agent.sim.simulator import BuildFailure, BuildOptions, Program
@@ -17,10 +16,6 @@ from iccoder_agent.workspace.settings import Settings
 
 class IcarusSimulator:
     name = "icarus"
-
-    def identity(self) -> str:
-        icarus = find_icarus()
-        return f"Icarus {icarus_version(icarus)} {os.path.getsize(icarus.vvp)}"
 
     def build(
         self, case: TestCase, folder: Path, options: BuildOptions, settings: Settings, cancel: Cancel
@@ -39,6 +34,9 @@ class IcarusSimulator:
         modules = ["-m", options.linkage.vpi_module] if options.linkage else []
         command = [icarus.vvp, "-n", "-i", *modules, str(compiled.program), "-vcd" if options.dump else "-none"]
         return Program(compiled.program, command, icarus.readable, file_use(compiled.program), compiled.diagnostics)
+
+    def seed_plusarg(self, seed: int) -> str:
+        return f"{SEED_PLUSARG}={seed}"
 
     def refusal(self, program: Program, output: str, case: TestCase) -> BuildFailure | None:
         """Only vvp knows which system tasks exist."""

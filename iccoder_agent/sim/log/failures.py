@@ -68,12 +68,14 @@ class Failure:
 
 
 def read_failure(line: str, above: list[str], below: list[str]) -> Failure:
+    stamp = ""
     failure = Failure(line.strip()[:_LONGEST], above=above)
     if report := read_report(failure.line):
         failure.place, failure.line = (report.file, report.line), report.message
-        failure.ticks = next((stamp for stamp in map(time_stamp, below) if stamp is not None), None)
+        stamp = f"@{report.time} " if report.time else ""
+        failure.ticks = next((ticks for ticks in map(time_stamp, below) if ticks is not None), None)
     failure.below = [line[:_LONGEST] for line in below if not is_chatter(line)]
-    text = " ".join([failure.line, *takewhile(_is_detail, failure.below)])
+    text = " ".join([stamp + failure.line, *takewhile(_is_detail, failure.below)])
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     if cycle := _CYCLE.search(text):
         failure.cycle = int(cycle[1] or cycle[2])

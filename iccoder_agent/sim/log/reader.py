@@ -58,14 +58,14 @@ def read_log(log: str, patterns: Patterns | None = None, files: Collection[str] 
         return _from_summary(ending) or (Log("pass", last_pass) if last_pass else Log())
     missing = dict.fromkeys(filter(None, (notices.missing_file(lines[number]) for number in failing)))
     count = next(filter(None, map(tallies.failed_count, reversed(ending.values()))), len(failing))
-    return Log("fail", lines[failing[0]].strip(), _failures(lines, failing), count, tuple(missing))
+    return Log("fail", lines[failing[0]].strip(), _failures(lines, failing, files), count, tuple(missing))
 
 
 def count_passes(log: str, patterns: Patterns | None = None) -> int:
     return sum(evidence == "pass" for _, evidence in evidence_in(without_colour(log).split("\n"), patterns))
 
 
-def _failures(lines: list[str], failing: list[int]) -> tuple["Failure", ...]:
+def _failures(lines: list[str], failing: list[int], files: Collection[str]) -> tuple["Failure", ...]:
     from iccoder_agent.sim.log.failures import read_failure  # Its patterns are slow to compile, and most logs pass.
 
     found: dict[str, Failure] = {}
@@ -76,6 +76,8 @@ def _failures(lines: list[str], failing: list[int]) -> tuple["Failure", ...]:
         if (context := (lines[number], *below[:_NEARBY_LINES])) not in seen:
             seen.add(context)
             it = read_failure(lines[number], above[-_NEARBY_LINES:], below[:_NEARBY_LINES])
+            if it.place:
+                it.place = notices.source_named(it.place[0], files) or it.place[0], it.place[1]
             found.setdefault(repr((lines[number], it.ticks, it.time, it.expected, it.actual, it.pairs)), it)
         if len(found) == _MOST_FAILURES:
             break
