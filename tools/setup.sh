@@ -39,15 +39,18 @@ missing_packages() {
         have git || echo git
         have bwrap || [ "$(uname -s)" != Linux ] || echo bubblewrap
         have chromium || echo chromium
+        have verilator || [ -x "$private/verilator/usr/bin/verilator" ] || echo verilator
+        have g++ || have clang++ || echo g++
+        have make || echo make
     fi
 }
 
 name_the_step() {
     names=$(echo "$*" | sed 's/python3-pip-whl/python3-pip/')
     if [ "$(uname -s)" = Darwin ]; then
-        step="brew install $(echo "$names" | sed 's/iverilog/icarus-verilog/; s/python3-pip/python/')"
+        step="brew install $(echo "$names" | sed 's/iverilog/icarus-verilog/; s/g++/gcc/; s/python3-pip/python/')"
     elif have dnf; then
-        step="sudo dnf install $names"
+        step="sudo dnf install $(echo "$names" | sed 's/g++/gcc-c++/')"
     elif have pacman; then
         step="sudo pacman -S $(echo "$names" | sed 's/python3-pip/python-pip/')"
     elif have zypper; then
@@ -104,7 +107,12 @@ install_privately() {
     mkdir -p "$scratch/lists/partial" "$scratch/cache/archives/partial"
     own_apt -qq update >"$scratch/update.log" 2>&1 || cat "$scratch/update.log" >&2
     for package in "$@"; do
-        if [ "$package" = iverilog ]; then folder=icarus; else folder=tools; fi
+        case $package in
+        iverilog) folder=icarus ;;
+        verilator) folder=verilator ;;
+        g++ | make) stop "$package works only where it is installed. Have root run: apt-get install g++ make" ;;
+        *) folder=tools ;;
+        esac
         unpack "$package" "$private/$folder"
         # shellcheck disable=SC2016
         case $package in
@@ -174,7 +182,7 @@ find_python
 # shellcheck disable=SC2046
 install_system_packages $(missing_packages)
 install_python_packages
-PATH=$venv/bin:$PATH:$private/icarus/usr/bin
+PATH=$venv/bin:$PATH:$private/icarus/usr/bin:$private/verilator/usr/bin
 
 case $goal in
 demo) exec iccoder-agent demo "$@" ;;

@@ -99,7 +99,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     command("undo", "records:undo", "take back the latest change made by a tool", json=False)
     log = command("log", "records:log", "list what was run, approved and changed")
     log.add_argument("-n", "--last", type=_count, default=50, metavar="N", help="how many entries (50)")
-    command("doctor", "doctor:doctor", "report on Icarus, the sandbox, the libraries and the backend")
+    command("doctor", "doctor:doctor", "report on the simulators, the sandbox, the libraries and the backend")
     command("demo", "demo:demo", "debug and fix the bundled example in a temporary folder", json=False)
     for child in commands.choices.values():
         _add_shared(child, with_defaults=False)

@@ -20,6 +20,7 @@ from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
+from iccoder_agent.sim.verilator.install import find_verilator
 from iccoder_agent.ui.terminal import inert, print_json
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
@@ -35,6 +36,9 @@ def doctor(options: Namespace) -> int:
         "agent": lambda: ("ok", f"iccoder-agent {__version__} on Python {sys.version.split()[0]}"),
         "workspace": lambda: _workspace(workspace),
         "icarus": lambda: _icarus(workspace),
+        "verilator": lambda: _verilator(workspace),
+        "cocotb": lambda: _extra("cocotb", "Python testbenches need it here, or in the project's own .venv"),
+        "fusesoc": lambda: _extra("fusesoc", ".core files need it"),
         "sandbox": lambda: _sandbox(workspace),
         "libraries": _libraries,
         "backend": lambda: check_backend(options.backend, workspace.limits),
@@ -61,21 +65,45 @@ def _workspace(workspace: Workspace) -> Finding:
 
 def _icarus(workspace: Workspace) -> Finding:
     icarus = find_icarus()
+    _trial_run(workspace, "icarus", icarus.iverilog)
+    return "ok", f"Icarus Verilog {icarus_version(icarus)} at {icarus.iverilog} ran a trial testbench"
+
+
+def _verilator(workspace: Workspace) -> Finding:
+    """Only some designs need it, so its absence is no problem."""
+    try:
+        verilator = find_verilator()
+        _trial_run(workspace, "verilator", verilator.program)
+    except IccoderError as error:
+        return "warning", f"{error} Modern SystemVerilog and C++ testbenches need it."
+    return "ok", f"Verilator {verilator.version} at {verilator.program} and {verilator.compiler} ran a trial testbench"
+
+
+def _trial_run(workspace: Workspace, simulator: str, program: str) -> None:
     with tempfile.TemporaryDirectory(prefix="iccoder-") as root:
         Path(root, "tb.v").write_text('module tb; initial $display("PASS"); endmodule\n')
         scratch = Workspace(root, workspace.settings)
+        case = TestCase("", gather(Index(scratch), "", "tb.v"), simulator=simulator)
         with run_folder(scratch) as folder:
-            outcome = run_case(scratch, TestCase("", gather(Index(scratch), "", "tb.v")), folder, Cancel(), dump=False)
-    if outcome.verdict != "pass":
-        raise IccoderError(
-            f"{icarus.iverilog} fails a trial run ({outcome.reason}); reinstall it, or try another --sandbox."
-        )
-    return "ok", f"Icarus Verilog {icarus_version(icarus)} at {icarus.iverilog} ran a trial testbench"
+            result = run_case(scratch, case, folder, Cancel(), dump=False)
+    if result.verdict != "pass":
+        raise IccoderError(f"{program} fails a trial run ({result.reason}); reinstall it, or try another --sandbox.")
+
+
+def _extra(name: str, use: str) -> Finding:
+    try:
+        return "ok", f"{name} {metadata.version(name)}"
+    except metadata.PackageNotFoundError:
+        return "warning", f"not installed; {use}. In a clone of iccoder-agent, run `pip install '.[{name}]'`."
 
 
 def _sandbox(workspace: Workspace) -> Finding:
     sandbox = choose_sandbox(workspace.settings.sandbox)
-    return ("warning", f"check. {WEAK_SANDBOX_WARNING}") if sandbox == "check" else ("ok", f"{sandbox} confines Icarus")
+    return (
+        ("warning", f"check. {WEAK_SANDBOX_WARNING}")
+        if sandbox == "check"
+        else ("ok", f"{sandbox} confines the simulators")
+    )
 
 
 def _libraries() -> Finding:
@@ -85,6 +113,6 @@ def _libraries() -> Finding:
             found.append(f"{name} {metadata.version(name)}")
         except metadata.PackageNotFoundError:
             missing.append(name)
-    return "warning" if missing else "ok", ", ".join(found) + f"; not on this platform: {', '.join(missing)}" * bool(
-        missing
-    )
+    if missing:
+        return "warning", f"{', '.join(found)}; not on this platform: {', '.join(missing)}"
+    return "ok", ", ".join(found)

@@ -188,6 +188,8 @@ def _list(workspace: Workspace, selection: Selection, as_json: bool) -> int:
 
 def _rerun_options(workspace: Workspace) -> list[str]:
     words = [] if workspace.root == Path.cwd() else ["--workspace", str(workspace.root)]
+    if workspace.settings.simulator != "auto":
+        words += ["--simulator", workspace.settings.simulator]
     for limit in fields(Limits):
         if (value := getattr(workspace.limits, limit.name)) != limit.default:
             words += [f"--{limit.name.replace('_', '-')}", str(value).removesuffix(".0")]

@@ -14,11 +14,13 @@ from iccoder_agent.workspace.settings import SimulatorName
 
 
 class CaseArguments(Arguments):
+    always_asked_for = ("rtlPath", "tbPath")
+
     rtl_path: Annotated[
-        str, Meta(description="A file, a folder or a .f list; several with commas. Left out, sources are found.")
+        str, Meta(description="A file, a folder or a .f list; several with commas. If empty, sources are found.")
     ] = ""
     tb_path: Annotated[
-        str, Meta(description="The testbench: Verilog, cocotb (.py) or C++. Not needed with `test`.")
+        str, Meta(description="The testbench: Verilog, cocotb (.py) or C++. May be empty with `test`.")
     ] = ""
     test: Annotated[str, Meta(description="A test's name, as `regress --list` shows it.")] = ""
     parameters: Annotated[dict[str, Scalar], Meta(description="Of the top module: name → number or string.")] = field(

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 import msgspec
 
@@ -23,7 +23,8 @@ _CUT_MARK = re.compile(r"\n\[… (\d{1,12}) lines left out: (.{1,300}) …\]\n".
 
 
 class Arguments(msgspec.Struct, rename="camel"):
-    pass
+    # The backend's spec requires these, and so do our schemas, although a call is understood without them.
+    always_asked_for: ClassVar[tuple[str, ...]] = ()
 
 
 Args = TypeVar("Args", bound=Arguments)
@@ -134,6 +135,7 @@ class Tool(Generic[Args]):
 
     def schema(self) -> dict[str, Any]:
         schema: dict[str, Any] = msgspec.json.schema(self.arguments)["$defs"][self.arguments.__name__]
+        schema["required"] = [*schema["required"], *self.arguments.always_asked_for]
         return {key: value for key, value in schema.items() if key != "title"}
 
 

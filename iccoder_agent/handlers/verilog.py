@@ -151,7 +151,7 @@ SYNTAX_CHECK = Tool(
 SIMULATION = Tool(
     "simulation",
     "write",
-    "Compile and run a testbench with Icarus Verilog, judge its log, and leave a dump of every signal. "
+    "Compile and run a testbench with Icarus Verilog or Verilator, judge its log, and leave a dump of every signal. "
     "Missing modules, packages and includes are found in the workspace.",
     SimulationArguments,
     "Simulate {tbPath} {test}",

@@ -24,3 +24,9 @@ def installed_files(program: str, parts: Iterable[str] = ()) -> tuple[str, ...]:
     own += [path for path in glob.glob(f"{prefix}/lib*/*.so*") if _RUNTIME_LIBRARY.match(os.path.basename(path))]
     own = [path for path in own if not path.startswith(tuple(folder + "/" for folder in _SYSTEM_FILES))]
     return tuple(path for path in (*_SYSTEM_FILES, program, *own) if os.path.exists(path))
+
+
+def private_programs(name: str) -> str:
+    """Where the set-up script unpacks a simulator for a user who is not root."""
+    home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    return f"{home}/iccoder-agent/{name}/usr/bin"

@@ -8,7 +8,7 @@ import queue
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
@@ -16,9 +16,9 @@ from typing import Any
 from iccoder_agent.errors import EnvironmentFault, IccoderError, UsageError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.regress import parcels, remote
+from iccoder_agent.regress.fingerprint import simulators_stamp
 from iccoder_agent.regress.model import SeedResult
 from iccoder_agent.sim.case import Job
-from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
 from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.workspace.paths import Workspace
 
@@ -107,9 +107,7 @@ class _Run:
         self._pending: dict[Any, _Batch] = {}
         self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._parcels: dict[frozenset[str] | None, Any] = {}
-        self._icarus = "unknown"
-        with suppress(EnvironmentFault):
-            self._icarus = icarus_version(find_icarus())
+        self._simulators = simulators_stamp()
 
     def results(self, batches: Sequence[_Batch], cancel: Cancel) -> Iterator[SeedResult]:
         for batch in batches:
@@ -132,7 +130,7 @@ class _Run:
     def _start(self, batch: _Batch, use: FileUse | None) -> list[SeedResult]:
         """Gives results only if the batch cannot be started."""
         settings = self._workspace.settings
-        order = pickle.dumps(remote.Order(batch.job, settings, self._icarus))
+        order = pickle.dumps(remote.Order(batch.job, settings, self._simulators))
         try:
             parcel = use and self._parcel(batch.job, use)
             future = self._submit(

@@ -15,7 +15,7 @@ from iccoder_agent.workspace.settings import Settings
 class Fingerprints:
     def __init__(self, settings: Settings) -> None:
         limits = settings.limits
-        tools = (__version__, _own_code(), icarus_stamp(), verilator_stamp(), settings.sandbox)
+        tools = (__version__, _own_code(), simulators_stamp(), settings.sandbox)
         self._base = (tools, limits.timeout, limits.max_log, limits.max_memory, limits.max_dump)
         self._of_text = functools.cache(_digest)  # Many tests share their design.
 
@@ -25,6 +25,10 @@ class Fingerprints:
         sources = replace(case.sources, files={}, notes=(), bench_modules=frozenset(), bench_files=frozenset())
         rest = replace(case, name="", sources=sources, seed=None, expect_fail=False, notes=())
         return _digest(repr((self._base, files, rest)))
+
+
+def simulators_stamp() -> str:
+    return f"{icarus_stamp()} {verilator_stamp()}"
 
 
 def _digest(text: str) -> str:

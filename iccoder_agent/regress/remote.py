@@ -14,10 +14,11 @@ from iccoder_agent import __version__
 from iccoder_agent.errors import Cancelled, EnvironmentFault, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.confine import choose_sandbox
+from iccoder_agent.regress.fingerprint import simulators_stamp
 from iccoder_agent.regress.model import SeedResult
 from iccoder_agent.regress.running import JobRunner
 from iccoder_agent.sim.case import Job
-from iccoder_agent.sim.icarus.install import find_icarus, icarus_version
+from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.workspace.paths import Workspace
@@ -30,7 +31,7 @@ _CANCEL_CHECK_SECONDS = 0.1
 class Order:
     job: Job
     settings: Settings
-    icarus: str  # The client's version, under which it caches passes.
+    simulators: str  # The client's, under which it caches passes.
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ def _run(root: Path, order: Order, parcel: bytes | None, cancel: Cancel) -> list
         if parcel is None and runner.build and runner.build.file_use != FileUse():
             return runner.build.file_use
         results = [runner.run(seed) for seed in order.job.seeds]
-    is_same_icarus = icarus_version(find_icarus()) == order.icarus != "unknown"
-    return results if is_same_icarus else [replace(result, data=None) for result in results]
+    is_alike = simulators_stamp() == order.simulators
+    return results if is_alike else [replace(result, data=None) for result in results]
 
 
 def _unpack(parcel: Parcel, workspace: Workspace) -> None:

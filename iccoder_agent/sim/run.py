@@ -11,7 +11,7 @@ from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import Finished, run_confined
 from iccoder_agent.process.confine import Grants, choose_sandbox
 from iccoder_agent.sim.case import Seed, TestCase
-from iccoder_agent.sim.data_files import data_digests
+from iccoder_agent.sim.data_files import data_digests, data_file
 from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.fence import DURATION_REACHED, Separator
 from iccoder_agent.sim.log.notices import run_diagnostics
@@ -96,6 +96,9 @@ class Build:
         if finished.status and (refusal := simulator.refusal(program, output, case)):
             return refusal
         log, notes = read_log(output, case.patterns, case.sources.files), [*built.notes, *program.notes, *mirror.notes]
+        if log.verdict == "fail" and not log.missing_data:  # A C++ bench may swallow the simulator's own warning.
+            absent = (name for name in self.file_use.loaded if not data_file(workspace, case.sources, name))
+            notes += (f"The sources load {real_name(name)}, which is not in the workspace." for name in absent)
         if DURATION_REACHED.encode() in separator.ours:
             notes.append(f"The run ended at its duration, {case.duration}.")
         result = RunResult(

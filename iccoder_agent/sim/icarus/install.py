@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iccoder_agent.errors import EnvironmentFault
-from iccoder_agent.process.system_files import installed_files
+from iccoder_agent.process.system_files import installed_files, private_programs
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,9 @@ def icarus_version(icarus: Icarus) -> str:
     return match[1].decode(errors="replace").strip() if match else "unknown"
 
 
-def private_install() -> Path:
-    """Where the set-up script unpacks Icarus for a user who is not root."""
-    return Path(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")) / "iccoder-agent/icarus"
-
-
 @functools.cache
 def _locate(search_path: str) -> Icarus:
-    found = shutil.which("iverilog", path=search_path) or shutil.which("iverilog", path=private_install() / "usr/bin")
+    found = shutil.which("iverilog", path=search_path) or shutil.which("iverilog", path=private_programs("icarus"))
     # Both programs come from one folder: vvp rejects programs compiled by another version.
     iverilog = Path(os.path.realpath(found or "iverilog"))
     vvp = iverilog.with_name("vvp")

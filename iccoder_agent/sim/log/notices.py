@@ -20,16 +20,17 @@ class Report(NamedTuple):
     file: str
     line: int
     message: str
+    before: str  # What a `$write` left on the line.
     time: str = ""  # As %t printed it.
 
 
 def read_report(line: str) -> Report | None:
     if ": " in line and (found := icarus.REPORT.search(line)):
         severity = "error" if found[1] == "FATAL" else found[1].lower()
-        return Report(severity, found[2], int(found[3]), found[4])
+        return Report(severity, found[2], int(found[3]), found[4], line[: found.start()])
     if ": " in line and (found := verilator.REPORT.search(line)):
         severity = "error" if found[2] == "Fatal" else found[2].lower()
-        return Report(severity, found[3], int(found[4]), found[5], found[1] or "")
+        return Report(severity, found[3], int(found[4]), found[5], line[: found.start()], found[1] or "")
     return None
 
 

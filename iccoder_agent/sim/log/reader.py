@@ -126,7 +126,7 @@ def _built_in(line: str) -> Evidence | None:
         return "fail"
     if notices.is_chatter(line):
         return None
-    return read_line(report.message if report and line.startswith(report.severity.upper()) else line)
+    return read_line(f"{report.before} {report.message}" if report else line)
 
 
 def _ending(log: str, patterns: Patterns | None) -> dict[str, str]:

@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass
 
 from iccoder_agent.errors import EnvironmentFault
-from iccoder_agent.process.system_files import installed_files
+from iccoder_agent.process.system_files import installed_files, private_programs
 
 HOW_TO_INSTALL = "`sudo apt-get install verilator g++` or `conda install -c conda-forge verilator`"
 _COMPILERS = ("g++", "clang++", "c++", f"{os.uname().machine}-conda-linux-gnu-g++")
@@ -35,13 +35,17 @@ class Verilator:
 
 
 def find_verilator() -> Verilator:
-    return _locate(os.environ.get("PATH", os.defpath))
+    return _locate(_search_path())
 
 
 def verilator_stamp() -> str:
     """Changes with the installation, and costs no process."""
-    found = filter(None, map(shutil.which, ("verilator", "verilator_bin")))
+    found = filter(None, (shutil.which(name, path=_search_path()) for name in ("verilator", "verilator_bin")))
     return repr([os.path.getsize(path) for path in found])
+
+
+def _search_path() -> str:
+    return f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{private_programs('verilator')}"
 
 
 @functools.cache
@@ -56,9 +60,10 @@ def _locate(search_path: str) -> Verilator:
         found = f"is version {version[1]}" if version else "does not run"
         raise EnvironmentFault(f"{script} {found}, and 5 or later is needed; install it with {HOW_TO_INSTALL}.")
     # An unpacked or moved install still names the place that it was built for.
-    roots = f"{os.path.dirname(folder)}/share/verilator", _ask(script, "--getenv", "VERILATOR_ROOT").strip()
-    root = next((path for path in roots if os.path.isfile(f"{path}/include/verilated.h")), None)
-    if root is None:
+    root = f"{os.path.dirname(folder)}/share/verilator"
+    if not os.path.isdir(root):
+        root = _ask(script, "--getenv", "VERILATOR_ROOT").strip()
+    if not os.path.isfile(f"{root}/include/verilated.h"):
         raise EnvironmentFault(f"Verilator's include folder is missing; reinstall it with {HOW_TO_INSTALL}.")
     compiler = next(filter(None, (shutil.which(name, path=search_path) for name in _COMPILERS)), None)
     if compiler is None:
