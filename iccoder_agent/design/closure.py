@@ -1,12 +1,15 @@
 """Everything that some files need, found in the workspace and put in compile order."""
 
+import functools
 import posixpath
 import re
 from dataclasses import dataclass, field
 
+from iccoder_agent.design.conditions import conditions_at, unmet
 from iccoder_agent.design.filelist import Listing
 from iccoder_agent.design.index import HEADER_SUFFIXES, Index, SourceFile, defined_names, nearest
-from iccoder_agent.design.scan import Unit
+from iccoder_agent.design.places import Places
+from iccoder_agent.design.scan import Unit, mask
 
 
 def is_settings(source: SourceFile) -> bool:
@@ -48,6 +51,23 @@ class Closure:
     def instantiated(self) -> set[str]:
         return set().union(*(source.facts.uses for source in self.files.values()))
 
+    def settle_ties(self) -> None:
+        """A tie is no guess if every use of the name is behind an `ifdef that nothing meets."""
+        macros = {*self.listing.defines, *(name[1:] for name in self.defined if name[0] == "`")}
+        for name, tied in list(self.ambiguous.items()):
+            pattern = re.compile(rf"(?<![\w$.]){re.escape(name)}(?![\w$])")
+            texts = [
+                mask(source.text) for path, source in self.files.items() if path != tied[0] and name in source.text
+            ]
+            uses = [conditions_at(text, found.start()) for text in texts for found in pattern.finditer(text)]
+            if uses and all(unmet(conditions, macros) for conditions in uses):
+                del self.ambiguous[name]
+            else:
+                self.notes.append(
+                    f"{name} is defined in {tied[0]}, which was used, and in {', '.join(tied[1:4])}; "
+                    "name the right file among the sources."
+                )
+
     def _to_compile(self) -> list[str]:
         """A file that another includes is not compiled as well, unless an `ifdef skips that `include."""
         macros = {*self.listing.defines, "__ICARUS__", *(name[1:] for name in self.defined if name[0] == "`")}
@@ -77,6 +97,7 @@ class Closure:
         if path in self.files and not again:
             return
         source = self.files[path] = self.files.get(path) or self.index.source(path)
+        self._take_defines(path)
         for name in defined_names(source.facts):
             self.defined.setdefault(name, path)
         through_macros = [*source.facts.macro_strings, *(value.strip('"') for value in self.listing.defines.values())]
@@ -85,6 +106,12 @@ class Closure:
             if found := self._find_include(path, name):
                 self.includes[path, name] = found
                 self._load(found)
+
+    def _take_defines(self, path: str) -> None:
+        """A project file may give a macro to some files only, but there is one compilation for all."""
+        for name, value in self.listing.file_defines.get(path, {}).items():
+            if (used := self.listing.defines.setdefault(name, value)) != value:
+                self.notes.append(f"{path} is compiled with {name}={used}, not with its own {name}={value}.")
 
     def _find_include(self, origin: str, name: str) -> str | None:
         name = re.sub(r"\\+", "/", name)
@@ -98,8 +125,9 @@ class Closure:
         return self.index.workspace.find_file(matches[0]) if matches else None
 
     def _pull_in_missing(self) -> None:
-        tried: set[str] = {f"`{name}" for name in self.listing.defines}
+        tried: set[str] = set()
         while True:
+            tried |= {f"`{name}" for name in self.listing.defines}
             wanted = [
                 (name, path)
                 for path in self.files
@@ -127,13 +155,10 @@ class Closure:
             self._compile(tied[0])
             if len({self.index.source(path).text for path in tied}) > 1:
                 self.ambiguous[name] = tuple(tied)
-                self.notes.append(
-                    f"{name} is defined in {tied[0]}, which was used, and in {', '.join(tied[1:4])}; "
-                    "name the right file among the sources."
-                )
 
     def _candidates(self, name: str, origins: list[str]) -> list[str]:
         offered = self.index.places_defining(name, (*self.listing.folders, *self.listing.libraries))
+        offered = offered or Places(self._listed_definers.get(name, ()))
         clashing: list[str] = []
         for circle in (offered or self.index.places_defining(name)).outwards(origins):
             paths = list(circle)
@@ -144,6 +169,10 @@ class Closure:
                 return free
             clashing = clashing or paths
         return clashing
+
+    @functools.cached_property
+    def _listed_definers(self) -> dict[str, list[str]]:
+        return self.index.listed_definers(tuple(self.listing.listed))
 
     def _clashes(self, path: str) -> bool:
         return any(unit.name in self.defined for unit in self.index.source(path).facts.units)

@@ -7,9 +7,10 @@ import fnmatch
 import os
 import posixpath
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
 
+from iccoder_agent.design.foreign import IP_SUFFIXES, VHDL_SUFFIXES, require_not_foreign
 from iccoder_agent.design.literals import typed_literal
 from iccoder_agent.design.scan import parse_timescale
 from iccoder_agent.errors import IccoderError
@@ -17,12 +18,13 @@ from iccoder_agent.workspace import text
 from iccoder_agent.workspace.paths import Workspace
 
 LIST_SUFFIXES = (".f", ".flist", ".lst", ".vf", ".list", ".files", ".filelist", ".scr", ".vc", ".cf", ".cmd")
+NATIVE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".vlt")
 
 _TOKEN = re.compile(r'/\*.*?(?:\*/|\Z)|(?://|\#)[^\n]*|((?:"[^"\n]*"|(?!(?<=\.[vf])//|(?<=\.sv)//)[^\s"])+)', re.DOTALL)
 _SOURCE = re.compile(r"\.s?vh?$")
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|\((\w+)\)|(\w+))")
 _SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASS|PWD|KEY|CRED|AUTH|PIN|OTP|CODE", re.IGNORECASE)
-_OTHER_LANGUAGES = (".vhd", ".vhdl", ".c", ".cc", ".cpp")
+_OTHER_LANGUAGES = VHDL_SUFFIXES + IP_SUFFIXES + NATIVE_SUFFIXES
 _DEEPEST = 50
 _MOST_WORDS_IN_A_PATH = 16
 # Each tool's spelling → what it means. The value is the next word, or follows `=`.
@@ -58,9 +60,11 @@ class Listing:
     files: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)  # Files and folders that are used only if needed.
     folders: list[str] = field(default_factory=list)  # Likewise, but their files of bare `define lines always count.
+    listed: list[str] = field(default_factory=list)  # By a project file: like `folders`, which go first.
     library_suffixes: list[str] = field(default_factory=list)
     include_folders: list[str] = field(default_factory=list)
     defines: dict[str, str] = field(default_factory=dict)
+    file_defines: dict[str, dict[str, str]] = field(default_factory=dict)  # Set only if that file is taken.
     parameters: dict[str, str] = field(default_factory=dict)  # `NAME` or `top.NAME` → a Verilog literal
     timescale: tuple[int, int] | None = None
     tops: list[str] = field(default_factory=list)
@@ -70,6 +74,17 @@ class Listing:
     native: list[str] = field(default_factory=list)  # C++ and .vlt files, which only Verilator takes.
     data_files: dict[str, str] = field(default_factory=dict)  # The name that a run opens → the file.
     unused: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def extend(self, other: "Listing") -> None:
+        """Where the two differ, `other` wins."""
+        for item in fields(self):
+            ours, theirs = getattr(self, item.name), getattr(other, item.name)
+            if isinstance(ours, list):
+                ours += theirs
+            elif isinstance(ours, dict):
+                ours |= theirs
+        self.timescale = other.timescale or self.timescale
 
 
 def tokens(content: str) -> Iterator[tuple[int, str]]:
@@ -100,14 +115,27 @@ def read_list(workspace: Workspace, path: str, listing: Listing, parents: tuple[
             raise IccoderError(f"{path}:{line}: {error}") from None
 
 
+def read_words(workspace: Workspace, origin: str, given: Sequence[str], listing: Listing) -> None:
+    """A compiler's arguments, found in the file `origin`. They were not written for us, so none is an error."""
+    words = [*enumerate(filter(None, given))][::-1]
+    reader = _Reader(workspace, (origin,), listing, has_lines=False)
+    while words:
+        position, word = words.pop()
+        try:
+            reader.take(position, word, words)
+        except IccoderError:
+            listing.unused.append(f"{word} ({origin})")
+
+
 @dataclass
 class _Reader:
     workspace: Workspace
     chain: tuple[str, ...]
     listing: Listing
+    has_lines: bool = True
 
     def take(self, line: int, word: str, rest: list[tuple[int, str]]) -> None:
-        place = f"{self.chain[-1]}:{line}"
+        place = f"{self.chain[-1]}:{line}" if self.has_lines else self.chain[-1]
         if word in _SPELLINGS:
             if not rest:
                 raise IccoderError(f"{word} needs a value after it.")
@@ -164,15 +192,15 @@ class _Reader:
 
     def _source(self, line: int, word: str, rest: list[tuple[int, str]]) -> None:
         spelled = self._whole_path(line, word, rest)
-        if "*" in spelled:
-            matches = self._matches(spelled) or [self._missing(spelled)]
-            self.listing.files += matches
-            self.listing.ordered += matches
-            return
-        path = self._find(spelled) or self._missing(spelled)
-        if path.lower().endswith(_OTHER_LANGUAGES):
-            raise IccoderError(f"{spelled} is not Verilog, so Icarus cannot compile it; use a list without it.")
-        if path.lower().endswith(LIST_SUFFIXES):
+        found = self._matches(spelled) if "*" in spelled else [*filter(None, [self._find(spelled)])]
+        for path in found or [self._missing(spelled)]:
+            self._file(path)
+
+    def _file(self, path: str) -> None:
+        require_not_foreign(path)
+        if path.lower().endswith(NATIVE_SUFFIXES):
+            self.listing.native.append(path)
+        elif path.lower().endswith(LIST_SUFFIXES):
             read_list(self.workspace, path, self.listing, self.chain)
         elif self.workspace.is_folder(path):
             self.listing.folders.append(path)

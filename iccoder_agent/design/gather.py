@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from iccoder_agent.design.closure import Closure, is_settings
-from iccoder_agent.design.filelist import LIST_SUFFIXES, Listing, read_list
+from iccoder_agent.design.filelist import LIST_SUFFIXES, NATIVE_SUFFIXES, Listing, read_list
+from iccoder_agent.design.foreign import VHDL_SUFFIXES, require_not_foreign
 from iccoder_agent.design.index import HEADER_SUFFIXES, SOURCE_SUFFIXES, Index, SourceFile
 from iccoder_agent.design.literals import require_name
+from iccoder_agent.design.projects.reading import read_target
 from iccoder_agent.design.roles import with_roles
 from iccoder_agent.design.scan import Unit, mask, scan
 from iccoder_agent.design.sources import Sources
@@ -35,7 +37,7 @@ def gather(
     configured = _configured(index, designs)
     listing = replace(configured, files=[], folders=[], libraries=[])
     for spelled in split_paths(index, rtl):
-        _add_path(index, spelled, listing)
+        _add_path(index, spelled, listing, is_named=True)
     design_files, listing.files = listing.files, []
     for spelled in split_paths(index, testbench or ""):
         if index.workspace.is_folder(path := index.workspace.resolve(spelled)):
@@ -50,6 +52,7 @@ def gather(
     tests = [design for design in designs if isinstance(design, Test)]
     for test in tests:
         _set_defines(listing, test)
+        listing.data_files |= _data_files(index, test)
     near = tests[0].testbench if tests else ""
     sources = _Assembly(index, listing, bench).run(top, _configured(index, tests).files, configured.files, near)
     if len(bench) > len(split_paths(index, testbench or "")):
@@ -94,15 +97,40 @@ def _configured(index: Index, designs: Sequence[Design]) -> Listing:
 def _set_defines(listing: Listing, design: Design) -> None:
     kept = {name: value for name, value in listing.defines.items() if name not in design.defines}
     listing.defines = kept | define_values(design.defines)
+    if design.defines:
+        listing.file_defines = {
+            path: {name: value for name, value in own.items() if name not in design.defines}
+            for path, own in listing.file_defines.items()
+        }
 
 
-def _add_path(index: Index, spelled: str, listing: Listing) -> None:
+def _data_files(index: Index, test: Test) -> dict[str, str]:
+    found = {}
+    for name, spelled in test.data.items():
+        if not (path := index.workspace.find_file(spelled)):
+            raise IccoderError(f"{PROJECT_FILE}: {spelled}, in data, is not a file in the workspace; correct the path.")
+        found[posixpath.normpath(re.sub(r"\\+", "/", name))] = path
+    return found
+
+
+def _add_path(index: Index, spelled: str, listing: Listing, *, is_named: bool = False) -> None:
+    """What the caller named goes before what a project file lists for the testbench."""
+    if target := read_target(index, spelled):
+        listing.extend(target.listing)
+        listing.folders += target.listing.listed if is_named else []
+        listing.notes += [f"Sources and settings come from {target.path}.", *target.absent[:_MOST_NAMED]]
+        return
     path = index.workspace.resolve(spelled)
     if index.workspace.is_folder(path):
         if not index.readable_sources(path):
+            for other in index.files(path):
+                if other.lower().endswith(VHDL_SUFFIXES):
+                    require_not_foreign(other)
             raise IccoderError(f"The folder {path} holds no .v or .sv file; name the design's folder or files.")
         listing.folders.append(path)
         listing.include_folders.append(path)
+    elif path.lower().endswith(NATIVE_SUFFIXES):
+        listing.native.append(path)
     elif _is_list(index, path):
         read_list(index.workspace, path, listing)
     else:
@@ -112,6 +140,7 @@ def _add_path(index: Index, spelled: str, listing: Listing) -> None:
 def _is_list(index: Index, path: str) -> bool:
     if path.lower().endswith(SOURCE_SUFFIXES + HEADER_SUFFIXES + LIST_SUFFIXES):
         return path.lower().endswith(LIST_SUFFIXES)
+    require_not_foreign(path)
     source = index.source(path)
     return not source.facts.units and not re.search("[;`]", mask(source.text))
 
@@ -144,27 +173,46 @@ class _Assembly:
         takes_all = not bench and not top
         for library in (*listing.folders, *listing.libraries) if takes_all else listing.folders:
             named += [it.path for it in self._index.readable_sources(library) if is_settings(it) or takes_all]
+        named += self._listed_settings(named)
         closure.add([*(path for path in named if path not in bench), *bench])
+        for name in listing.tops if bench and not top else ():
+            if name in self._index.listed_definers(tuple(listing.listed)):
+                closure.add_module(name, bench[0])
         if top and not bench:
             closure.add_module(top, near)
         if not closure.compiled and not top:
+            if listing.notes:
+                reasons = " ".join([*listing.notes, *(f"Not usable: {it}." for it in listing.unused[:_MOST_NAMED])])
+                raise IccoderError(f"The project has no Verilog to compile; name one that has. {reasons}")
             raise IccoderError("No source was named; give a .v or .sv file, a folder or a .f list.")
         tops = self._tops(top, bench or named)
         if bench and tops:
             if not top and not listing.tops:
-                tops += self._bring_checkers(tops, [*listing.files, *own_files])
-            self._note_idle_modules(tops, [*listing.files, *bench], offered_files)
+                tops += self._bring_checkers(tops, [*listing.files, *own_files, *self._listed_checkers(tops)])
+            self._note_idle_modules(tops, [*listing.files, *bench], [*offered_files, *self._listed_checkers(tops)])
         testbench = next((closure.defined[name] for name in tops if name in closure.defined), None) if bench else None
         parameters = self._parameters(tops)
+        closure.settle_ties()
         if listing.unused:
-            closure.notes.append(f"These options were not used: {_some(listing.unused)}.")
+            closure.notes.append(f"These options were not used: {_some([*dict.fromkeys(listing.unused)])}.")
         return Sources(
             order=closure.order(), files=closure.files, includes=closure.includes,
             include_folders=tuple(dict.fromkeys(listing.include_folders)), defines=listing.defines, tops=tuple(tops),
             native={path: self._index.source(path).text for path in listing.native}, data_files=listing.data_files,
             testbench=testbench, parameters=parameters, given_timescale=listing.timescale,
-            data_folders=self._data_folders(testbench), notes=tuple(closure.notes), ambiguous=closure.ambiguous,
+            data_folders=self._data_folders(testbench), ambiguous=closure.ambiguous,
+            notes=tuple(dict.fromkeys((*listing.notes, *closure.notes))),
         )  # fmt: skip
+
+    def _listed_settings(self, named: list[str]) -> list[str]:
+        """A project's files of bare `define lines, unless the caller named another of that name."""
+        taken = set(map(posixpath.basename, named))
+        found = self._index.once(_settings_among, tuple(self._listing.listed))
+        return [path for path in found if posixpath.basename(path) not in taken]
+
+    def _listed_checkers(self, tops: list[str]) -> list[str]:
+        reached = self._index.once(_scopes_reached, tuple(self._listing.listed))
+        return [path for top in tops for path in reached.get(top, ())]
 
     def _tops(self, top: str, paths: list[str]) -> list[str]:
         closure, listed = self.closure, list(dict.fromkeys(self._listing.tops))
@@ -224,6 +272,20 @@ class _Assembly:
         readers = [path for path, source in self.closure.files.items() if _DATA_FILE.search(source.text)]
         paths = ["", testbench or "", *self._listing.lists, *self._listing.read_earlier, *readers]
         return tuple(dict.fromkeys(map(posixpath.dirname, paths)))
+
+
+def _settings_among(index: Index, paths: tuple[str, ...]) -> list[str]:
+    return [source.path for path in paths for source in index.readable_sources(path) if is_settings(source)]
+
+
+def _scopes_reached(index: Index, paths: tuple[str, ...]) -> dict[str, list[str]]:
+    """For each first name of a dotted path, the files with a portless module that use it."""
+    table: dict[str, list[str]] = {}
+    for path in paths:
+        if any(unit.is_module and not unit.has_ports for unit in index.units(path)):
+            for name in set(re.findall(r"(?<![\w$.])(\w+)\s*\.", mask(index.source(path).text))):
+                table.setdefault(name, []).append(path)
+    return table
 
 
 def _some(items: Sequence[str]) -> str:

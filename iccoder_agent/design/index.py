@@ -1,23 +1,27 @@
 """Which file defines what. The workspace is searched only when the named files are not enough."""
 
+import fnmatch
 import functools
 import os
 import posixpath
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
+from iccoder_agent.design.generated import without_generated
 from iccoder_agent.design.places import Places
-from iccoder_agent.design.scan import FileFacts, scan
+from iccoder_agent.design.scan import FileFacts, Unit, scan
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace import text
 from iccoder_agent.workspace.paths import Workspace
 
-SOURCE_SUFFIXES = (".v", ".sv", ".vl", ".vlg", ".verilog")
+SOURCE_SUFFIXES = (".v", ".sv", ".vl", ".vlg", ".verilog", ".vt")
 HEADER_SUFFIXES = (".vh", ".svh", ".h", ".inc", ".svi")
 _CACHED_UP_TO = 64 * 1024
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,20 @@ class Index:
         self._definitions: dict[str, dict[str, list[str]]] = {}
         self._readable: dict[tuple[str, tuple[str, ...]], list[SourceFile]] = {}
         self._places: dict[tuple[str, tuple[str, ...] | None], Places] = {}
+        self._computed: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
+
+    def once(self, compute: Callable[..., _T], *arguments: Hashable) -> _T:
+        """`compute(self, *arguments)`, kept for as long as this view is. So is its error."""
+        with self._lock:
+            if (compute, arguments) not in self._computed:
+                try:
+                    self._computed[compute, arguments] = compute(self, *arguments)
+                except IccoderError as error:
+                    self._computed[compute, arguments] = error
+            if isinstance(found := self._computed[compute, arguments], IccoderError):
+                raise found.with_traceback(None)
+            return cast(_T, found)
 
     def source(self, path: str) -> SourceFile:
         if path not in self._sources:
@@ -50,8 +67,29 @@ class Index:
     def files(self, top: str = ".") -> list[str]:
         with self._lock:
             if top not in self._files:
-                self._files[top] = self.workspace.walk(top) if self.workspace.is_folder(top) else [top]
+                is_folder = self.workspace.is_folder(top)
+                self._files[top] = without_generated(self.workspace.walk(top)) if is_folder else [top]
             return self._files[top]
+
+    def with_suffix(self, *suffixes: str) -> list[str]:
+        return self.once(_with_suffix, suffixes)
+
+    def glob(self, pattern: str) -> list[str]:
+        """As in a shell: only `**` passes a slash."""
+        fixed = pattern[: min((pattern.index(mark) for mark in "*?[" if mark in pattern), default=len(pattern))]
+        try:
+            inside = self.files(self.workspace.resolve(posixpath.dirname(fixed) or "."))
+        except IccoderError:
+            return []
+        if "**" in pattern:
+            return fnmatch.filter(inside, pattern.replace("**/", "*"))
+        return [path for path in fnmatch.filter(inside, pattern) if path.count("/") == pattern.count("/")]
+
+    def units(self, path: str) -> tuple[Unit, ...]:
+        """None for a file that cannot be read."""
+        with suppress(IccoderError):
+            return self.source(path).facts.units
+        return ()
 
     def readable_sources(self, top: str = ".", suffixes: tuple[str, ...] = SOURCE_SUFFIXES) -> list[SourceFile]:
         with self._lock:
@@ -76,6 +114,10 @@ class Index:
                     for defined in defined_names(source.facts):
                         table[defined].append(source.path)
             return self._definitions[top].get(name, [])
+
+    def listed_definers(self, paths: tuple[str, ...]) -> dict[str, list[str]]:
+        """For each name, those of these files that define it."""
+        return self.once(_listed_definers, paths)
 
     def named(self, name: str) -> list[str]:
         """Files whose path ends with `name`, ignoring case as Windows does."""
@@ -110,6 +152,19 @@ class Index:
         for path in self.files():
             table[posixpath.basename(path).lower()].append(path)
         return table
+
+
+def _with_suffix(index: Index, suffixes: tuple[str, ...]) -> list[str]:
+    return [*dict.fromkeys(index.real_path(path) for path in index.files() if path.lower().endswith(suffixes))]
+
+
+def _listed_definers(index: Index, paths: tuple[str, ...]) -> dict[str, list[str]]:
+    table: dict[str, list[str]] = {}
+    for path in dict.fromkeys(paths):
+        with suppress(IccoderError):
+            for name in defined_names(index.source(path).facts):
+                table.setdefault(name, []).append(path)
+    return table
 
 
 def defined_names(facts: FileFacts) -> set[str]:

@@ -3,13 +3,14 @@
 import fnmatch
 import itertools
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.sim.case import Job
-from iccoder_agent.sim.resolve import NamedTest, all_tests, job_of, no_such_test
+from iccoder_agent.sim.discovery import discovery_notes
+from iccoder_agent.sim.resolve import NamedTest, all_tests, job_of, no_such_test, tests_on_request
 from iccoder_agent.workspace.project import Project
 from iccoder_agent.workspace.protection import PROJECT_FILE
 
@@ -22,15 +23,18 @@ class Selection:
 
 
 def plan(index: Index, project: Project, selection: Selection) -> list[NamedTest]:
-    tests = [replace(test, seeds=selection.seeds or test.seeds) for test in all_tests(index, project)]
-    if not tests:
-        raise IccoderError(
-            "No tests were found. Name each testbench's file tb_*, *_tb, tb.* or *_test and give its top module no "
-            f"ports, or list it as a [[test]] in {PROJECT_FILE}."
+    tests = all_tests(index, project)
+    spare = tests_on_request(index, project) if selection.patterns else []
+    if not tests and not spare:
+        advice = (
+            "A testbench is a module with no ports that drives a design; list any other as a [[test]] in "
+            f"{PROJECT_FILE}."
         )
+        raise IccoderError(" ".join(["No tests were found.", *(discovery_notes(index, project) or [advice])]))
     if selection.patterns:
-        wanted = {test.name for pattern in selection.patterns for test in _matching(tests, pattern)}
-        tests = [test for test in tests if test.name in wanted]
+        wanted = {test.name: test for pattern in selection.patterns for test in _matching(tests, spare, pattern)}
+        tests = [wanted[name] for name in sorted(wanted)]
+    tests = [replace(test, seeds=selection.seeds or test.seeds) for test in tests]
     part, parts = selection.shard
     turns = itertools.count()
     dealt = (replace(test, seeds=tuple(s for s in test.seeds if next(turns) % parts == part - 1)) for test in tests)
@@ -53,7 +57,7 @@ def unambiguous_job(index: Index, project: Project, planned: NamedTest) -> Job:
     return job
 
 
-def _matching(tests: list[NamedTest], given: str) -> list[NamedTest]:
+def _matching(tests: list[NamedTest], spare: list[NamedTest], given: str) -> list[NamedTest]:
     """The narrowest reading that matches anything, so that a test's name selects that test alone."""
     pattern = posixpath.normpath(given.replace("\\", "/"))
 
@@ -61,11 +65,13 @@ def _matching(tests: list[NamedTest], given: str) -> list[NamedTest]:
         names = (test.name, test.testbench, posixpath.basename(test.testbench))
         return any(fnmatch.fnmatchcase(name, pattern) for name in (*names, posixpath.splitext(names[2])[0]))
 
-    found = (
-        [test for test in tests if test.name in (given, pattern)]
-        or [test for test in tests if pattern == "." or f"{test.testbench}/".startswith(f"{pattern}/")]
-        or [test for test in tests if pattern in test.name or pattern in test.testbench or is_glob_of(test)]
-    )
-    if not found:
-        raise no_such_test(given, tests)
-    return found
+    readings: list[Callable[[NamedTest], bool]] = [
+        lambda test: test.name in (given, pattern),
+        lambda test: pattern in test.targets,
+        lambda test: pattern == "." or f"{test.testbench}/".startswith(f"{pattern}/"),
+        lambda test: pattern in test.name or pattern in test.testbench or is_glob_of(test),
+    ]
+    for reading in readings:
+        if found := [*filter(reading, tests)] or [*filter(reading, spare)]:
+            return found
+    raise no_such_test(given, tests)

@@ -23,7 +23,7 @@ from iccoder_agent.regress.tracing import is_traceable, share_findings, trace_gr
 from iccoder_agent.sim.advice import next_step
 from iccoder_agent.sim.case import Job, Seed
 from iccoder_agent.sim.data_files import data_digests
-from iccoder_agent.sim.discovery import passed_over
+from iccoder_agent.sim.discovery import discovery_notes
 from iccoder_agent.sim.resolve import NamedTest
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
@@ -228,10 +228,4 @@ class _Round:
 
     def _notes(self) -> list[str]:
         notes = sandbox_notes(self._workspace.settings.sandbox)
-        if not self._options.selection.patterns and (skipped := passed_over(self._index, self._project)):
-            more = f" and {len(skipped) - 5} more" if len(skipped) > 5 else ""
-            notes.append(
-                f"Not run, because the top module has ports: {', '.join(skipped[:5])}{more}. "
-                f"List each as a [[test]], or under [regress] exclude, in {PROJECT_FILE}."
-            )
-        return notes
+        return notes if self._options.selection.patterns else [*notes, *discovery_notes(self._index, self._project)]

@@ -13,9 +13,15 @@ ABSENT = ""
 
 
 def spellings(workspace: Workspace, sources: Sources, name: str) -> Iterator[str]:
-    """The name joined to each folder from which a plain run would find it, likeliest first."""
+    """The name joined to each folder from which a plain run would find it, likeliest first; or its placed file."""
     paths = (posixpath.join(folder, real_name(name)) for folder in sources.data_folders)
-    return (path for path in paths if workspace.find_file(path))
+    placed = placed_file(sources, name)
+    return (path for path in ([placed] if placed else paths) if workspace.find_file(path))
+
+
+def placed_file(sources: Sources, name: str) -> str | None:
+    """The file that a project file or a test's `data` puts under this name."""
+    return sources.data_files.get(posixpath.normpath(real_name(name)))
 
 
 def data_file(workspace: Workspace, sources: Sources, name: str) -> str | None:

@@ -17,7 +17,7 @@ from pathlib import Path
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.sim.data_files import data_file, spellings
+from iccoder_agent.sim.data_files import data_file, placed_file, spellings
 from iccoder_agent.sim.overlay import Overlay
 from iccoder_agent.sim.staging import real_name
 from iccoder_agent.workspace import protection, text
@@ -25,6 +25,7 @@ from iccoder_agent.workspace.paths import Signature, Workspace, signature
 
 DUMP_NAME = "dump.vcd"  # vvp's default, so it holds even if the testbench starts the dump before we do.
 _LEAST_DEPTH = 2
+_MOST_CLIMBS = 16
 _BOMS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _SUFFIX_IN_A_STRING = re.compile(r"""(\.\w{1,12})["']""")
 
@@ -92,7 +93,8 @@ def build_mirror(
     mirror = Mirror(folder / "work", folder.joinpath("work", *_levels(sources)))
     mirror.cwd.mkdir(parents=True)
     values = [argument.partition("=")[2] for argument in plusargs] if use.computed else []
-    for name in dict.fromkeys((*use.named, *use.strings, *filter(None, values))):
+    placed = sources.data_files if use.computed else ()
+    for name in dict.fromkeys((*use.named, *use.strings, *filter(None, values), *placed)):
         with suppress(OSError, IccoderError):  # The simulator then reports the file as missing.
             _bring(workspace, sources, use, name, mirror)
     if use.computed:
@@ -115,7 +117,8 @@ def stays_inside(workspace: Workspace, sources: Sources, name: str) -> bool:
 
 def _levels(sources: Sources) -> list[str]:
     """As many as a name can climb from a data folder without leaving the workspace."""
-    depth = max(_LEAST_DEPTH, *(folder.count("/") + 1 for folder in sources.data_folders))
+    climbs = (min(name.split("/").count(".."), _MOST_CLIMBS) for name in sources.data_files)
+    depth = max(_LEAST_DEPTH, *(folder.count("/") + 1 for folder in sources.data_folders), *climbs)
     return [chr(ord("a") + level % 26) for level in range(depth)]
 
 
@@ -132,6 +135,9 @@ def _route(workspace: Workspace, literal: str, depth: int) -> str | None:
 
 def _bring(workspace: Workspace, sources: Sources, use: FileUse, name: str, mirror: Mirror) -> None:
     if (route := _route(workspace, name, len(_levels(sources)))) is None:
+        # A path on the author's machine. The program knows it only by its alias, so the file can go there.
+        if real_name(name) != name and placed_file(sources, name) and (source := data_file(workspace, sources, name)):
+            _copy(workspace, source, str(mirror.cwd / name), use.is_only_loaded(name), mirror)
         return
     source, place = data_file(workspace, sources, name), os.path.normpath(mirror.cwd / route)
     if source or name in use.written:

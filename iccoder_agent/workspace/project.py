@@ -39,6 +39,7 @@ class Test(Design):
     top: str = ""
     parameters: dict[str, Scalar] = {}
     plusargs: list[str] = []
+    data: dict[str, str] = {}  # The name that the testbench opens → the file.
     seeds: Annotated[int, msgspec.Meta(ge=1, le=MOST_SEEDS)] | _Seeds | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
     duration: str = ""
