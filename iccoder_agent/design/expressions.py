@@ -37,6 +37,7 @@ class Signal:
     is_net: bool = False
     two_state: bool = False
     temporary: bool = False  # A loop counter, or a variable of an inlined function.
+    dimensions: tuple[range, ...] = ()  # An array's indices, each from its word at the low end.
 
     @property
     def leaf(self) -> str:

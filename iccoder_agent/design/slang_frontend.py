@@ -85,8 +85,10 @@ class _Walker:
             symbol = symbol.internalSymbol
         if symbol is None or (symbol in self._signals and not fresh):
             return self._signals.get(symbol)
-        word = symbol.type
+        word, dimensions = symbol.type, []
         while word.isUnpackedArray and word.hasFixedRange:
+            low, high = word.fixedRange.right, word.fixedRange.left
+            dimensions.append(range(low, high + 1) if low <= high else range(low, high - 1, -1))
             word = word.arrayElementType
         signal, signals = None, self._model.signals
         if 0 < (width := width_of(symbol.type)) <= _WIDEST_SIGNAL:
@@ -94,6 +96,7 @@ class _Walker:
                 len(signals), re.sub(r"\\(\S+) ?", r"\1", symbol.hierarchicalPath), width, word.isSigned, word.bitWidth,
                 self._parsed.span(symbol.location, symbol.location), self._scope.in_bench,
                 is_net=symbol.kind == ast.SymbolKind.Net, two_state=not word.isFourState, temporary=fresh,
+                dimensions=tuple(dimensions),
             )  # fmt: skip
             signals.append(signal)
         if not fresh:

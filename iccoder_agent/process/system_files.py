@@ -20,10 +20,10 @@ def installed_files(program: str, parts: Iterable[str] = ()) -> tuple[str, ...]:
     Never the prefix itself, nor its whole lib folder: under ~/.local that holds much more than the program.
     """
     prefix = glob.escape(os.path.dirname(os.path.dirname(program)))
-    own = [path for part in parts for path in glob.glob(f"{prefix}/{part}")]
+    own = [program, *(path for part in parts for path in glob.glob(f"{prefix}/{part}"))]
     own += [path for path in glob.glob(f"{prefix}/lib*/*.so*") if _RUNTIME_LIBRARY.match(os.path.basename(path))]
     own = [path for path in own if not path.startswith(tuple(folder + "/" for folder in _SYSTEM_FILES))]
-    return tuple(path for path in (*_SYSTEM_FILES, program, *own) if os.path.exists(path))
+    return tuple(path for path in (*_SYSTEM_FILES, *own) if os.path.exists(path))
 
 
 def private_programs(name: str) -> str:

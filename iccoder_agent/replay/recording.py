@@ -1,5 +1,6 @@
 """The dump, looked up by the model's signals."""
 
+import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -43,10 +44,21 @@ class Recording:
         own = {signal: names.find(signal.name) for signal in model.signals if signal.word == signal.width}
         self.misfits = [signal for signal, name in own.items() if name and dump.variables[name].width != signal.width]
         fitting = {signal: name for signal, name in own.items() if name and dump.variables[name].width == signal.width}
+        fitting |= {signal: name for signal in model.signals if signal.dimensions and (name := self._as_words(signal))}
         self.dumped: dict[Signal, str] = {}
         for signal in model.signals:
             if name := fitting.get(signal) or next(filter(None, map(fitting.get, model.aliases[signal])), None):
                 self.dumped[signal] = name
+
+    def _as_words(self, array: Signal) -> str | None:
+        """Verilator dumps a small array word by word."""
+        words = []
+        for indices in itertools.product(*array.dimensions):
+            name = self.names.find(array.name + "".join(f"[{index}]" for index in indices))
+            if name is None or self.dump.variables[name].width != array.word:
+                return None
+            words.append(name)
+        return self.dump.join(words)
 
     def at(self, signal: Signal, time: int) -> Bits:
         return from_dump(self.dump.at(self.dumped[signal], time)) if signal in self.dumped else all_x(signal.width)

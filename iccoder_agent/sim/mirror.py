@@ -166,4 +166,5 @@ def _copy(workspace: Workspace, source: str, place: str, is_memory_text: bool, m
         with open(place, "wb") as copy:
             copy.write(start)
             shutil.copyfileobj(original, copy)
+            copy.write(b"\n" if is_memory_text else b"")  # Verilator 5.006 drops a last word that no line end follows.
     mirror.keep_as_copy(place)

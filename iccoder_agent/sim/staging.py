@@ -26,12 +26,13 @@ _NAMED_LITERAL = re.compile(
 _DATA_FILE_NAME = re.compile(r"[^%]+\.(?:hex|mem|txt|dat|data|bin|mif|coe|csv|log|vec|tv|rom)", re.IGNORECASE)
 
 
-def staged_texts(sources: Sources, *, keeps_memory_dumps: bool = True, stop_finishes: bool = False) -> dict[str, str]:
+def staged_texts(sources: Sources, *, keeps_memory_dumps: bool = True, stop: str = "") -> dict[str, str]:
+    """`stop` takes the place of each `$stop`."""
     includes: dict[str, list[tuple[str, str]]] = {path: [] for path in sources.files}
     for (origin, name), found in sources.includes.items():
         includes[origin].append((name, found))
     return {
-        path: _rewritten(source, tuple(includes[path]), keeps_memory_dumps, stop_finishes)
+        path: _rewritten(source, tuple(includes[path]), keeps_memory_dumps, stop)
         for path, source in sources.files.items()
     }
 
@@ -58,9 +59,7 @@ def with_real_names(output: str) -> str:
 
 
 @functools.lru_cache(maxsize=32)
-def _rewritten(
-    source: SourceFile, includes: tuple[tuple[str, str], ...], keeps_memory_dumps: bool, stop_finishes: bool
-) -> str:
+def _rewritten(source: SourceFile, includes: tuple[tuple[str, str], ...], keeps_memory_dumps: bool, stop: str) -> str:
     text, found = source.text, dict(includes)
     edits = [(item.start, item.end, found[item.name]) for item in source.facts.includes if item.name in found]
     masked = mask(text)
@@ -76,15 +75,19 @@ def _rewritten(
         if keeps_memory_dumps and re.match(r"\$dumpvars.*\[", masked[start:end], re.DOTALL):
             edits.append((start, end, f"if (1) begin {fenced(text[start:end] + ';')} end else {_NOTHING}"))
         else:
-            edits.append((start, end, _NOTHING + "".join(re.findall(r"\\?\n", masked[start:end]))))
-    if stop_finishes:
-        edits += [(start, start + len("$stop"), "$finish") for start, _ in calls(masked, "stop")]
+            edits.append((start, end, _NOTHING + _line_ends(masked[start:end])))
+    if stop:
+        edits += [(start, end, stop + _line_ends(masked[start:end])) for start, end in calls(masked, "stop")]
     pieces, position = [], 0
     for start, end, new in sorted(edits):
         if start >= position:
             pieces += [text[position:start], new]
             position = end
     return "".join([*pieces, text[position:], "\n"])
+
+
+def _line_ends(text: str) -> str:
+    return "".join(re.findall(r"\\?\n", text))
 
 
 def _aliased(text: str, start: int, end: int) -> list[tuple[int, int, str]]:

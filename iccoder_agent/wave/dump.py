@@ -10,7 +10,7 @@ from time import time_ns
 
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
-from iccoder_agent.wave.model import Changes, Reader, ReaderFailed, Value, Variable, settle
+from iccoder_agent.wave.model import Changes, Reader, ReaderFailed, Value, Variable, concatenate, settle
 from iccoder_agent.wave.tidy import TidyFile, tidy
 from iccoder_agent.wave.times import format_time
 from iccoder_agent.wave.vcdvcd_reader import VcdvcdReader
@@ -35,6 +35,7 @@ class Dump:
         self._problems: list[str] = []
         self._raw: OrderedDict[str, Sequence[tuple[int, Value]]] = OrderedDict()
         self._settled: dict[str, Changes] = {}
+        self._joined: dict[str, tuple[Variable, list[str]]] = {}
         self.reader = self._next_reader()
         self.tick: Fraction | None = source.header.tick if source.header else getattr(self.reader, "tick", None)
 
@@ -48,13 +49,22 @@ class Dump:
     def time(self, ticks: int) -> str:
         return format_time(ticks, self.tick)
 
+    def join(self, words: list[str]) -> str:
+        """A name by which an array that was dumped word by word can be read as one vector, the first word lowest."""
+        name = f"{{{words[-1]}…{words[0]}}}"
+        self._joined[name] = Variable(name, sum(self.variables[word].width for word in words), "bits"), words
+        return name
+
     def load(self, names: Sequence[str]) -> None:
         """Reads these signals together, which for vcdvcd is one pass over the file instead of many."""
+        for name in (name for name in names if name in self._joined and name not in self._raw):
+            self.load(words := self._joined[name][1])
+            self._raw[name] = concatenate([(self.variables[word], self.changes(word)) for word in words])
         missing = [name for name in names if name not in self._raw]
         if not missing:
             return None
         wanted, total = set(names), sum(map(len, self._raw.values()))
-        for name in [name for name in self._raw if name not in wanted]:
+        for name in [name for name in self._raw if name not in wanted and name not in self._joined]:
             if total > _CACHED_CHANGES:
                 total -= len(self._raw.pop(name))
                 self._settled.pop(name, None)
@@ -69,7 +79,7 @@ class Dump:
     def changes(self, name: str) -> Changes:
         if name not in self._settled:
             self.load([name])
-            self._settled[name] = settle(self.variables[name], self._raw[name])
+            self._settled[name] = settle(self._variable(name), self._raw[name])
         return self._settled[name]
 
     def between(self, name: str, start: int, end: int) -> Changes:
@@ -77,13 +87,13 @@ class Dump:
         self.load([name])
         raw = self._raw[name]
         first, last = (bisect_right(raw, time, key=itemgetter(0)) for time in (start, end))
-        return settle(self.variables[name], raw, first - 1, last)
+        return settle(self._variable(name), raw, first - 1, last)
 
     def around(self, name: str, time: int) -> Changes:
         """The few changes on either side of `time`."""
         self.load([name])
         position = bisect_right(self._raw[name], time, key=itemgetter(0))
-        return settle(self.variables[name], self._raw[name], position - 8, position + 8)
+        return settle(self._variable(name), self._raw[name], position - 8, position + 8)
 
     def at(self, name: str, time: int) -> Value:
         return (self._settled.get(name) or self.between(name, time, time)).at(time)
@@ -92,6 +102,9 @@ class Dump:
         """About how many changes the signal has, without converting them."""
         self.load([name])
         return len(self._raw[name])
+
+    def _variable(self, name: str) -> Variable:
+        return self._joined[name][0] if name in self._joined else self.variables[name]
 
     def _next_reader(self) -> Reader:
         while self._untried:

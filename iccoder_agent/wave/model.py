@@ -4,7 +4,7 @@ import operator
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, islice
+from itertools import compress, groupby, islice
 from typing import Literal, Protocol
 
 # Bits are an int when each is 0 or 1, else a lower-case string of the full width.
@@ -71,6 +71,21 @@ def settle(variable: Variable, raw: Sequence[tuple[int, Value]], start: int = 0,
     if variable.kind != "event" and not all(is_new):
         times, values = list(compress(times, is_new)), list(compress(values, is_new))
     return Changes(times, values, variable.unknown)
+
+
+def concatenate(words: Sequence[tuple[Variable, Changes]]) -> list[tuple[int, Value]]:
+    """The first word lowest."""
+    bits = [variable.unknown for variable, _ in words]
+    events = (
+        (time, at, value) for at, (_, it) in enumerate(words) for time, value in zip(it.times, it.values, strict=True)
+    )
+    joined: list[tuple[int, Value]] = []
+    for time, changed in groupby(sorted(events, key=operator.itemgetter(0)), key=operator.itemgetter(0)):
+        for _, position, value in changed:
+            bits[position] = words[position][0].bits(value)
+        whole = "".join(reversed(bits))
+        joined.append((time, int(whole, 2) if whole.isdigit() else whole))
+    return joined
 
 
 def show_bits(value: Value, width: int) -> str:

@@ -50,6 +50,7 @@ class Failure:
     line: str  # Without the simulator's own prefix.
     place: tuple[str, int] | None = None  # Of the `$error` that printed it.
     ticks: int | None = None  # The simulator's own time stamp, in ticks of the dump.
+    stamp: str = ""  # The same, where it is printed as by %t.
     time: tuple[Fraction, Fraction | None] | None = None  # A number, and its unit if the line gives one.
     expected: str | None = None
     actual: str | None = None
@@ -68,14 +69,13 @@ class Failure:
 
 
 def read_failure(line: str, above: list[str], below: list[str]) -> Failure:
-    stamp = ""
     failure = Failure(line.strip()[:_LONGEST], above=above)
     if report := read_report(failure.line):
         failure.place, failure.line = (report.file, report.line), report.message
-        stamp = f"@{report.time} " if report.time else ""
+        failure.stamp = report.time
         failure.ticks = next((ticks for ticks in map(time_stamp, below) if ticks is not None), None)
     failure.below = [line[:_LONGEST] for line in below if not is_chatter(line)]
-    text = " ".join([stamp + failure.line, *takewhile(_is_detail, failure.below)])
+    text = " ".join([f"@{failure.stamp}" if failure.stamp else "", failure.line, *takewhile(_is_detail, failure.below)])
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     if cycle := _CYCLE.search(text):
         failure.cycle = int(cycle[1] or cycle[2])

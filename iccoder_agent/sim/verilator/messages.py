@@ -7,7 +7,8 @@ from iccoder_agent.sim.diagnostic import Diagnostic, Kind, classified
 
 # While it runs. An assertion names its file without the folder.
 REPORT = re.compile(
-    r"(?:\[ *([\d.]+ ?\w*)\] )?[%-](Error|Fatal|Warning|Info): (?:\./)*(.{1,300}?):(\d+): "
+    r"(?:\[ *(\d+(?:\.\d+)? ?(?:[munpf]?s)?)[^\]\d]{0,20}\] )?[%-](Error|Fatal|Warning|Info): "
+    r"(?:\./)*(.{1,300}?):(\d+): "
     r"(?:Assertion failed in \S+: )?(.*)"
 )
 CHATTER = re.compile(

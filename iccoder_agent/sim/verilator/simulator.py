@@ -79,7 +79,9 @@ class _Recipe:
     def __init__(self, case: TestCase, linkage: Linkage, *, can_dump: bool) -> None:
         sources, self._linkage = case.sources, linkage
         self._tops, self._parameters = sources.tops, sources.parameters
-        texts = staged_texts(sources, keeps_memory_dumps=False, stop_finishes=case.stands_in_for_icarus)
+        # Our `main` goes on after `$error`, and Verilator would then pass over `$stop` too.
+        stop = "$finish" if case.stands_in_for_icarus else '$fatal(1, "$stop")' if linkage is _OWN_MAIN else ""
+        texts = staged_texts(sources, keeps_memory_dumps=False, stop=stop)
         self.verilog, self._cpp = list(texts.values()), [*{**sources.native, **linkage.code}]
         top, *others = sources.tops
         bindings = "".join(f"bind {top} {name} {name}();\n" for name in others)  # It can have only one top.

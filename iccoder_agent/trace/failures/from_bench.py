@@ -114,6 +114,9 @@ class FromBench:
         if failure.ticks is not None:
             return failure.ticks
         tick, unit = self._dump.tick or Fraction(1), self._evidence.bench_unit
+        if failure.stamp:
+            count, size = parse_time(failure.stamp)
+            return round(count * (size or self._evidence.percent_t_unit or tick) / tick)
         for printed in values:
             if isinstance(printed.argument, Opaque) and printed.argument.what.endswith("time"):
                 with suppress(IccoderError):
