@@ -19,12 +19,12 @@ LARGEST = """module largest #(parameter type T = logic [7:0]) (input T pair [2],
 endmodule
 """
 LARGEST_BENCH = """module tb;
-  logic [3:0] pair [2] = '{3, 9};
+  logic [3:0] first = 3, pair [2]; assign pair = '{first, 9};
   logic [3:0] best;
   largest #(.T(logic [3:0])) dut (.*);
   initial begin
     #10 assert (best == 9) else $error("best = %0d, expected 9", best);
-    #10 pair[0] = 12;
+    #10 first = 12;
     #10 assert (best == 12) else $error("best = %0d, expected 12", best);
     $display("PASS");
     $stop;
