@@ -17,6 +17,7 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.confine import Grants, landlock_works, under_landlock
 
 _ROOT = "/iccoder-sources/a/b/c/d/"  # Deep enough that `../` in an include stays below it.
+_INCLUDES = "/iccoder-includes/a/b/c/d"
 _FLAGS = (
     "AllowUseBeforeDeclare", "RelaxEnumConversions", "RelaxStringConversions", "AllowHierarchicalConst",
     "AllowMergingAnsiPorts", "DisableInstanceCaching", "IgnoreUnknownModules", "AllowTopLevelIfacePorts",
@@ -96,14 +97,17 @@ def _for_slang(text: str, offsets: Sequence[int]) -> str:
 def _parse_as(sources: Sources, texts: dict[str, str], language: Any) -> Parsed:
     manager = pyslang.SourceManager()
     paths = {_virtual(path): path for path in texts}
-    # Each include is also placed where slang will look first, however we found it.
+    # Each include is also placed where slang will look first, however we found it, and in an include folder, for
+    # the includes of a file that was itself found in such a place.
     for (origin, name), path in sources.includes.items():
-        paths.setdefault(posixpath.normpath(posixpath.join(posixpath.dirname(_virtual(origin)), _ascii(name))), path)
+        for folder in (posixpath.dirname(_virtual(origin)), _INCLUDES):
+            paths.setdefault(posixpath.normpath(posixpath.join(folder, _ascii(name))), path)
     buffers = {virtual: manager.assignText(virtual, texts[path]) for virtual, path in paths.items()}
     preprocessor, lexer, options = parsing.PreprocessorOptions(), parsing.LexerOptions(), ast.CompilationOptions()
     preprocessor.predefines = [
         f"{name}={value}" for name, value in {sources.predefined: "1", **sources.defines}.items()
     ]
+    preprocessor.additionalIncludePaths = [_INCLUDES]
     preprocessor.languageVersion = lexer.languageVersion = language
     flags = ast.CompilationFlags.None_
     for name in _FLAGS:

@@ -156,6 +156,7 @@ SIMULATION = Tool(
     SimulationArguments,
     "Simulate {tbPath} {test}",
     _simulate,
+    rest="read output.log in the newest folder under .iccoder/runs",
 )
 # For the `check` command only: a backend sends code, not paths.
 CHECK_FILES = Tool("check", "read", "Compile files.", PathsArguments, "Check {paths}", _check_files)

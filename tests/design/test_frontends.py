@@ -3,6 +3,7 @@ from traced import checking, simulate, traced
 
 from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
+from iccoder_agent.design.legality import legality
 from iccoder_agent.design.slang_frontend import build_model
 
 
@@ -62,3 +63,10 @@ def test_levels_cross_ports_for_free(project, frontend, instance, scope):
         {"r": [5, 6], f"{scope}.p": [5, 6], "b": [], f"{scope}.q": []},
         {"a": [], "clk": [], "rst": []},
     ]
+
+
+def test_slang_finds_the_includes_of_a_header_from_an_include_folder(project):
+    project.write("include/cells/outer.svh", '`include "cells/old/inner.svh"\n')
+    project.write("include/cells/old/inner.svh", "`define W 4\n")
+    project.write("src/a.sv", '`include "cells/outer.svh"\nmodule a(input [`W-1:0] x); endmodule\n')
+    assert legality(gather(Index(project.workspace()), "src/a.sv")).errors == []
