@@ -24,8 +24,6 @@ from iccoder_agent.workspace.project import Project, load_project
 from iccoder_agent.workspace.protection import PROJECT_FILE
 
 _PLUSARG = re.compile(r'\$value\$plusargs\s*\(\s*"(\w+)=%')
-    r"macro (\w+) undefined|not defined: '?`(\w+)|unknown macro or compiler directive '`(\w+)"
-)
 _LOCAL_TYPE = (
     r"\b(?:class|type|covergroup|package)\s+(?:automatic\s+|static\s+)?{0}\b|"
     r"\btypedef\b[^;]*\b{0}\s*;|[}},]\s*{0}\s*[;=]"

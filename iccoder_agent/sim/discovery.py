@@ -7,6 +7,7 @@ project file or script that lists it. What is found and does not run is named in
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 
 import msgspec
 
@@ -68,7 +69,8 @@ def discovery_notes(index: Index, project: Project) -> list[str]:
     vhdl = _own(index, project, index.with_suffix(*VHDL_SUFFIXES))
     if benches := [*filter(is_testbench_path, vhdl)] or ([] if index.with_suffix(*SOURCE_SUFFIXES) else vhdl):
         notes.append(f"Not run: {_some(benches)}. Each {VHDL_STEP}")
-    broken = index.once(catalogue.claims).broken
+    broken = {name: reason for name, reason in unread_cores(index).items() if _is_left_behind(index, name)}
+    broken |= index.once(catalogue.claims).broken
     return [*notes, *(f"{broken[path]} Tests ran without it." for path in _own(index, project, broken))]
 
 
@@ -78,7 +80,11 @@ def _found(index: Index, project: Project) -> list[Test]:
     named, cores = _named(index, project), index.once(catalogue.simulations)
     tests = [test for bench in cores.by_bench if bench not in named for test in _targets(index, project, bench)]
     # A core that cannot be read is a failing test: left out, it would leave the regression green.
-    tests += [Test(testbench=name) for name in cores.broken if not _is_excluded(project, name)]
+    tests += [
+        Test(testbench=name)
+        for name in cores.broken
+        if not _is_excluded(project, name) and not _is_left_behind(index, name)
+    ]
     covered = named | {test.testbench for test in tests}
     benches = [test for test in index.once(_benches) if test.testbench not in covered]
     tests += [_with_settings(index, project, test) for test in benches]
@@ -89,6 +95,14 @@ def _benches(index: Index) -> list[Test]:
     vendors_tops = index.once(catalogue.claims).tops
     paths = [path for path in index.with_suffix(*SOURCE_SUFFIXES) if path in vendors_tops or _is_test(index, path)]
     return [*(Test(testbench=path) for path in paths), *find_cpp_benches(index)]
+
+
+def _is_left_behind(index: Index, core: str) -> bool:
+    """Whether FuseSoC itself rejects a core, while another of the project's flows runs each testbench in it."""
+    if _file_of(core) != core or not find_spec("fusesoc"):
+        return False
+    benches = [test.testbench for test in index.once(_benches) if catalogue.mentions(index, core, test.testbench)]
+    return bool(benches) and all(catalogue.claimants(index, bench) for bench in benches)
 
 
 def _targets(index: Index, project: Project, bench: str) -> list[Test]:

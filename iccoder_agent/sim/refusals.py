@@ -18,11 +18,8 @@ def require_runnable(index: Index, sources: Sources, targets: Sequence[Target]) 
         for place, task in _certain(sources, source, MYHDL_TASK) if "_myhdl" in source.text else ():
             raise IccoderError(f"{place} calls {task}, so MyHDL must drive it. {MYHDL_STEP}")
     # The package could be in the missing file, of which the simulator's own message is the better one.
-    if any(
-        (path, it.name) not in sources.includes
-        for path, source in sources.files.items()
-        for it in source.facts.includes
-    ):
+    includes = ((path, it) for path, source in sources.files.items() for it in source.facts.includes)
+    if any((path, it.name) not in sources.includes and not it.conditions for path, it in includes):
         return
     for name, source in missing_packages(sources):
         pattern = re.compile(rf"(?<![\w$`]){re.escape(name)}\s*::")

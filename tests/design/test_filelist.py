@@ -62,7 +62,7 @@ def test_a_variable_cannot_carry_a_secret_out(read, monkeypatch, name, value, li
         ("-f all.f", "includes itself"),
         ("-f", "needs a value"),
         ("$NOT_SET_ANYWHERE/a.v", "is not set"),
-        ("rtl/c.vhd", "is not Verilog"),
+        ("rtl/c.vhd", "rtl/c.vhd is VHDL.*ghdl"),
     ],
 )
 def test_a_bad_list_names_its_line_and_the_cause(project, read, content, message):
@@ -117,3 +117,10 @@ def test_other_options_are_named_with_their_values_unless_they_change_nothing(re
         "+notimingchecks",
         "-y gone",
     ]
+
+
+def test_cpp_and_verilator_files_are_kept_apart(project, read):
+    for name in ("rtl/dpi.cpp", "rtl/waivers.vlt"):
+        project.write(name, "")
+    listing = read("rtl/dpi.cpp rtl/*.vlt")
+    assert (listing.files, listing.native) == ([], ["rtl/dpi.cpp", "rtl/waivers.vlt"])

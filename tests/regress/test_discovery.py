@@ -93,3 +93,30 @@ def test_a_module_that_comes_twice_gets_both_files_named(project):
     project.write("tb.v", expects(1) + constant(0, "memory"))
     (test,) = regress(project).tests
     assert test.verdict == "compile_error" and "It is in tb.v and core.v" in test.first_error
+
+
+def test_a_testbench_is_known_by_what_it_is(project):
+    design = "wire [7:0] q; core dut(q);"
+    project.write("rtl/core.v", constant(1))
+    project.write("sim/bringup.v", expects(1).replace("module tb", "module bringup"))
+    project.write("sim/harness.v", f"module harness; {design} tester t(q); endmodule\n")
+    project.write("sim/tester.v", check("q == 1").replace("module tb", "module tester(input [7:0] q)"))
+    for name, content in {
+        "synth": f"module synth; {design} reg r; initial r = 0; always @(q) r <= #1 q; endmodule",
+        "formal": f"module formal; {design} initial assume(q); always @* assert(q); endmodule",
+        "glbl": "module glbl; reg GSR = 1; initial #100 GSR = 0; endmodule",
+        "helper": f"module helper; {design} initial #1; endmodule\nmodule user(input a); helper h(); endmodule",
+        "ported": f"module ported(`PORTS); {design} initial #1; endmodule",
+        "optional": f"`ifdef SELF_TEST\nmodule optional; {design} initial #1; endmodule\n`endif",
+    }.items():
+        project.write(f"rtl/{name}.v", content + "\n")
+    assert verdicts(regress(project)) == {"sim/bringup.v": "pass", "sim/harness.v": "pass"}
+
+
+def test_a_tie_behind_an_unmet_ifdef_is_no_error(project):
+    project.write("a/core.v", constant(1))
+    project.write("b/core.v", constant(2))
+    project.write("tb.v", check("1", "`ifdef BOARD\ncore dut();\n`endif"))
+    assert regress(project).passed
+    project.write("iccoder.toml", "[design]\ndefines = { BOARD = true }\n")
+    assert verdicts(regress(project)) == {"tb.v": "error"}
