@@ -35,7 +35,7 @@ _RUN_OPTIONS = ("run_options", "vvp_options", "vsim_options")
 def is_core(index: Index, path: str) -> bool:
     """A core dump ends in .core too."""
     with suppress(IccoderError):
-        return read_text(index, path).lstrip().startswith("CAPI=")
+        return bool(re.search(r"CAPI ?=|filesets", read_text(index, path)))
     return False
 
 

@@ -43,15 +43,15 @@ def target_names(index: Index, path: str) -> list[str]:
 
 def _project(index: Index, path: str) -> ElementTree.Element:
     content = read_text(index, path).lstrip()
-    try:
-        if "<!DOCTYPE" in content:  # Vivado writes none, and its entities could grow without end.
-            raise ElementTree.ParseError("it has a DOCTYPE")
-        project = ElementTree.fromstring(content)
-        if project.find("FileSets") is None:
-            raise ElementTree.ParseError("it has no FileSets")
-    except (ElementTree.ParseError, ValueError) as error:
-        raise IccoderError(f"Cannot read {path} as a Vivado project: {error}. Save it again from Vivado.") from None
-    return project
+    cause = "it has a DOCTYPE"
+    if "<!DOCTYPE" not in content:  # Vivado writes none, and its entities could grow without end.
+        try:
+            project, cause = ElementTree.fromstring(content), "it has no FileSets"
+            if project.find("FileSets") is not None:
+                return project
+        except ElementTree.ParseError as error:
+            cause = f"line {error.position[0]} is not well-formed XML"
+    raise IccoderError(f"Cannot read {path} as a Vivado project: {cause}. Save it again from Vivado.")
 
 
 def _option(file_set: ElementTree.Element, name: str) -> str:
