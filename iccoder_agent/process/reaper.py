@@ -22,8 +22,7 @@ for id in $live; do kill -s KILL -- "-$id"; done
 _starting = threading.Lock()
 
 
-def lifeline() -> int:
-    """The pipe on which a child announces its own group before it runs anything, which leaves no gap."""
+def _lifeline() -> int:
     with _starting:
         reaper = _reaper()
         if reaper.poll() is not None:
@@ -34,12 +33,12 @@ def lifeline() -> int:
 
 
 def watch(group: int) -> None:
-    os.write(lifeline(), b"+ %d\n" % group)
+    os.write(_lifeline(), b"+ %d\n" % group)
 
 
 def release(group: int) -> None:
     with suppress(OSError):
-        os.write(lifeline(), b"- %d\n" % group)
+        os.write(_lifeline(), b"- %d\n" % group)
 
 
 @functools.cache

@@ -17,6 +17,7 @@ from pathlib import Path
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.process.leftovers import make_safe
 from iccoder_agent.sim.data_files import data_file, spellings
 from iccoder_agent.sim.overlay import Overlay
 from iccoder_agent.sim.staging import real_name
@@ -65,7 +66,8 @@ class Mirror:
     notes: list[str] = field(default_factory=list)
 
     def written(self) -> list[Path]:
-        """Removes what was only mirrored, and returns what the testbench wrote."""
+        """Removes what was only mirrored, and returns what the testbench wrote. The whole run folder is then safe."""
+        make_safe(self.top.parent)
         return sorted(map(Path, self._sweep(str(self.top))))
 
     def _sweep(self, folder: str) -> list[str]:
@@ -74,7 +76,7 @@ class Mirror:
             for entry in list(os.scandir(folder)):
                 if entry.is_dir(follow_symlinks=False):
                     found += self._sweep(entry.path)
-                elif entry.is_file(follow_symlinks=False) and self.copies.get(entry.path) != signature(entry.stat()):
+                elif self.copies.get(entry.path) != signature(entry.stat()):
                     found.append(entry.path)
                 else:
                     os.unlink(entry)

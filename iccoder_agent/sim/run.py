@@ -9,6 +9,7 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import Finished, run_confined
 from iccoder_agent.process.confine import Grants, choose_sandbox, require_strong_sandbox
+from iccoder_agent.process.leftovers import remove
 from iccoder_agent.sim.case import Seed, TestCase
 from iccoder_agent.sim.data_files import data_digests
 from iccoder_agent.sim.diagnostic import Diagnostic
@@ -31,7 +32,8 @@ from iccoder_agent.workspace.text import decode_loosely, to_lf
 def run_case(workspace: Workspace, case: TestCase, folder: Path, cancel: Cancel, *, dump: bool) -> RunResult:
     """With the whole log left in the folder, as `output.log`."""
     result = Build(workspace, case, folder, cancel, BuildOptions(dump)).run(case.seed, folder)
-    (folder / "output.log").write_text(result.output, "utf-8", "replace")
+    remove(log := folder / "output.log")  # The run may have taken the name.
+    log.write_text(result.output, "utf-8", "replace")
     return result
 
 

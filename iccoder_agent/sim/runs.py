@@ -1,8 +1,8 @@
 """Run folders under `.iccoder/runs/`. Old ones are removed; one in use, by any daemon, never is."""
 
 import fcntl
+import math
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.process.child import folder_size
+from iccoder_agent.process.leftovers import folder_size, remove
 from iccoder_agent.workspace import state
 from iccoder_agent.workspace.paths import Workspace, explained
 from iccoder_agent.workspace.protection import RUNS_FOLDER
@@ -30,7 +30,7 @@ def run_folder(workspace: Workspace, *, keep: bool = True) -> Iterator[Path]:
                 raise
             path = Path(tempfile.mkdtemp(prefix="iccoder-")).resolve()  # A read-only workspace can still be checked.
         if not keep:
-            cleanup.callback(shutil.rmtree, path, ignore_errors=True)
+            cleanup.callback(remove, path)
         with explained(f"{RUNS_FOLDER}/{path.name}", "write"):
             yield path
 
@@ -46,14 +46,15 @@ def _claim(workspace: Workspace, cleanup: ExitStack, *, prune: bool) -> Path:
 
 
 def _prune(runs: Path) -> None:
-    used = 0
+    used = 0.0
     for age, run in enumerate(sorted(runs.iterdir(), reverse=True)):
         with suppress(OSError):
             descriptor = os.open(run, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                used += folder_size(run)
-                if age >= KEPT_RUNS or (used > KEPT_BYTES and age > 1):
-                    shutil.rmtree(run, ignore_errors=True)
+                size = folder_size(run)
+                used += size if size < math.inf else 0
+                if size == math.inf or age >= KEPT_RUNS or (used > KEPT_BYTES and age > 1):
+                    remove(run)
             finally:
                 os.close(descriptor)
