@@ -12,7 +12,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -105,7 +105,6 @@ def under_landlock(grants: Grants, work: Callable[[], Result], *, group: int | N
 
     outcome: Future[Result] = Future()
     scopes_signals = group is not None and _landlock_abi() >= _SIGNAL_ABI
-    calls = b"" if group is None else syscalls.program(signals=scopes_signals, group=group)
     task = ""
 
     def allow(ruleset: Ruleset, path: str, rights: int) -> None:
@@ -138,20 +137,36 @@ def under_landlock(grants: Grants, work: Callable[[], Result], *, group: int | N
                 ruleset.apply()
             finally:
                 os.close(ruleset._fd)  # The package never closes it.
-            if calls:
+            if group is not None:
                 task = "/proc/" + os.readlink("/proc/thread-self")
                 kernel.drop_capabilities()
-                kernel.load_filter(calls)
+                kernel.load_filter(syscalls.only_group(group))
             outcome.set_result(work())
         except BaseException as error:
             outcome.set_exception(error)
 
     thread = threading.Thread(target=confined, name="landlock")
-    thread.start()
+    if group is None:
+        thread.start()
+    else:
+        _filtered_thread(scopes_signals).submit(thread.start).result()
     thread.join()
     while os.path.exists(task):  # `join` returns before the kernel's thread has ended.
         time.sleep(0.00005)
     return outcome.result()
+
+
+@functools.cache
+def _filtered_thread(signals: bool) -> ThreadPoolExecutor:
+    """Threads that it starts inherit the filter, which takes as long to load as a child takes to start."""
+    from iccoder_agent.process import kernel
+
+    pool = ThreadPoolExecutor(1, "seccomp")
+    pool.submit(kernel.load_filter, syscalls.program(signals=signals, inherited=True)).result()
+    return pool
+
+
+os.register_at_fork(after_in_child=_filtered_thread.cache_clear)  # A fork copies no thread.
 
 
 @contextmanager
@@ -174,7 +189,7 @@ def bubblewrap(grants: Grants, cwd: str, program: str, *, strong: bool) -> Itera
     for path in filter(os.path.exists, ("/proc/keys", "/proc/cmdline")):  # The machine's, in any namespace.
         command += ["--ro-bind", os.devnull, path]
     with open(os.memfd_create("filter"), "w+b") as calls:
-        calls.write(syscalls.program(signals=True))
+        calls.write(syscalls.program(signals=True, inherited=False))
         calls.seek(0)
         yield [*command, "--seccomp", str(calls.fileno()), *last], [calls.fileno()]
 

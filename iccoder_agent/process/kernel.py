@@ -6,7 +6,7 @@ import struct
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _LANDLOCK_CREATE_RULESET, _LANDLOCK_SCOPE_SIGNAL = 444, 2
-_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 22, 2
+_PR_SET_NO_NEW_PRIVS, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 38, 22, 2
 _CAPABILITY_VERSION = 0x20080522
 _FILE_CAPABILITIES = 0b110  # CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH.
 
@@ -27,6 +27,7 @@ def drop_capabilities() -> None:
 
 
 def load_filter(program: bytes) -> None:
+    _checked(_LIBC.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
     code = ctypes.create_string_buffer(program)
     description = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
     _checked(_LIBC.prctl(_PR_SET_SECCOMP, ctypes.c_ulong(_SECCOMP_MODE_FILTER), description))

@@ -4,17 +4,17 @@ It may hold links to anywhere, FIFOs that block their reader, folders that shut 
 a path or for recursion. So nothing here recurses or follows a link.
 """
 
-import math
 import os
 import stat
 from contextlib import suppress
 from pathlib import Path
 
+UNMEASURABLE = 1 << 80  # Over any limit.
 _DEEPEST, _LONGEST_PATH = 100, 3000  # What other code can still walk by recursion, and open by path.
 
 
-def folder_size(folder: Path) -> float:
-    """Infinite if a part is shut or out of reach, since anything could hide there."""
+def folder_size(folder: Path) -> int:
+    """UNMEASURABLE if a part is shut or out of reach, since anything could hide there."""
     total, pending = 0, [str(folder)]
     while pending:
         try:
@@ -26,7 +26,7 @@ def folder_size(folder: Path) -> float:
                         else:
                             total += entry.stat(follow_symlinks=False).st_size
         except OSError:
-            return math.inf
+            return UNMEASURABLE
     return total
 
 

@@ -10,7 +10,6 @@ import errno
 import functools
 import os
 import stat
-import struct
 import sys
 from contextlib import suppress
 
@@ -34,6 +33,7 @@ _FREE = """
     sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max
 """
 _SIGNALS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
+_SET_UP = "landlock_create_ruleset landlock_add_rule landlock_restrict_self capset setpgid"
 _ANSWERS = {
     # Landlock does not govern these, and a filter cannot see whose file it is. Copying a file calls them, so they
     # succeed and do nothing.
@@ -53,13 +53,11 @@ _INT = 0xFFFFFFFF
 _SET_ID = stat.S_ISUID | stat.S_ISGID
 _CREATES = os.O_CREAT | 0o20000000  # And O_TMPFILE.
 _NAMESPACES_OR_PARENT = 0x7E028000  # CLONE_NEW*, and CLONE_PARENT, which would make the child ours.
-_GROUP = 0x7EADBEEF  # No process has this id; `program` puts the real one in its place.
 
 # A call is allowed if all the conditions of one row hold. Each is (argument, mask, value).
 _Row = tuple[str, list[tuple[int, int, int]]]
 _CONDITIONAL: list[_Row] = [
     ("clone", [(0, _NAMESPACES_OR_PARENT, 0)]),
-    ("setpgid", [(1, _INT, _GROUP)]),
     ("prlimit64", [(0, _INT, 0)]),
     ("sched_setaffinity", [(0, _INT, 0)]),
     ("setpriority", [(0, _INT, 0), (1, _INT, 0)]),
@@ -78,18 +76,24 @@ _CONDITIONAL: list[_Row] = [
     *(("fcntl", [(1, _INT, command)]) for command in (*range(8), 36, 37, 38, *range(1030, 1035))),
     # FIONREAD, FIONBIO, FIONCLEX and FIOCLEX.
     *(("ioctl", [(1, _INT, request)]) for request in (0x541B, 0x5421, 0x5450, 0x5451)),
-    # The parent-death signal, thread names, reading capabilities, no_new_privs and names of mappings.
-    *(("prctl", [(0, _INT, option)]) for option in (1, 2, 15, 16, 23, 38, 39, 0x53564D41)),
+    # The parent-death signal, thread names, further filters, reading capabilities, no_new_privs and names of mappings.
+    *(("prctl", [(0, _INT, option)]) for option in (1, 2, 15, 16, 22, 23, 38, 39, 0x53564D41)),
 ]
 
 
-def program(*, signals: bool, group: int = _GROUP) -> bytes:
-    """`signals`: something else keeps them inside the sandbox. `group`: the one process group that may be joined."""
-    return _compiled(signals).replace(struct.pack("<I", _GROUP), struct.pack("<I", group))
+def only_group(group: int) -> bytes:
+    """A second filter, for `program(inherited=True)`: no process group but this one may be joined or made."""
+    from seccompy import Filter
+
+    rules = Filter()
+    rules.allow("setpgid", args={1: group})
+    rules.errno("setpgid", errno.EPERM)
+    return rules.program
 
 
 @functools.cache
-def _compiled(signals: bool) -> bytes:
+def program(*, signals: bool, inherited: bool) -> bytes:
+    """`signals`: something else keeps them inside the sandbox. `inherited`: from the thread that sets up Landlock."""
     from seccompy import Action, ArgCmp, CmpOp, Filter, syscall_nr
 
     def native(names: str) -> list[int]:
@@ -102,7 +106,7 @@ def _compiled(signals: bool) -> bytes:
     if sys.maxsize < 1 << 32:
         raise OSError(errno.ENOSYS, "the filter would kill a 32-bit program")
     rules = Filter(Action.ERRNO | errno.ENOSYS)
-    for number in native(f"{_FREE} {_SIGNALS}" if signals else _FREE):
+    for number in native(f"{_FREE} {_SIGNALS if signals else ''} {_SET_UP if inherited else ''}"):
         rules.allow(number)
     for name, conditions in _CONDITIONAL:
         for number in native(name):

@@ -1,7 +1,6 @@
 """Run folders under `.iccoder/runs/`. Old ones are removed; one in use, by any daemon, never is."""
 
 import fcntl
-import math
 import os
 import tempfile
 import time
@@ -10,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.process.leftovers import folder_size, remove
+from iccoder_agent.process.leftovers import UNMEASURABLE, folder_size, remove
 from iccoder_agent.workspace import state
 from iccoder_agent.workspace.paths import Workspace, explained
 from iccoder_agent.workspace.protection import RUNS_FOLDER
@@ -46,15 +45,15 @@ def _claim(workspace: Workspace, cleanup: ExitStack, *, prune: bool) -> Path:
 
 
 def _prune(runs: Path) -> None:
-    used = 0.0
+    used = 0
     for age, run in enumerate(sorted(runs.iterdir(), reverse=True)):
         with suppress(OSError):
             descriptor = os.open(run, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 size = folder_size(run)
-                used += size if size < math.inf else 0
-                if size == math.inf or age >= KEPT_RUNS or (used > KEPT_BYTES and age > 1):
+                used += size if size < UNMEASURABLE else 0
+                if size == UNMEASURABLE or age >= KEPT_RUNS or (used > KEPT_BYTES and age > 1):
                     remove(run)
             finally:
                 os.close(descriptor)

@@ -62,16 +62,15 @@ def test_a_child_gets_none_of_our_environment(tmp_path, monkeypatch, sandbox):
 
 @each_sandbox
 def test_a_cancel_ends_the_child_and_its_children(tmp_path, sandbox):
-    cancel, said = Cancel(), []
+    cancel, started = Cancel(), []
 
     def cancel_when_started(piece):
-        said.append(piece)
+        started.extend(pid for pid in descendants(os.getpid()) if b"43.4321" in command_of(pid))
         cancel.request()
 
     with pytest.raises(Cancelled):
-        run(["sh", "-c", "sleep 100 & echo $$ $!; wait"], tmp_path, sandbox, cancel, cancel_when_started)
-    shell, sleeper = map(int, said[0].split())
-    eventually(lambda: not command_of(shell) and not command_of(sleeper))
+        run(["sh", "-c", "sleep 43.4321 & echo; wait"], tmp_path, sandbox, cancel, cancel_when_started)
+    assert started and not any(map(command_of, started))
 
 
 @each_sandbox
