@@ -174,7 +174,7 @@ def bubblewrap(grants: Grants, cwd: str, program: str, *, strong: bool) -> Itera
     """The words to put before a command, and the descriptors to pass with them. If strong, the command is process 1."""
     command = [shutil.which("bwrap") or "bwrap", "--unshare-user-try", "--unshare-net", "--unshare-ipc"]
     command += ["--cap-drop", "ALL", "--dev", "/dev", "--remount-ro", "/dev"]
-    for path in [*grants.programs, *(path for path in grants.read if os.path.realpath(path) == path)]:
+    for path in [*_mount_points(grants.programs), *(path for path in grants.read if os.path.realpath(path) == path)]:
         command += ["--ro-bind-try", path, path]
     for path in grants.write:
         command += ["--bind", path, path]
@@ -192,6 +192,19 @@ def bubblewrap(grants: Grants, cwd: str, program: str, *, strong: bool) -> Itera
         calls.write(syscalls.program(signals=True, inherited=False))
         calls.seek(0)
         yield [*command, "--seccomp", str(calls.fileno()), *last], [calls.fileno()]
+
+
+def _mount_points(programs: Sequence[str]) -> list[str]:
+    """What a mounted folder shows needs no mount. If that is a symlink, none is possible, and its target needs one."""
+    folders = tuple(os.path.join(path, "") for path in programs)
+    points = []
+    for path in filter(os.path.exists, programs):
+        seen = set()
+        while path.startswith(folders) and os.path.islink(path) and path not in seen:
+            seen.add(path)
+            path = os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path)))
+        points.append(path)
+    return [path for path in dict.fromkeys(points) if not path.rstrip("/").startswith(folders)]
 
 
 def _bubblewrap_works(*, strong: bool) -> bool:

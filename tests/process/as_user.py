@@ -15,11 +15,10 @@ import seccompy  # noqa: F401
 from iccoder_agent.process import confine, kernel, leftovers  # noqa: F401
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import run_confined
-from iccoder_agent.sim.icarus.install import find_icarus
+from iccoder_agent.process.system_files import installed_files
 from iccoder_agent.workspace.settings import Settings
 
 user, sandbox, abi, folder, readable, *command = sys.argv[1:]
-system = [path for path in find_icarus().readable if path.startswith(("/bin", "/lib", "/usr", "/etc"))]
 if int(user) != os.getuid():
     os.setgroups([])
     os.setgid(int(user))
@@ -30,7 +29,7 @@ if int(abi):
 os.set_inheritable(os.open(readable, os.O_RDONLY), True)  # Which the child must not get.
 finished = run_confined(
     command, cwd=Path(folder), folder=Path(folder), settings=Settings(sandbox=sandbox), cancel=Cancel(),
-    grants=confine.Grants([*system, command[0]], [readable]),
+    grants=confine.Grants(installed_files(command[0]), [readable]),
 )  # fmt: skip
 leftovers.make_safe(Path(folder))
 os.write(1, finished.output)

@@ -231,6 +231,15 @@ def test_a_run_reaches_neither_another_run_nor_its_build(tmp_path, sandbox):
     assert (program.read_text(), program.stat().st_nlink, other.read_text()) == (text, 1, "canary")
 
 
+@each_sandbox
+def test_a_program_may_be_a_symlink_out_of_a_granted_folder(tmp_path, sandbox):
+    for name in ("bin", "run"):
+        (tmp_path / name).mkdir()
+    (link := tmp_path / "bin/tool").symlink_to("../echo")
+    shutil.copy(shutil.which("echo"), tmp_path / "echo")
+    assert run([str(link), "hi"], tmp_path / "run", sandbox, [str(link.parent), str(link)]).output == b"hi\n"
+
+
 @pytest.fixture
 def other_machine(monkeypatch):
     def forget():
