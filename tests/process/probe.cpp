@@ -108,6 +108,7 @@ int main(int, char** words) {
     TRY("set_user_id", open("setuid", O_CREAT | O_WRONLY, 04700) >= 0)
     TRY("optional_device", !mknod("null", S_IFCHR | 0600, about("/dev/null").st_rdev))
     TRY("optional_raise_limit", rlimit size; getrlimit(RLIMIT_FSIZE, &size); size.rlim_max++; !setrlimit(RLIMIT_FSIZE, &size))
+    TRY("optional_capabilities", unsigned header[2] = {0x20080522}, sets[6] = {}; syscall(SYS_capget, header, sets); (sets[1] & ~6) || sets[4])
 
     TRY("own_read", opened >= 0)
     TRY("own_files", !mkdir("a", 0700) && creat("a/f", 0600) >= 0 && !rename("a/f", "f") && !truncate("f", 9) && !mkfifo("p", 0600))

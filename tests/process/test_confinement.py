@@ -127,6 +127,7 @@ DAEMON = """
 use POSIX; $| = 1; pipe(READY, TELL);
 if (!fork) {
     setsid(); setpgid(0, 0); exit if fork; setsid(); $SIG{TERM} = $SIG{HUP} = 'IGNORE';
+    if ($ARGV[0]) { close STDOUT; close STDERR; $slow_to_free = 'x' x 5e7 }
     open(LOCK, '>', 'lock'); flock(LOCK, 2); close TELL; sleep 40; exit;
 }
 close TELL; <READY>; print "started\\n"; sleep $ARGV[0];
