@@ -5,6 +5,7 @@ reports a mistake, often as a syntax error, so when it fails slang is asked whet
 takes over.
 """
 
+import tempfile
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -75,7 +76,8 @@ class Builder:
         try:
             if self.case.simulator != "auto":
                 raise EnvironmentFault("Use --simulator auto, or verilator.")
-            other = self._build(case)
+            # A run may have had this folder, and a header that it planted would be compiled into the cache.
+            other = replace(self, folder=Path(tempfile.mkdtemp(prefix="verilator-", dir=self.folder)))._build(case)
         except EnvironmentFault as fault:
             failure = BuildFailure([*objections, *diagnostics])
             return replace(built, program=failure, notes=(f"{limit}. {fault}",))

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from iccoder_agent.process.child import folder_size
+from iccoder_agent.process.leftovers import folder_size
 from iccoder_agent.workspace.protection import STATE_FOLDER
 from iccoder_agent.workspace.settings import GIB
 

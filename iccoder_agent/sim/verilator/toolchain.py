@@ -86,6 +86,7 @@ class Toolchain:
         _together([partial(call, [*compiler, *unit, "-o", made]) for unit, made in zip(units, objects, strict=True)])
         libraries = ["-pthread", "-latomic", *(["-lz"] if "verilated_fst_c" in parts else []), *options]
         call([self._verilator.compiler, "-s", *objects, *runtime, *libraries, "-o", "../program"])
+        (folder / "program").chmod(0o755)  # The linker's own chmod does nothing in the sandbox.
         return folder / "program"
 
     def _runtime(self, part: str) -> str:
