@@ -5,7 +5,12 @@ import re
 import pytest
 from regressing import check, constant, expects, regress
 
+from iccoder_agent.design.gather import gather
+from iccoder_agent.design.index import Index
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.regress.parcels import named_files
+from iccoder_agent.sim.mirror import FileUse
+from iccoder_agent.workspace.project import Test as Table
 
 pytestmark = pytest.mark.icarus
 
@@ -85,3 +90,11 @@ def test_myhdl_and_vhdl_projects_are_told_why_nothing_ran(project):
     with pytest.raises(IccoderError, match=r"MyHDL must drive them.*test_b\.v.*tb_a\.vhd.*ghdl"):
         regress(project)
     assert "test_b.v:2 calls $from_myhdl" in regress(project, "test_b.v").tests[0].first_error
+
+
+def test_placed_data_goes_into_a_parcel(project):
+    project.write("tb.v", check("1"))
+    project.write("sw/a.hex", "07\n")
+    workspace = project.workspace()
+    sources = gather(Index(workspace), "", "tb.v", [Table(testbench="tb.v", data={"rom.hex": "sw/a.hex"})])
+    assert named_files(workspace, sources, FileUse(loaded=("./rom.hex",))) == {"sw/a.hex"}
