@@ -34,6 +34,8 @@ _MOST_CAUSES = 3
 
 def next_step(index: Index, case: TestCase, result: RunResult) -> str:
     """A sentence, or nothing."""
+    if case.obstacle:
+        return ""
     if result.log.missing_data:
         return _about_data(index, case, result.log.missing_data[0])
     if result.is_error and (step := _about_build(index, case, result)):

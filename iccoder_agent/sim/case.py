@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.driver import Driver
 from iccoder_agent.workspace.project import Patterns
 
@@ -27,6 +28,7 @@ class TestCase:
     notes: tuple[str, ...] = ()
     simulator: str = "auto"
     driver: Driver | None = None  # If there is one, `sources` is the design alone.
+    obstacle: Diagnostic | None = None  # Why no simulator can build it, in better words than a simulator's.
     stands_in_for_icarus: bool = False  # Then `$stop` is an ordinary end, and not the failure that it is to Verilator.
 
     @property

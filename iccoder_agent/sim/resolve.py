@@ -20,7 +20,7 @@ from iccoder_agent.errors import IccoderError, UsageError
 from iccoder_agent.sim.case import Job, Seed, TestCase
 from iccoder_agent.sim.discovery import find_tests, spare_tests, tests_of_bench, unread_cores
 from iccoder_agent.sim.driver import Driver
-from iccoder_agent.sim.refusals import require_runnable
+from iccoder_agent.sim.refusals import obstacle
 from iccoder_agent.sim.verilator.cpp_bench import CPP_SUFFIXES, describe_cpp_bench
 from iccoder_agent.workspace.project import Project, Scalar, Test
 
@@ -88,7 +88,6 @@ def job_of(index: Index, project: Project, named: NamedTest, request: Request | 
     bench = None if driver else test.testbench
     sources = gather(index, rtl, bench, [project.design, test], test.top, project.roles)
     targets = [*filter(None, (read_target(index, it) for it in spelled))][::-1]
-    require_runnable(index, sources, targets)
     limit, limit_notes = ("", []) if driver or request.duration or test.duration else _run_time(targets, sources)
     if driver:
         sources = replace(
@@ -111,6 +110,7 @@ def job_of(index: Index, project: Project, named: NamedTest, request: Request | 
         project.patterns, request.duration.strip() or test.duration or limit, test.timeout, test.expect_fail,
         (*named.notes, *sources.notes, *limit_notes, *seed_notes),
         next((choice for choice in (*choices, *tools) if choice != "auto"), "auto"), driver,
+        obstacle=obstacle(index, sources, targets),
     )  # fmt: skip
     return Job(case, seeds)
 

@@ -49,6 +49,8 @@ class Builder:
 
     def build(self) -> Built:
         case = self.case
+        if case.obstacle:
+            return Built(IcarusSimulator(), BuildFailure([case.obstacle]), Linkage(FileUse()))
         able = case.driver.simulators if case.driver else ("icarus", "verilator")
         if case.simulator not in ("auto", *able):
             raise IccoderError(f"{case.testbench} runs only on {' or '.join(able)}; leave the simulator at auto.")

@@ -68,7 +68,7 @@ def test_a_define_is_offered(project, files):
         ("SB_PLL40_CORE u();", {}, "Lattice"),
         ("rPLL u();", {}, "Gowin"),
         ("fifo u();", {".gitmodules": '[submodule "f"]\n\tpath = lib/f\n'}, "lib/f is not checked out"),
-        ("import axi_pkg::*;", {}, "tb.v:2: No file in the workspace defines the package axi_pkg"),
+        ("import axi_pkg::*;", {}, "tb.v:2: error: No file in the workspace defines the package axi_pkg"),
         ("axi_pkg::word_t w;", {}, "the package axi_pkg"),
     ],
 )
@@ -89,7 +89,7 @@ def test_myhdl_and_vhdl_projects_are_told_why_nothing_ran(project):
     project.write("test_b.v", "module test_b; reg a;\ninitial $from_myhdl(a); endmodule\n")
     with pytest.raises(IccoderError, match=r"MyHDL must drive them.*test_b\.v.*tb_a\.vhd.*ghdl"):
         regress(project)
-    assert "test_b.v:2 calls $from_myhdl" in regress(project, "test_b.v").tests[0].first_error
+    assert "test_b.v:2: error: It calls $from_myhdl" in regress(project, "test_b.v").tests[0].first_error
 
 
 def test_placed_data_goes_into_a_parcel(project):

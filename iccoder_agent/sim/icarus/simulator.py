@@ -33,7 +33,9 @@ class IcarusSimulator:
             return BuildFailure(compiled.diagnostics, compiled.timed_out)
         modules = ["-m", options.linkage.vpi_module] if options.linkage else []
         command = [icarus.vvp, "-n", "-i", *modules, str(compiled.program), "-vcd" if options.dump else "-none"]
-        return Program(compiled.program, command, icarus.readable, file_use(compiled.program), compiled.diagnostics)
+        notes = [f"Not used, since only Verilator takes them: {', '.join(sources.native)}."] if sources.native else []
+        use = file_use(compiled.program)
+        return Program(compiled.program, command, icarus.readable, use, compiled.diagnostics, notes=notes)
 
     def seed_plusarg(self, seed: int) -> str:
         return f"{SEED_PLUSARG}={seed}"

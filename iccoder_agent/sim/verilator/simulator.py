@@ -145,7 +145,7 @@ class _Recipe:
                 raise IccoderError(f"{self._tops[0]} has no parameter {name} that can be set; check its name.")
             if not any(item.kind == "syntax" and item.file.endswith(".v") for item in errors):
                 break
-        return failures[0]
+        return min(failures, key=lambda failure: failure.diagnostics[0].kind == "syntax")
 
 
 def _stopped(failure: CompilerFailed, toolchain: Toolchain) -> BuildFailure | None:
