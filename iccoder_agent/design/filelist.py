@@ -7,7 +7,7 @@ import fnmatch
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from iccoder_agent.design.literals import typed_literal
@@ -100,6 +100,16 @@ def read_list(workspace: Workspace, path: str, listing: Listing, parents: tuple[
             raise IccoderError(f"{path}:{line}: {error}") from None
 
 
+def read_options(workspace: Workspace, origin: str, options: Sequence[str], listing: Listing) -> None:
+    """A compiler's arguments, which the file `origin` gives on no line that we know."""
+    words, reader = [(0, word) for word in reversed(options)], _Reader(workspace, (origin,), listing)
+    try:
+        while words:
+            reader.take(*words.pop(), words)
+    except IccoderError as error:
+        raise IccoderError(f"{origin}: {error}") from None
+
+
 @dataclass
 class _Reader:
     workspace: Workspace
@@ -107,7 +117,7 @@ class _Reader:
     listing: Listing
 
     def take(self, line: int, word: str, rest: list[tuple[int, str]]) -> None:
-        place = f"{self.chain[-1]}:{line}"
+        place = f"{self.chain[-1]}:{line}" if line else self.chain[-1]
         if word in _SPELLINGS:
             if not rest:
                 raise IccoderError(f"{word} needs a value after it.")

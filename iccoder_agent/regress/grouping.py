@@ -20,6 +20,8 @@ def signature(test: TestResult) -> str:
     if test.verdict == "timeout":
         printed = _general(test.run.log.line) if test.run else ""
         return f"timeout after: {printed}" if printed else "timeout"
+    if test.verdict == "fail" and (failed := next((it for it in test.cases if it.verdict == "fail"), None)):
+        return _general(failed.message)  # Another seed may fail the same check in another case, or in more of them.
     return _general(test.first_error) if test.verdict == "fail" else test.first_error
 
 

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.sim.case import Job, Seed, label_of
-from iccoder_agent.sim.result import RunResult
+from iccoder_agent.sim.result import CaseResult, RunResult
 from iccoder_agent.trace.result import Debugged, Suspect
 
 # Those of a simulation, then: it could not be set up or run; the regression was interrupted first.
@@ -54,6 +54,10 @@ class TestResult:
     @property
     def label(self) -> str:
         return label_of(self.name, self.seed)
+
+    @property
+    def cases(self) -> Sequence[CaseResult]:
+        return self.run.cases if self.run else ()
 
     @property
     def failed(self) -> bool:

@@ -82,7 +82,8 @@ class Regression:
 
 
 def _reads_anything(result: SeedResult) -> bool:
-    return result.data is None and result.verdict not in ("compile_error", "error")
+    has_run = result.run is not None and result.run.seconds > 0  # As a cocotb module that could not be imported has.
+    return result.data is None and (has_run or result.verdict not in ("compile_error", "error"))
 
 
 class _Round:
@@ -202,7 +203,7 @@ class _Round:
         )  # fmt: skip
 
     def _with_advice(self, job: Job | None, result: SeedResult) -> str:
-        if result.verdict == "unchecked":
+        if result.verdict == "unchecked" and not (job and job.case.testbench.endswith(".py")):
             return f"{result.reason}; print PASS or FAIL, set [patterns] in {PROJECT_FILE}, or use --allow-unchecked"
         step = next_step(self._index, job.case, result.run) if job and result.run else ""
         return f"{result.reason.removesuffix('.')}. {step}" if step else result.reason

@@ -30,7 +30,9 @@ class Runner:
         self._is_timed = bool(failures) and (failures[0].ticks is not None or failures[0].time is not None)
         self._timeout = _LONGEST_AFTER_A_TIMEOUT if baseline.verdict == "timeout" else 1 + _SLOWDOWN * baseline.seconds
         # A run that ends at its first failure says little about how long a passing one takes.
-        self.ended_early = baseline.verdict == "fail" and len(failures) == 1 and self._is_timed
+        # Each of cocotb's cases ends so.
+        ends_at_a_failure = bool(baseline.cases) or (len(failures) == 1 and self._is_timed)
+        self.ended_early = baseline.verdict == "fail" and ends_at_a_failure
 
     def quick(self, sources: Sources) -> RunResult:
         """With no dump. Where the first failure's time tells enough, the run stops there."""

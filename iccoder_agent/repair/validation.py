@@ -19,6 +19,7 @@ from iccoder_agent.repair.worker_calls import silencing
 from iccoder_agent.sim.case import Job, label_of
 from iccoder_agent.sim.log.reader import count_passes
 from iccoder_agent.sim.resolve import all_tests, job_of
+from iccoder_agent.sim.result import RunResult
 from iccoder_agent.workspace.project import load_project
 
 _MOST_OTHER_TESTS, _MOST_SEEDS_OF_EACH = 24, 100  # More would leave no time for a fix. The rest are named.
@@ -82,7 +83,9 @@ class Validator:
         try:
             if run.verdict != "pass" or not run.dump or not baseline.dump:
                 return "it does not pass when the run is repeated"
-            if count_passes(run.output, patterns) < count_passes(baseline.output, patterns):
+            if skipped := _skipped(run) - _skipped(baseline):
+                return f"it makes {min(skipped)} skip"
+            if not run.cases and count_passes(run.output, patterns) < count_passes(baseline.output, patterns):
                 return "fewer checks report a pass than before"
             before, after = (dump.relative_to(workspace.root).as_posix() for dump in (baseline.dump, run.dump))
             given = workspace, before, after, self._failing, runner.baseline_gave_up
@@ -113,6 +116,10 @@ class Validator:
                 self.not_run.append(f"{len(seeds) - _MOST_SEEDS_OF_EACH} seeds of {test.name}")
             found.append(replace(job, seeds=tuple(seeds[:_MOST_SEEDS_OF_EACH])))
         return found
+
+
+def _skipped(run: RunResult) -> set[str]:
+    return {case.name for case in run.cases if case.verdict == "skipped"}
 
 
 def _settings(job: Job) -> object:

@@ -6,6 +6,7 @@ from iccoder_agent.design.index import SOURCE_SUFFIXES, Index, SourceFile
 from iccoder_agent.design.roles import is_testbench_path, matches_path
 from iccoder_agent.design.scan import Unit
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.sim.cocotb.modules import find_cocotb_tests, is_cocotb_wrapper
 from iccoder_agent.sim.verilator.cpp_bench import find_cpp_benches
 from iccoder_agent.workspace.project import Project, Test
 
@@ -17,7 +18,8 @@ def find_tests(index: Index, project: Project) -> list[Test]:
     others = [
         it for it in others if it.testbench not in named and not matches_path(project.regress.exclude, it.testbench)
     ]
-    return [*project.tests, *found, *others]
+    found = (test for test in found if not is_cocotb_wrapper(index, test.testbench))
+    return [*project.tests, *found, *others, *find_cocotb_tests(index, project)]
 
 
 def passed_over(index: Index, project: Project) -> list[str]:

@@ -79,7 +79,7 @@ class Overlay:
             return []  # What cannot be looked through is not granted.
         for entry in entries:
             child = posixpath.join(path, entry.name)
-            if protection.is_closed_name(entry.name) or entry.name in protection.TOOL_FOLDERS:
+            if protection.is_closed_name(entry.name) or entry.name in protection.TOOL_FOLDERS or _is_venv(entry):
                 is_whole = False
             elif entry.is_dir(follow_symlinks=False):
                 below = self._survey(child, folder.folders.setdefault(entry.name, _Folder()))
@@ -96,6 +96,10 @@ class Overlay:
             else:
                 is_whole = False
         return [str(self._workspace.root / path)] if is_whole else granted
+
+
+def _is_venv(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False) and os.path.exists(f"{entry.path}/pyvenv.cfg")
 
 
 def _may_be_key(entry: os.DirEntry[str]) -> bool:

@@ -11,6 +11,7 @@ import msgspec
 from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.literals import literal, require_name, typed_literal
+from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError, UsageError
 from iccoder_agent.sim.case import Job, Seed, TestCase
 from iccoder_agent.sim.discovery import find_tests
@@ -60,14 +61,9 @@ def job_of(index: Index, project: Project, named: NamedTest, request: Request | 
     defines = {require_name(name, "macro"): value for name, value in request.defines.items()}
     test = msgspec.structs.replace(named.test, defines={**named.test.defines, **defines})
     test = msgspec.structs.replace(test, top=request.top or test.top)
-    test, driver = _with_driver(index, test, request.rtl)
-    bench = None if driver else test.testbench
-    sources = gather(index, request.rtl, bench, [project.design, test], test.top, project.roles)
-    if driver:
-        sources = replace(
-            sources, data_folders=tuple(dict.fromkeys((posixpath.dirname(driver.path), *sources.data_folders)))
-        )
     choices = request.simulator, index.workspace.settings.simulator, test.simulator, project.design.simulator
+    test = msgspec.structs.replace(test, simulator=next((choice for choice in choices if choice != "auto"), "auto"))
+    test, sources, driver = _with_sources(index, project, test, request.rtl)
     parameters = {name: literal(value) for name, value in test.parameters.items()}
     parameters |= {name: typed_literal(value) for name, value in request.parameters.items()}
     own_prefix = f"{sources.tops[0]}." if sources.tops else ""
@@ -79,7 +75,7 @@ def job_of(index: Index, project: Project, named: NamedTest, request: Request | 
         named.name, replace(sources, parameters={**sources.parameters, **parameters}), seeds[0], plusargs,
         project.patterns, request.duration.strip() or test.duration, test.timeout, test.expect_fail,
         (*sources.notes, *(f"+{it} was not used: the test's seed takes its place." for it in hidden)),
-        next((choice for choice in choices if choice != "auto"), "auto"), driver,
+        test.simulator, driver,
     )  # fmt: skip
     return Job(case, seeds)
 
@@ -88,6 +84,21 @@ def no_such_test(given: str, tests: Sequence[NamedTest]) -> UsageError:
     near = difflib.get_close_matches(given, [test.name for test in tests], 1, 0.5)
     advice = f"did you mean {near[0]!r}?" if near else "`regress --list` shows their names."
     return UsageError(f"No test matches {given!r}; {advice}")
+
+
+def _with_sources(index: Index, project: Project, test: Test, rtl: str) -> tuple[Test, Sources, Driver | None]:
+    if test.testbench.lower().endswith(".py"):
+        from iccoder_agent.sim.cocotb.case import cocotb_case  # Most commands never need it.
+
+        return cocotb_case(index, project, test, rtl)
+    test, driver = _with_driver(index, test, rtl)
+    bench = None if driver else test.testbench
+    sources = gather(index, rtl, bench, [project.design, test], test.top, project.roles)
+    if driver:
+        sources = replace(
+            sources, data_folders=tuple(dict.fromkeys((posixpath.dirname(driver.path), *sources.data_folders)))
+        )
+    return test, sources, driver
 
 
 def _with_driver(index: Index, test: Test, rtl: str) -> tuple[Test, Driver | None]:

@@ -75,7 +75,7 @@ class Build:
         seeding = [] if seed is None else [f"seed={seed}", f"SEED={seed}", simulator.seed_plusarg(seed)]
         plusargs = [*seeding, *case.plusargs]  # $value$plusargs takes the first match.
         mirror = build_mirror(workspace, case.sources, self.file_use, plusargs, folder, self._cancel)
-        watcher, started = Watcher(case.patterns, until_failure), time.monotonic()
+        watcher, started = Watcher(case.patterns, until_failure and not case.driver), time.monotonic()
         grants = Grants([*program.installation, *built.linkage.installation], [str(program.path), *mirror.readable])
         environment = {
             **program.environment,

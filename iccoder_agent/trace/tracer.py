@@ -88,7 +88,8 @@ def _rank_by_replay(trace: Trace, recording: Recording, sources: Sources) -> str
 
 def _staleness(workspace: Workspace, sources: Sources, dump: Dump) -> list[str]:
     made = os.path.getmtime(workspace.root / dump.path)
-    newer = [path for path in sources.files if os.path.getmtime(workspace.root / path) > made]
+    on_disk = filter(workspace.find_file, sources.files)  # A Makefile may have generated some.
+    newer = [path for path in on_disk if os.path.getmtime(workspace.root / path) > made]
     if not newer:
         return []
     return [f"{', '.join(newer[:3])} changed after the dump was made; simulate again, or lines may not fit."]

@@ -50,7 +50,8 @@ class RegressDisplay:
         self._failed += test.failed
         if test.failed or not self._bar:
             count = f"[{self._done:>{len(str(self._total))}}/{self._total}]"
-            self.say(f"{count} {_word(test):<13} {test.label}  {test.seconds:.2f} s", "red" if test.failed else "")
+            line = f"{count} {_word(test):<13} {test.label}  {test.seconds:.2f} s{_case_counts(test)}"
+            self.say(line, "red" if test.failed else "")
         self._describe(f"{self._failed} failed  " * bool(self._failed) + test.label)
 
     def tracing(self, group: Group) -> None:
@@ -90,6 +91,11 @@ class RegressDisplay:
         )
         # Labelled, and on one line, so that a log's text cannot pass for a CI system's command.
         self.say(f"   First error: {' '.join(first.first_error.split())[:_LONGEST_ERROR]}")
+        failed = [case for case in first.cases if case.verdict == "fail"]
+        for case in failed[1:_SHOWN_MEMBERS]:
+            self.say(f"   Also failed: {' '.join(f'{case.name}: {case.message}'.split())[:_LONGEST_ERROR]}")
+        if len(failed) > _SHOWN_MEMBERS:
+            self.say(f"   Also failed: {len(failed) - _SHOWN_MEMBERS} more cases, which --junit and --json list")
         for rank, suspect in enumerate(first.suspects[:_SHOWN_SUSPECTS], 1):
             self.say(f"   {suspect.place}: #{rank} {suspect.source.strip()[:120]}", "bold")
         if group.note:
@@ -104,6 +110,13 @@ def _word(test: TestResult) -> str:
         return "expected fail" if test.passed else "UNEXPECTED PASS"
     word = test.verdict.replace("_", " ")
     return word if test.passed else word.upper()
+
+
+def _case_counts(test: TestResult) -> str:
+    counts = Counter(case.verdict for case in test.cases)
+    words = {"pass": "passed", "fail": "failed", "skipped": "skipped"}
+    parts = ", ".join(f"{count} {words[verdict]}" for verdict, count in sorted(counts.items()))
+    return f"  (cases: {parts})" if parts else ""
 
 
 def _totals(report: Report) -> str:

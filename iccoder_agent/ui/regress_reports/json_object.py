@@ -18,7 +18,7 @@ def json_object(report: Report) -> dict[str, Any]:
 
 
 def _test(test: TestResult) -> dict[str, Any]:
-    common = {
+    common: dict[str, Any] = {
         "name": test.name,
         "testbench": test.testbench,
         "seed": test.seed,
@@ -29,6 +29,11 @@ def _test(test: TestResult) -> dict[str, Any]:
         "seconds": round(test.seconds, 3),
         "notes": list(test.notes),
     }
+    if test.cases:
+        common["cases"] = [
+            {"name": case.name, "verdict": case.verdict, "message": case.message, "seconds": round(case.seconds, 3)}
+            for case in test.cases
+        ]
     return common if test.passed else common | _evidence(test) | {"logTail": test.log_tail}
 
 

@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -14,29 +16,53 @@ _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
 def junit_xml(report: Report) -> str:
-    kinds = [_kind(test) for test in report.tests]
+    elements = [element for test in report.tests for element in _elements(test)]
+    kinds = Counter(child.tag for element in elements for child in element)
     totals = {
         "name": "iccoder-agent regress",
-        "tests": str(len(kinds)),
-        "failures": str(kinds.count("failure")),
-        "errors": str(kinds.count("error")),
+        "tests": str(len(elements)),
+        "failures": str(kinds["failure"]),
+        "errors": str(kinds["error"]),
         "time": f"{report.seconds:.3f}",
     }
     root = Element("testsuites", totals)
     started = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(report.started))
-    suite = SubElement(root, "testsuite", totals, skipped="0", timestamp=started)
-    for test, kind in zip(report.tests, kinds, strict=True):
-        case = SubElement(
-            suite, "testcase", name=_text(test.label), classname=_class_name(test), time=f"{test.seconds:.3f}"
-        )
-        if kind:
-            SubElement(case, kind, type=test.verdict, message=_text(cause(test))).text = _text(account(test))
-        if output := (test.log_tail if kind else _remark(test)):
-            SubElement(case, "system-out").text = _text(output)
+    suite = SubElement(root, "testsuite", totals, skipped=str(kinds["skipped"]), timestamp=started)
+    suite.extend(elements)
     if report.notes:
         SubElement(suite, "system-err").text = _text("\n".join(report.notes))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _elements(test: TestResult) -> Iterator[Element]:
+    """One for each of its cases, and one for the whole unless those tell the whole story."""
+    cases = () if test.expect_fail else test.cases
+    first_failed = next((case for case in cases if case.verdict == "fail"), None)
+    for case in cases:
+        element = _element(
+            test, case.name if test.label == test.testbench else f"{test.label}: {case.name}", case.seconds
+        )
+        if case.verdict == "skipped":
+            SubElement(element, "skipped")
+        elif case.verdict == "fail":
+            failure = SubElement(element, "failure", type=test.verdict, message=_text(case.message))
+            failure.text = _text(account(test) if case is first_failed else case.message)  # The one that was traced.
+        if case is first_failed and test.log_tail:
+            SubElement(element, "system-out").text = _text(test.log_tail)
+        yield element
+    if cases and (test.verdict == "pass" or (test.verdict == "fail" and first_failed)):
+        return
+    element, kind = _element(test, test.label, test.seconds), _kind(test)
+    if kind:
+        SubElement(element, kind, type=test.verdict, message=_text(cause(test))).text = _text(account(test))
+    if output := (test.log_tail if kind else _remark(test)):
+        SubElement(element, "system-out").text = _text(output)
+    yield element
+
+
+def _element(test: TestResult, name: str, seconds: float) -> Element:
+    return Element("testcase", name=_text(name), classname=_class_name(test), time=f"{seconds:.3f}")
 
 
 def _class_name(test: TestResult) -> str:

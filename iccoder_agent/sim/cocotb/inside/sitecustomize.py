@@ -1,0 +1,24 @@
+"""Python runs this as the simulator starts it, before cocotb.
+
+The project's variables are set here, inside the sandbox. Given to the launcher, one such as LD_PRELOAD would take
+effect outside it.
+"""
+
+import importlib
+import json
+import os
+import sys
+
+
+def _prepare(given: str) -> None:
+    setup = json.loads(given)
+    root = os.path.abspath(setup["root"])
+    os.environ.update({name: value.replace(setup["root_mark"], root) for name, value in setup["environment"].items()})
+    sys.path[:0] = [os.path.normpath(os.path.join(root, folder)) for folder in setup["import_folders"]]
+    # cocotb starts pytest, which would otherwise climb out of the run folder in search of its settings.
+    open(os.path.join(setup["folder"], "pytest.ini"), "a").close()
+    importlib.import_module("iccoder_witness").watch(setup["failures"], root)
+
+
+if "ICCODER_COCOTB" in os.environ:
+    _prepare(os.environ.pop("ICCODER_COCOTB"))  # Popped, so that a Python started by the test is left alone.
