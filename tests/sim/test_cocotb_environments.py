@@ -36,8 +36,11 @@ def grants(project, path):
 @pytest.mark.parametrize("sandbox", SANDBOXES)
 def test_the_projects_own_environment_is_used(project, sandbox):
     install_legacy(project, "env")
-    next(project.root.glob("env/lib/*/site-packages")).joinpath("only_here.py").touch()
-    lay_out(project, HEAD + case("import only_here\nassert cocotb.__version__.startswith('1.9')"))
+    packages = next(project.root.glob("env/lib/*/site-packages"))
+    (packages / "only_here.py").touch()
+    (packages / "editable.pth").write_text(f"{project.root}\n")
+    project.write("own_package/__init__.py", "")
+    lay_out(project, HEAD + case("import only_here, own_package\nassert cocotb.__version__.startswith('1.9')"))
     result = simulate(project, Settings(sandbox=sandbox))
     assert result.findings.verdict == "pass", result.text
 
@@ -120,6 +123,6 @@ def test_a_generated_symlink_is_not_read(project, home):
 def test_with_no_kernel_sandbox_nothing_is_evaluated(project, home):
     lay_out(project, sums())
     project.write("tests/Makefile", f"{PLAIN}$(shell touch {home}/made)\n{STUB}")
-    with pytest.raises(EnvironmentFault, match="arbitrary code"):
+    with pytest.raises(IccoderError, match="arbitrary code"):
         resolved(project, settings={"sandbox": "check"})
     assert not (home / "made").exists()

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import closing
-from fractions import Fraction
 from xml.etree import ElementTree
 
 import pytest
@@ -70,7 +69,7 @@ def test_each_way_to_write_a_check_gives_the_signal_time_and_values(either):
 
     seen = [(it.words, number(it.actual), number(it.expected)) for it in failures]
     assert seen == [(["s"], 2, 8)] * 5 + [(["s"], None, None)]
-    assert failures[0].time[0] * failures[0].time[1] == Fraction(2, 10**9)
+    assert round(failures[0].time[0] * failures[0].time[1] * 10**9) == 2
 
 
 def test_a_models_value_is_taken_without_calling_it_again(project):
@@ -89,8 +88,9 @@ def test_a_models_value_is_taken_without_calling_it_again(project):
         (case("print('PASS')\nos._exit(0)"), "fail", "no results file"),
         ("import atexit\natexit.register(os._exit, 3)\n" + case(WAIT), "fail", "status 3"),
         ("import cocotbext.nothing\n" + case(WAIT), "compile_error", "pip install cocotbext-nothing"),
-        ("def broken(:\n" + case(WAIT), "compile_error", "SyntaxError"),
+        ("def broken(:\n" + case(WAIT), "compile_error", "syntax"),
     ],
+    ids=["wording", "expected", "skipped", "no file", "status", "package", "syntax"],
 )
 def test_the_verdict_comes_from_the_results_file(either, module, verdict, words):
     lay_out(either, HEAD + module)

@@ -34,7 +34,10 @@ def cocotb_case(index: Index, project: Project, test: Test, rtl: str) -> tuple[T
     text, folder = decode(workspace.read_bytes(path), path), posixpath.dirname(path)
     if re.search(r"^\s*(?:from|import)\s+myhdl\b", text, re.MULTILINE) and "cocotb" not in text:
         raise IccoderError(f"{path} is a MyHDL testbench, which cannot be run here; run it with its own Python.")
-    require_strong_sandbox(workspace.settings.sandbox, path)
+    try:
+        require_strong_sandbox(workspace.settings.sandbox, path)
+    except EnvironmentFault as fault:
+        raise IccoderError(str(fault)) from None  # This one test is refused; the machine can still run others.
     cocotb = find_cocotb(workspace, folder)
     given = _given_sources(index, [*split_paths(index, rtl), *test.sources])
     recipe = _recipe(index, cocotb, path, simulator, has_design=bool(given and test.top))

@@ -45,7 +45,9 @@ class CocotbDriver:
                 f"`{cocotb.pip} cocotb=={self.cocotb.version}` there, or run it without --cluster."
             )
         use = FileUse(computed=("cocotb",), may_load=True, may_open=True, may_write=True, strings=self.file_names)
-        libraries, environment = cocotb.folder / "libs", _embedding(cocotb)
+        libraries = cocotb.folder / "libs"
+        environment = cocotb.python_environment(workspace, posixpath.relpath(".", self.folder or "."))
+        environment |= _embedding(cocotb)
         if simulator == "icarus":
             library = _only(cocotb, "libs/libcocotbvpi_icarus.*")
             return Linkage(use, cocotb.readable, environment, vpi_module=str(library))
@@ -73,8 +75,7 @@ class CocotbDriver:
             own["TESTCASE" if self.cocotb.is_legacy else "COCOTB_TESTCASE"] = ",".join(self.cases)
         setup = {
             "environment": {**self.variables, **own}, "import_folders": self.import_folders, "root_mark": ROOT_MARK,
-            "root": posixpath.relpath(".", self.folder or "."), "folder": str(folder),
-            "failures": str(folder / FAILURES_FILE),
+            "folder": str(folder), "failures": str(folder / FAILURES_FILE),
         }  # fmt: skip
         return {"ICCODER_COCOTB": json.dumps(setup), "HOME": str(folder)}
 
@@ -84,7 +85,7 @@ class CocotbDriver:
 
 def _embedding(cocotb: Cocotb) -> dict[str, str]:
     """How each version finds the Python to embed."""
-    environment = cocotb.python_environment() | {"LIBPYTHON_LOC": str(cocotb.libpython)}
+    environment = {"LIBPYTHON_LOC": str(cocotb.libpython)}
     if cocotb.is_legacy:
         return environment | {"VIRTUAL_ENV": str(cocotb.python.parents[1])}
     environment["PYGPI_PYTHON_BIN"] = str(cocotb.python)

@@ -48,11 +48,12 @@ class Cocotb:
         packages = self.folder.parent
         return decode_loosely(Workspace(packages).read_bytes(path.relative_to(packages).as_posix()))
 
-    def python_environment(self) -> dict[str, str]:
+    def python_environment(self, workspace: Workspace, mirror: str) -> dict[str, str]:
+        """`mirror` is where the child sees the workspace."""
         return {
-            "PYTHONPATH": os.pathsep.join(map(str, (INSIDE, *self.packages))), "PYTHONUTF8": "1",
+            "PYTHONPATH": os.pathsep.join(map(str, (INSIDE, *self.packages))), "PYTHONUTF8": "1", "LC_ALL": "C.UTF-8",
             "PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0",
-            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "ICCODER_REAL_ROOT": str(workspace.root), "ICCODER_ROOT": mirror,
         }  # fmt: skip
 
 

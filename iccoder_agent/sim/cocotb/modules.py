@@ -12,7 +12,7 @@ from iccoder_agent.design.roles import matches_path
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import Project, Test
-from iccoder_agent.workspace.text import decode_loosely, to_lf
+from iccoder_agent.workspace.text import decode
 
 MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
 _DECORATORS = frozenset({"cocotb.test", "cocotb.parametrize", "pyuvm.test"})
@@ -61,7 +61,7 @@ def own_files(index: Index) -> list[str]:
 def text_of(workspace: Workspace, path: str) -> str:
     """Nothing, if it cannot be read."""
     try:
-        return to_lf(decode_loosely(workspace.read_bytes(path)))
+        return decode(workspace.read_bytes(path), path)
     except IccoderError:
         return ""
 

@@ -8,7 +8,6 @@ import os
 import posixpath
 import re
 import shlex
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import run_confined
 from iccoder_agent.process.confine import Grants
+from iccoder_agent.process.leftovers import remove
 from iccoder_agent.process.system_files import installed_files
 from iccoder_agent.sim.cocotb.install import Cocotb
 from iccoder_agent.sim.cocotb.modules import MAKEFILE_NAMES
@@ -29,7 +29,6 @@ from iccoder_agent.sim.overlay import Overlay
 from iccoder_agent.workspace import text
 from iccoder_agent.workspace.paths import Workspace
 
-_SYSTEM_FILES = installed_files("/usr/bin/env")
 _MAKEFILES = (*MAKEFILE_NAMES, ".mk")
 _INCIDENTAL = re.compile(r"MAKE\w*|MFLAGS|(?:OLD)?PWD|SHLVL|SHELL|_|PATH|TMP|TMPDIR|LC_\w+|LD_LIBRARY_PATH|PYTEST_\w+")
 _ONLY_ABOUT_WAVES = ("-fst", "-vcd", "-lxt", "-lxt2", "-none", "-n", "-N", "--trace", "--trace-fst", "--trace-structs")
@@ -53,7 +52,7 @@ def rehearsal(workspace: Workspace, cocotb: Cocotb) -> Iterator["Rehearsal"]:
     try:
         yield Rehearsal(workspace, cocotb, folder)
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove(folder)
 
 
 class Rehearsal:
@@ -72,7 +71,7 @@ class Rehearsal:
             script = _STAND_IN.format(config=config, **{key: shlex.quote(str(it)) for key, it in words.items()})
             (self.tools / name).write_bytes(os.fsencode(script))
             (self.tools / name).chmod(0o700)
-        self._environment = cocotb.python_environment() | {
+        self._environment = cocotb.python_environment(workspace, str(self.root)) | {
             "PATH": f"{self.tools}:/usr/bin:/bin",
             "HOME": str(self.scratch),
         }
@@ -82,7 +81,7 @@ class Rehearsal:
 
         `own` is what the command needs besides the system's files and Python.
         """
-        programs = [*_SYSTEM_FILES, *filter(os.path.exists, ["/etc/alternatives"]), str(self.tools), *own]
+        programs = [*installed_files("/usr/bin/env"), *filter(os.path.exists, ["/etc/alternatives"]), str(self.tools), *own]
         cwd, workspace = self.root / posixpath.dirname(origin), self._workspace
         finished = run_confined(
             command, cwd=cwd, folder=self.scratch, settings=workspace.settings, cancel=Cancel(),
@@ -155,10 +154,10 @@ class Rehearsal:
     def add_import_folders(self, recipe: Recipe, spellings: Iterable[str], folder: str) -> None:
         own = self._environment["PYTHONPATH"].split(os.pathsep)
         for spelled in spellings:
-            if spelled and spelled not in own and not spelled.startswith((*self._cocotb.readable, *_SYSTEM_FILES)):
+            if spelled and spelled not in own:
                 if path := self.place(spelled, folder):
                     recipe.import_folders.append(path)
-                elif not spelled.endswith(".zip"):
+                else:
                     recipe.listing.unused.append(f"the import folder {spelled} (not in the workspace)")
 
     def _unmirrored(self, word: str) -> str:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 _calls: list[dict[str, Any]] = []
+_INSTALLED = tuple(sys.path)
 _BUILD_ARGUMENTS = ("hdl_library", "verilog_sources", "vhdl_sources", "sources", "includes", "defines", "parameters")
 
 
@@ -24,7 +25,7 @@ def _record(simulator: str | None, arguments: dict[str, Any]) -> Path:
     given = {name: value for name, value in arguments.items() if value or name == "seed"}
     _calls.append({
         "simulator": simulator or "", "arguments": given, "folder": os.getcwd(), "environment": dict(os.environ),
-        "import_folders": [os.path.abspath(folder) for folder in sys.path],
+        "import_folders": [os.path.abspath(folder) for folder in sys.path if folder not in _INSTALLED],
     })  # fmt: skip
     return Path("results.xml")
 
