@@ -134,6 +134,7 @@ def test_cases_are_in_every_report(project):
     assert "rtl/adder.v:2" in suite.find("testcase[@name='sums']/failure").text
     assert '<td colspan="2">later</td>' in (project.root / "out.html").read_text()
     cases = project.json("regress", "--traces", "0")["tests"][0]["cases"]
+    assert cases[0]["message"].startswith("tests/test_adder.py:12: AssertionError")
     assert {it["name"]: it["verdict"] for it in cases} == {"sums": "fail", "idle": "pass", "later": "skipped"}
 
 

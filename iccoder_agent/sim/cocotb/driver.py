@@ -75,7 +75,7 @@ class CocotbDriver:
             own["TESTCASE" if self.cocotb.is_legacy else "COCOTB_TESTCASE"] = ",".join(self.cases)
         setup = {
             "environment": {**self.variables, **own}, "import_folders": self.import_folders, "root_mark": ROOT_MARK,
-            "folder": str(folder), "failures": str(folder / FAILURES_FILE),
+            "started_in": self.folder, "folder": str(folder), "failures": str(folder / FAILURES_FILE),
         }  # fmt: skip
         return {"ICCODER_COCOTB": json.dumps(setup), "HOME": str(folder)}
 

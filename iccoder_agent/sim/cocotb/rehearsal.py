@@ -81,7 +81,12 @@ class Rehearsal:
 
         `own` is what the command needs besides the system's files and Python.
         """
-        programs = [*installed_files("/usr/bin/env"), *filter(os.path.exists, ["/etc/alternatives"]), str(self.tools), *own]
+        programs = [
+            *installed_files("/usr/bin/env"),
+            *filter(os.path.exists, ["/etc/alternatives"]),
+            str(self.tools),
+            *own,
+        ]
         cwd, workspace = self.root / posixpath.dirname(origin), self._workspace
         finished = run_confined(
             command, cwd=cwd, folder=self.scratch, settings=workspace.settings, cancel=Cancel(),

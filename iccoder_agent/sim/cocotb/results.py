@@ -144,7 +144,9 @@ def _case(element: ElementTree.Element, accounts: dict[str, _Account]) -> tuple[
     if problem is None:
         return CaseResult(name, "pass" if element.find("skipped") is None else "skipped", "", seconds), None
     account = accounts.get(f"{element.get('classname')}.{name}") or accounts.get(name)
-    message = account.summary if account else problem.get("message", "failed").split("\n")[0]
+    message = (
+        account.summary if account else (problem.get("message") or problem.get("error_msg") or "failed").split("\n")[0]
+    )
     return CaseResult(name, "fail", message[:1000], seconds), account
 
 
@@ -156,12 +158,12 @@ def _failure(case: CaseResult, account: _Account | None) -> "Failure":
     words = account.message.split("\n")[0]
     time = Fraction(account.femtoseconds), Fraction(1, 10**15)
     if not account.signals and not account.actual:  # Only the test's own message is left to go by.
-        return replace(read_failure(words, [], []), time=time)
+        return replace(read_failure(words, [], []), time=time, is_observed=True)
     # The top's name is left out, since a path with it and a path without both end alike.
     signals = [signal.partition(".")[2] or signal for signal in account.signals]
     return Failure(
         words, time=time, expected=account.expected, actual=account.actual, is_unordered=account.is_unordered,
-        subject=signals[0] if signals else "", words=signals,
+        subject=signals[0] if signals else "", words=signals, is_observed=True,
     )  # fmt: skip
 
 

@@ -55,6 +55,7 @@ class Failure:
     expected: str | None = None
     actual: str | None = None
     is_unordered: bool = False  # As in `3 != 4`, where either may be the expected one.
+    is_observed: bool = False  # The time was read from the simulator, so it holds even past the dump's last change.
     cycle: int | None = None
     subject: str = ""  # The name whose value stands next to the expected one.
     words: list[str] = field(default_factory=list)

@@ -94,7 +94,7 @@ def from_words(evidence: Evidence, failures: Sequence[Failure]) -> list[Mismatch
 
 
 def _place(evidence: Evidence, failure: Failure, unit: Fraction, base: int) -> tuple[float, list[Mismatch]] | None:
-    time, end = evidence.ticks(failure, unit), evidence.dump.end_time
+    time, end = evidence.ticks(failure, unit), None if failure.is_observed else evidence.dump.end_time
     named = {found[0]: word for word in failure.words if (found := evidence.named(word))}
     options = []
     for name in dict.fromkeys([*named, *(evidence.outputs if failure.actual else ())]):

@@ -45,7 +45,8 @@ def _last_resort(evidence: Evidence, failures: Sequence[Failure]) -> list[Mismat
     named = [found[0] for failure in failures for word in failure.words if (found := evidence.named(word))]
     end = evidence.dump.end_time or 0
     times = (evidence.ticks(failure, unit) for failure in failures for unit in evidence.units())
-    time = next((time for time in times if time is not None and time <= end), None)
+    is_observed = any(failure.is_observed for failure in failures)
+    time = next((time for time in times if time is not None and (time <= end or is_observed)), None)
     missing = " or ".join(what for what, found in (("signal", named), ("time", time is not None)) if not found)
     how = f"a guess, since neither the log nor the testbench gave a {missing or 'value'}"
     when = end if time is None else time

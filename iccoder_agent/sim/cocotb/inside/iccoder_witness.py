@@ -16,6 +16,7 @@ import logging
 import os
 import re
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 from typing import Any
@@ -27,20 +28,28 @@ _EXPLAINED = re.compile(r"^(?:\w+: )?assert (.+) == (.+)$", re.MULTILINE)
 _SHOWN_BITS = re.compile(r"Logic(?:Array)?\('([01xzXZ]+)'.*")
 
 
-def watch(path: str, root: str) -> None:
-    make_record = logging.getLogRecordFactory()
+def watch(path: str, folder: str) -> None:
+    """`folder` is the workspace's name for the current one."""
+    make_record, start = logging.getLogRecordFactory(), os.getcwd()
+    raised: list[BaseException] = []
+
+    def named(file: str) -> str:
+        return os.path.normpath(os.path.join(folder, os.path.relpath(os.path.join(start, file), start)))
 
     def make_and_inspect(*arguments: Any, **options: Any) -> logging.LogRecord:
         record = make_record(*arguments, **options)
-        if record.name == "cocotb.regression" and record.exc_info and record.exc_info[1]:
+        if record.name.startswith("cocotb.") and record.exc_info and record.exc_info[1]:
+            raised.append(record.exc_info[1])  # cocotb 2.0 logs it apart, just before it names the case.
+        if record.name == "cocotb.regression" and raised:
             with suppress(Exception), open(path, "a") as file:
-                file.write(json.dumps(_account(record.getMessage(), record.exc_info[1], root)) + "\n")
+                file.write(json.dumps(_account(record.getMessage(), raised[-1], named)) + "\n")
+            raised.clear()
         return record
 
     logging.setLogRecordFactory(make_and_inspect)
 
 
-def _account(heading: str, error: BaseException, root: str) -> dict[str, Any]:
+def _account(heading: str, error: BaseException, named: Callable[[str], str]) -> dict[str, Any]:
     while members := getattr(error, "exceptions", None):
         error = members[0]
     now = importlib.import_module("cocotb.utils").get_sim_time("fs")
@@ -49,7 +58,7 @@ def _account(heading: str, error: BaseException, root: str) -> dict[str, Any]:
     own = [it for it in own if not it[0].f_code.co_filename.startswith(os.path.dirname(os.__file__))]
     if own:
         frame, line = own[-1]
-        account.update(file=os.path.relpath(os.path.abspath(frame.f_code.co_filename), root), line=line)
+        account.update(file=named(frame.f_code.co_filename), line=line)
         with suppress(Exception):
             statement = _Statement(frame, line)
             account["source"] = linecache.getline(frame.f_code.co_filename, line).strip()[:400]

@@ -22,7 +22,7 @@ def _prepare(given: str, root: str) -> None:
     sys.path[:0] = [os.path.normpath(os.path.join(root, folder)) for folder in setup["import_folders"]]
     # cocotb starts pytest, which would otherwise climb out of the run folder in search of its settings.
     open(os.path.join(setup["folder"], "pytest.ini"), "a").close()
-    importlib.import_module("iccoder_witness").watch(setup["failures"], root)
+    importlib.import_module("iccoder_witness").watch(setup["failures"], setup["started_in"])
 
 
 if "ICCODER_ROOT" in os.environ:
