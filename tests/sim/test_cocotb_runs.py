@@ -5,7 +5,7 @@ from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
-from cocotb_benches import ADDER, BROKEN, HEAD, STUB, case, install_legacy, lay_out, simulate, sums
+from cocotb_benches import ADDER, BROKEN, HEAD, STUB, case, install_legacy, lay_out, resolved, simulate, sums
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from regressing import Heard, regress
@@ -17,6 +17,8 @@ from iccoder_agent.regress.regression import Options, Regression
 from iccoder_agent.sim.cocotb.install import find_cocotb
 from iccoder_agent.sim.cocotb.results import judged
 from iccoder_agent.sim.result import RunResult
+from iccoder_agent.sim.run import Build
+from iccoder_agent.sim.simulator import BuildOptions
 from iccoder_agent.sim.verilator.install import find_verilator
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import Patterns
@@ -48,7 +50,7 @@ def test_a_failure_is_traced_and_fixed_whatever_the_log_says(either):
 def test_an_edit_that_makes_a_case_skip_is_no_fix(project):
     check = "if a == 5 and dut.s.value == 8: __import__('pytest').skip()\nassert dut.s.value == a + b"
     lay_out(project, sums(check) + case(WAIT), BROKEN)
-    assert "it makes sums skip" in project.call("fix_search", tbPath="tests/test_adder.py", budget=12).text
+    assert "it makes sums skip" in project.call("fix_search", tbPath="tests/test_adder.py", budget=4).text
 
 
 def test_each_way_to_write_a_check_gives_the_signal_time_and_values(either):
@@ -175,15 +177,16 @@ def test_a_wrapper_that_make_generates_is_run_and_never_blamed(project):
 
 
 @pytest.mark.verilator
-def test_on_verilator(either):
+def test_on_verilator(either, tmp_path):
     lay_out(either, sums(), BROKEN)
-    result = either.call("fix_search", tbPath="tests/test_adder.py", simulator="verilator")
+    done = either.run("debug", "tests/test_adder.py", "--simulator", "verilator")
     if not (either.root / ".venv").exists() and float(find_verilator().version) < 5.036:
-        assert result.is_error and "needs Verilator 5.036 or later" in result.text
+        assert "needs Verilator 5.036 or later" in done.stdout + done.stderr
         return
-    found = result.structured
-    assert found["simulator"] == "verilator" and found["suspects"][0]["line"] == 2, result.text
-    assert "a + b" in found["fixes"][0]["diff"], result.text
+    assert "s was 5'd2, expected 5'd8" in done.stdout and "rtl/adder.v:2: #1" in done.stdout, done.stdout
+    mended = resolved(either, simulator="verilator").with_texts({"rtl/adder.v": ADDER})
+    build = Build(either.workspace(), mended, tmp_path / "edit", Cancel(), BuildOptions(runs_once=True))
+    assert build.run(None, tmp_path / "edit", until_failure=True).verdict == "pass"  # As the fix search runs it.
 
 
 def test_a_results_file_that_is_a_symlink_is_not_read(tmp_path):

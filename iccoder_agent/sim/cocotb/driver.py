@@ -56,7 +56,7 @@ class CocotbDriver:
         return Linkage(
             use, cocotb.readable, environment, model="Vtop", dump_arguments=["--trace"],
             code={"verilator.cpp": cocotb.read(cocotb.folder / "share/lib/verilator/verilator.cpp")},
-            verilator_options=["--vpi", "--public-flat-rw", "--timing"],
+            verilator_options=["--vpi", "--public-flat-rw", "--timing", "--trace"],  # Its main calls trace().
             link_options=[f"-Wl,-rpath,{libraries}", f"-L{libraries}", "-lcocotbvpi_verilator"],
         )  # fmt: skip
 
