@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import msgspec
 
+from iccoder_agent.design.foreign import MYHDL_STEP
 from iccoder_agent.design.gather import gather, split_paths
 from iccoder_agent.design.index import SOURCE_SUFFIXES, Index, SourceFile, defined_names
 from iccoder_agent.design.literals import require_name
@@ -33,7 +34,7 @@ def cocotb_case(index: Index, project: Project, test: Test, rtl: str) -> tuple[T
     path = workspace.resolve(test.testbench)
     text, folder = decode(workspace.read_bytes(path), path), posixpath.dirname(path)
     if re.search(r"^\s*(?:from|import)\s+myhdl\b", text, re.MULTILINE) and "cocotb" not in text:
-        raise IccoderError(f"{path} is a MyHDL testbench, which cannot be run here; run it with its own Python.")
+        raise IccoderError(f"{path} is not a cocotb module. {MYHDL_STEP}")
     try:
         require_strong_sandbox(workspace.settings.sandbox, path)
     except EnvironmentFault as fault:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from iccoder_agent.design.filelist import read_options
+from iccoder_agent.design.filelist import read_words
 from iccoder_agent.design.index import SOURCE_SUFFIXES
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
@@ -133,7 +133,7 @@ class Rehearsal:
 
     def add_options(self, recipe: Recipe, words: Iterable[str]) -> None:
         """Those for the compiler."""
-        read_options(self._workspace, recipe.origin, [self._unmirrored(word) for word in words], recipe.listing)
+        read_words(self._workspace, recipe.origin, [self._unmirrored(word) for word in words], recipe.listing)
 
     def add_arguments(self, recipe: Recipe, words: Iterable[str]) -> None:
         """Those for the run."""
