@@ -19,6 +19,7 @@ from iccoder_agent.design.projects.reading import read_target, split_target
 from iccoder_agent.design.roles import is_testbench_path, matches_path
 from iccoder_agent.design.scan import Unit, mask
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.sim.cocotb.modules import find_cocotb_tests, is_cocotb_wrapper
 from iccoder_agent.sim.verilator.cpp_bench import CPP_SUFFIXES, find_cpp_benches
 from iccoder_agent.workspace.project import Project, Test
 from iccoder_agent.workspace.protection import PROJECT_FILE
@@ -38,7 +39,7 @@ def spare_tests(index: Index, project: Project) -> list[Test]:
 
 def tests_of_bench(index: Index, project: Project, bench: str) -> tuple[list[Test], tuple[str, ...]]:
     """As the project's own files would run it; and a note for each that names it and cannot be read."""
-    if not project.regress.discover:
+    if not project.regress.discover or bench.endswith(".py"):  # A cocotb module has a flow of its own.
         return [], ()
     broken = dict(index.once(catalogue.claims).broken)
     tests = []
@@ -88,12 +89,14 @@ def _found(index: Index, project: Project) -> list[Test]:
     covered = named | {test.testbench for test in tests}
     benches = [test for test in index.once(_benches) if test.testbench not in covered]
     tests += [_with_settings(index, project, test) for test in benches]
+    tests += [test for test in find_cocotb_tests(index, project) if test.testbench not in covered]
     return [test for test in tests if not _is_excluded(project, test.testbench)]
 
 
 def _benches(index: Index) -> list[Test]:
     vendors_tops = index.once(catalogue.claims).tops
     paths = [path for path in index.with_suffix(*SOURCE_SUFFIXES) if path in vendors_tops or _is_test(index, path)]
+    paths = [path for path in paths if not is_cocotb_wrapper(index, path)]
     return [*(Test(testbench=path) for path in paths), *find_cpp_benches(index)]
 
 

@@ -84,16 +84,11 @@ def job_of(index: Index, project: Project, named: NamedTest, request: Request | 
         raise IccoderError(_why_no_test(index, test.testbench))
     rtl = ",".join(_with_own_target(index, spelled, test) for spelled in split_paths(index, request.rtl))
     spelled = (*project.design.sources, *test.sources, *split_paths(index, rtl))
-    test, driver = _with_driver(index, test, rtl)
-    bench = None if driver else test.testbench
-    sources = gather(index, rtl, bench, [project.design, test], test.top, project.roles)
+    choices = request.simulator, index.workspace.settings.simulator, test.simulator, project.design.simulator
+    test = msgspec.structs.replace(test, simulator=next((choice for choice in choices if choice != "auto"), "auto"))
+    test, sources, driver = _with_sources(index, project, test, rtl)
     targets = [*filter(None, (read_target(index, it) for it in spelled))][::-1]
     limit, limit_notes = ("", []) if driver or request.duration or test.duration else _run_time(targets, sources)
-    if driver:
-        sources = replace(
-            sources, data_folders=tuple(dict.fromkeys((posixpath.dirname(driver.path), *sources.data_folders)))
-        )
-    choices = request.simulator, index.workspace.settings.simulator, test.simulator, project.design.simulator
     tools = (target.simulator for target in targets)
     parameters = {name: literal(value) for name, value in test.parameters.items()}
     parameters |= {name: typed_literal(value) for name, value in request.parameters.items()}
@@ -109,7 +104,7 @@ def job_of(index: Index, project: Project, named: NamedTest, request: Request | 
         named.name, replace(sources, parameters={**sources.parameters, **parameters}), seeds[0], plusargs,
         project.patterns, request.duration.strip() or test.duration or limit, test.timeout, test.expect_fail,
         (*named.notes, *sources.notes, *limit_notes, *seed_notes),
-        next((choice for choice in (*choices, *tools) if choice != "auto"), "auto"), driver,
+        next((choice for choice in (test.simulator, *tools) if choice != "auto"), "auto"), driver,
         obstacle=obstacle(index, sources, targets),
     )  # fmt: skip
     return Job(case, seeds)
@@ -119,6 +114,21 @@ def no_such_test(given: str, tests: Sequence[NamedTest]) -> UsageError:
     near = difflib.get_close_matches(given, [test.name for test in tests], 1, 0.5)
     advice = f"did you mean {near[0]!r}?" if near else "`regress --list` shows their names."
     return UsageError(f"No test matches {given!r}; {advice}")
+
+
+def _with_sources(index: Index, project: Project, test: Test, rtl: str) -> tuple[Test, Sources, Driver | None]:
+    if test.testbench.lower().endswith(".py"):
+        from iccoder_agent.sim.cocotb.case import cocotb_case  # Most commands never need it.
+
+        return cocotb_case(index, project, test, rtl)
+    test, driver = _with_driver(index, test, rtl)
+    bench = None if driver else test.testbench
+    sources = gather(index, rtl, bench, [project.design, test], test.top, project.roles)
+    if driver:
+        sources = replace(
+            sources, data_folders=tuple(dict.fromkeys((posixpath.dirname(driver.path), *sources.data_folders)))
+        )
+    return test, sources, driver
 
 
 def _with_driver(index: Index, test: Test, rtl: str) -> tuple[Test, Driver | None]:

@@ -117,7 +117,7 @@ class Toolchain:
 def _lists(makefile: str) -> dict[str, list[str]]:
     """The files of each kind, and the macros by which a C++ bench may ask how the model was built."""
     found = re.findall(r"^VM_((?:CLASSES|SUPPORT|GLOBAL)_\w+) \+=((?:.*\\\n)*)", makefile, re.MULTILINE)
-    switches = re.findall(r"^(VM_TRACE_\w+|VM_TIMING|VM_VPI) = (\d)", makefile, re.MULTILINE)
+    switches = re.findall(r"^(VM_TRACE\w*|VM_TIMING|VM_VPI) = (\d)", makefile, re.MULTILINE)
     lists = {kind: re.findall(r"\w+", names) for kind, names in found}
     return lists | {"defines": [f"-D{name}={value}" for name, value in switches]}
 
