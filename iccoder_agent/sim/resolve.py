@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from iccoder_agent.design.gather import gather, split_paths
-from iccoder_agent.design.index import Index
+from iccoder_agent.design.index import Index, nearest
 from iccoder_agent.design.literals import literal, require_name, typed_literal
 from iccoder_agent.design.projects.reading import read_target, split_target
+from iccoder_agent.design.projects.scripts import python_runners
 from iccoder_agent.design.projects.target import Target
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.sources import Sources
@@ -121,21 +122,19 @@ def _with_sources(index: Index, project: Project, test: Test, rtl: str) -> tuple
         from iccoder_agent.sim.cocotb.case import cocotb_case  # Most commands never need it.
 
         return cocotb_case(index, project, test, rtl)
-    test, driver = _with_driver(index, test, rtl)
-    bench = None if driver else test.testbench
-    sources = gather(index, rtl, bench, [project.design, test], test.top, project.roles)
-    if driver:
-        sources = replace(
-            sources, data_folders=tuple(dict.fromkeys((posixpath.dirname(driver.path), *sources.data_folders)))
-        )
-    return test, sources, driver
-
-
-def _with_driver(index: Index, test: Test, rtl: str) -> tuple[Test, Driver | None]:
-    """For a testbench that is not Verilog, fills in what the test leaves unsaid, such as its top."""
     if test.testbench.lower().endswith(CPP_SUFFIXES):
-        return describe_cpp_bench(index, test)
-    return test, None
+        test, bench = describe_cpp_bench(index, test)
+        sources = gather(index, rtl, None, [project.design, test], test.top, project.roles)
+        folders = posixpath.dirname(bench.path), *sources.data_folders
+        return test, replace(sources, data_folders=tuple(dict.fromkeys(folders))), bench
+    sources = gather(index, rtl, test.testbench, [project.design, test], test.top, project.roles)
+    if any("$readmem" in source.text or "$fopen" in source.text for source in sources.files.values()):
+        scripts = index.once(python_runners).get(posixpath.basename(sources.testbench or ""), [])
+        for script in nearest(scripts, [sources.testbench or ""]):
+            if (folder := posixpath.dirname(script)) not in sources.data_folders:
+                note = f"Data files are also sought in {folder}/, since {script} runs the testbench."
+                sources = replace(sources, data_folders=(*sources.data_folders, folder), notes=(*sources.notes, note))
+    return test, sources, None
 
 
 def _with_own_target(index: Index, spelled: str, test: Test) -> str:

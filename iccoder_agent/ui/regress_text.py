@@ -13,7 +13,7 @@ from iccoder_agent.ui.terminal import console, inert
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_SHOWN_SUSPECTS, _SHOWN_MEMBERS, _LONGEST_ERROR = 3, 5, 600
+_SHOWN_SUSPECTS, _SHOWN_MEMBERS, _SHOWN_NOTES, _LONGEST_ERROR = 3, 5, 8, 600
 
 
 class RegressDisplay:
@@ -66,9 +66,11 @@ class RegressDisplay:
         for test in report.tests:
             for note in test.notes:
                 noted.setdefault(note, []).append(test.name)
-        for note, names in noted.items():
+        for note, names in list(noted.items())[:_SHOWN_NOTES]:
             more = f" and {len(set(names)) - 1} more" if len(set(names)) > 1 else ""
             self.say(f"Note on {names[0]}{more}: {note}", "yellow")
+        if len(noted) > _SHOWN_NOTES:
+            self.say(f"Note: {len(noted) - _SHOWN_NOTES} more notes on tests are in --json and the reports.", "yellow")
         for note in report.notes:
             self.say(f"Note: {note}", "yellow")
         self.say(_totals(report), "bold green" if report.passed else "bold red")

@@ -125,3 +125,12 @@ def test_a_memory_word_is_dumped_without_a_message(project):
     project.write("tb.v", "module tb; reg [7:0] m [0:0]; initial if (1) $dumpvars(0, m[0]); else; endmodule")
     assert project.call("simulation", tbPath="tb.v").structured["output"] == ""
     assert "m[0]" in (project.root / "vcd/tb.vcd").read_text()
+
+
+def test_data_is_sought_where_a_python_script_runs_the_testbench(project):
+    project.write("tb/tb.v", 'module tb; reg [7:0] m [0:0]; initial $readmemh("a.hex", m); endmodule\n')
+    project.write("sim/a.hex", "5a")
+    assert project.call("simulation", tbPath="tb/tb.v").structured["verdict"] == "fail"
+    project.write("sim/run.py", "run(['iverilog', root + '/tb/tb.v'])\n")
+    result = project.call("simulation", tbPath="tb/tb.v").structured
+    assert result["verdict"] == "unchecked" and "sim/run.py" in result["notes"][0]

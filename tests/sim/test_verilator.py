@@ -183,3 +183,12 @@ def test_a_cpp_bench_is_found_traced_and_judged_by_its_status(project):
     assert verdicts(regress(project)) == {"bench/count.cpp": "pass"}
     project.write("bench/count.cpp", CPP.replace("return 1;", ""))
     assert verdicts(regress(project)) == {"bench/count.cpp": "unchecked"}
+
+
+def test_a_cpp_bench_takes_the_live_model_and_its_makefiles_sources(project):
+    project.write("counter.v", COUNTER + "module lite; endmodule\n")
+    head = '#ifdef LITE\n#include "Vlite.h"\n#else\n#include "Vcounter.h"\n#endif\nint errors();\n'
+    project.write("main.cpp", head + "int main() { Vcounter top; return errors(); }\n")
+    project.write("score.c", "int errors() { return 0; }\n")
+    project.write("Makefile", "sim:\n\t$(CXX) main.cpp \\\n score.c -lm -o $@\n")
+    assert verdicts(regress(project)) == {"main.cpp": "pass"}

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
+from contextlib import suppress
 
 from iccoder_agent.design.filelist import Listing, read_words
 from iccoder_agent.design.index import SOURCE_SUFFIXES, Index
@@ -15,6 +16,17 @@ _COMPILER = re.compile(r"iverilog(?:-[\d.]+|\.exe)?|verilator|vcs|vlog|xrun|irun
 
 def is_script(path: str) -> bool:
     return is_makefile(path) or path.lower().endswith((".sh", ".bash", ".bat", ".do"))
+
+
+def python_runners(index: Index) -> dict[str, list[str]]:
+    """A source's base name → the Python scripts that name it and call Icarus. Their commands cannot be read."""
+    table = defaultdict(list)
+    for path in index.with_suffix(".py"):
+        with suppress(IccoderError):
+            if "iverilog" in (content := read_text(index, path)):
+                for name in set(re.findall(r"[\w-]+\.s?v\b", content)):
+                    table[name].append(path)
+    return table
 
 
 def read(index: Index, path: str, bench: str) -> Target:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from iccoder_agent.workspace.project import Test
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx")
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\s*(["<])([^">\n]+)', re.MULTILINE)
+_DIRECTIVE = re.compile(r'^[ \t]*#[ \t]*(\w+)[ \t]*["<]?([\w./-]*)', re.MULTILINE)
 _MAIN = re.compile(r"\bint\s+main\s*\(")
 _MODEL_HEADER = re.compile(r"(V\w+)\.h")
 _OPENS_FILES = re.compile(r"open\b|fstream|\bsystem\b|\bexec\w*\b|filesystem|\bdlopen\b")
@@ -36,6 +37,7 @@ class CppBench:
     path: str
     code: Mapping[str, str]  # With its headers, and the sources that go with those.
     model: str
+    libraries: tuple[str, ...] = ()
     simulators: tuple[str, ...] = ("verilator",)
 
     def linkage(self, simulator: str, workspace: Workspace, cancel: Cancel) -> Linkage:
@@ -52,7 +54,7 @@ class CppBench:
         if _OPENS_FILES.search(re.sub(r"->\s*open\b", "", whole)):  # That one is a dump's.
             strings = tuple(re.findall(r'"([^"\n%]*\.[^"\n%]+)"', _INCLUDE.sub("", whole)))
             use = FileUse(computed=("C++",), may_open=True, may_write=True, strings=strings)
-        return Linkage(use, code=self.code, model=self.model, verilator_options=options)
+        return Linkage(use, code=self.code, model=self.model, verilator_options=options, link_options=self.libraries)
 
     def environment(self, seed: int | None, folder: Path) -> Mapping[str, str]:
         return {}
@@ -70,7 +72,7 @@ def find_cpp_benches(index: Index) -> list[Test]:
     found = []
     for path in (path for path in index.files() if path.lower().endswith(CPP_SUFFIXES)):
         with suppress(IccoderError):
-            if _MAIN.search(_without_comments(_read(index, path))) and _model(index, _with_headers(index, path))[1]:
+            if _has_main(index, path) and _model(index, _with_headers(index, path))[1]:
                 found.append(Test(testbench=path))
     return found
 
@@ -84,20 +86,57 @@ def describe_cpp_bench(index: Index, test: Test) -> tuple[Test, CppBench]:
         raise IccoderError(f'{path} includes no model, as with #include "Vtop.h"; name a Verilator testbench.')
     if not top:
         raise IccoderError(f"{path} includes {model}.h, but no module is named {model[1:]}; name its top with --top.")
+    words = _build_words(index, path)
+    for other in (index.workspace.find_file(posixpath.join(posixpath.dirname(path), word)) for word in words):
+        if other and other.lower().endswith((*CPP_SUFFIXES, ".c")) and not _has_main(index, other):
+            code = _with_headers(index, other) | code
     pending = list(code)
     while pending:  # uartsim.h is implemented by uartsim.cpp.
         stem = posixpath.splitext(pending.pop())[0]
         for other in filter(None, (index.workspace.find_file(stem + suffix) for suffix in (*CPP_SUFFIXES, ".c"))):
-            if other not in code and not _MAIN.search(_without_comments(_read(index, other))):
+            if other not in code and not _has_main(index, other):
                 more = {name: content for name, content in _with_headers(index, other).items() if name not in code}
                 code |= more
                 pending += more
-    return msgspec.structs.replace(test, top=top), CppBench(path, code, model)
+    libraries = tuple(dict.fromkeys(word for word in words if re.fullmatch(r"-l\w[\w+.-]*", word)))
+    return msgspec.structs.replace(test, top=top), CppBench(path, code, model, libraries)
+
+
+def _build_words(index: Index, path: str) -> list[str]:
+    """The first recipe that names the bench, in a Makefile beside it, tells its other sources and its libraries."""
+    folder, name = posixpath.split(path)
+    makefile = index.workspace.find_file(posixpath.join(folder, "Makefile"))
+    lines = _read(index, makefile).replace("\\\n", " ").split("\n") if makefile else []
+    recipes = (re.findall(r"""[^\s"']+""", line) for line in lines if line.startswith("\t"))
+    return next((words for words in recipes if name in words), [])
+
+
+def _has_main(index: Index, path: str) -> bool:
+    return bool(_MAIN.search(_without_comments(_read(index, path))))
+
+
+def _live_includes(source: str) -> Iterator[str]:
+    """Apart from those that an #ifdef skips, where no macro comes from the command line."""
+    defined: set[str] = set()
+    live: list[bool | None] = []  # None for an #if, which may go either way.
+    for directive, word in _DIRECTIVE.findall(_without_comments(source)):
+        if directive in ("ifdef", "ifndef"):
+            live.append((word in defined) == (directive == "ifdef"))
+        elif directive == "if":
+            live.append(None)
+        elif live and directive in ("else", "elif"):
+            live[-1] = None if live[-1] is None else not live[-1]
+        elif live and directive == "endif":
+            live.pop()
+        elif False not in live and directive == "define":
+            defined.add(word)
+        elif False not in live and directive == "include":
+            yield word
 
 
 def _model(index: Index, code: Mapping[str, str], top: str = "") -> tuple[str, str]:
-    """The model's class and its module. An #ifdef may offer several."""
-    names = (name for content in code.values() for _, name in _INCLUDE.findall(_without_comments(content)))
+    """The model's class and its module."""
+    names = (name for content in code.values() for name in _live_includes(content))
     own = {posixpath.basename(path) for path in code}
     headers = (_MODEL_HEADER.fullmatch(posixpath.basename(name)) for name in names)
     models = [found[1] for found in headers if found and found[0] not in own and "__" not in found[1]]
