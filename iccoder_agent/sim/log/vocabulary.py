@@ -83,6 +83,7 @@ SUBJECT = phrases(
     rf"deliberate|(?:must|should) (?:raise|give|cause|report|flag)) (?:an? |the |\d+ )?(?:[a-z-]+ ){{0,2}}{_TROUBLE}»",
     r"«(?:max(?:imum)?|min(?:imum)?|mean|average|avg|rms|abs(?:olute)?|relative|squared|quantization|phase)\.? error»"
     r"(?= ?[=:] ?-?\d)",
+    r"«(?:max(?:imum)?|min(?:imum)?|mean|average|avg|rms|peak)\.? (?:[a-z]+ )?err(?:or)?(?= ?[=:] ?-?\d+\.\d)",
     r"«(?:time-?out|watchdog)(?: timer| value)? ?(?:[:=]|of|is) ?\d+ ?(?:[munp]s|cycles|clocks)?$",
     r"«(?:before|within) (?:the )?time-?out»|«xfail»|«expected to fail»",
     r"«watchdog (?:timer )?(?:start|arm|enabl|set|kick|fed|test|disabl)\w*",
