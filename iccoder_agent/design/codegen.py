@@ -227,11 +227,23 @@ def _comparison(op: str, left: Expr, right: Expr) -> str:
 def _case_label(op: str, subject: Expr, label: Expr) -> str:
     width, signed = max(subject.width, label.width), subject.signed and label.signed
     source = _sized(subject, width, signed)
-    ignored = label.floating if op == "casez" and isinstance(label, Const) else 0
     if op == "casex":  # An X on either side matches anything.
         return f"not known_ones({source}^{_sized(label, width, signed)})"
-    if ignored and isinstance(label, Const):
-        if label.fills:  # `'bz` and `'z` spread over the subject's width.
+    if op == "casez" and (ignored := _wildcards(label)):
+        if (signed or (isinstance(label, Const) and label.fills)) and ignored >> (label.width - 1):
             ignored |= -1 << label.width
-        return f"{source}&{hex(((1 << width) - 1) & ~ignored)}=={hex(label.bits)}"
+        compared = hex(((1 << width) - 1) & ~ignored)
+        return f"{source}&{compared}=={_sized(label, width, signed)}&{compared}"
     return f"{source}=={_sized(label, width, signed)}"
+
+
+def _wildcards(label: Expr) -> int:
+    """A mask of the Z bits of a `casez` label."""
+    if is_op(label, "{{}}"):
+        part = label.operands[1]
+        return _wildcards(part) * (((1 << label.width) - 1) // ((1 << part.width) - 1))
+    mask = label.floating if isinstance(label, Const) else 0
+    if is_op(label, "{}"):
+        for part in label.operands:
+            mask = mask << part.width | _wildcards(part)
+    return mask

@@ -245,6 +245,21 @@ class ExpressionLowering:
         return self.folded(node, span) or self._opaque(node, span, name)
 
 
+def case_subject(subject: Expr, labels: list[Expr], common: Any) -> Expr:
+    """A case's subject and all its labels are sized together (IEEE 1364-2005 9.5), to the `common` type.
+
+    Each item is compiled alone, so where that would give another value, an OR with zero brings in the type.
+    """
+    if not common.isIntegral:
+        return subject
+    for label in labels:
+        is_narrower = max(subject.width, label.width) < common.bitWidth
+        can_grow = isinstance(subject, Operation) or isinstance(label, Operation)
+        if (is_narrower and can_grow) or (subject.signed and label.signed) != common.isSigned:
+            return operation("|", subject, number(0, common.bitWidth, common.isSigned))
+    return subject
+
+
 def _cast(value: Expr, width: int) -> Expr:
     fits = value.width == width or not width
     return value if fits else Operation("cast", width=width, operands=(value,))

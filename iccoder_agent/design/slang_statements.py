@@ -37,7 +37,7 @@ from iccoder_agent.design.model import (
     SiteKind,
 )
 from iccoder_agent.design.scan import mask
-from iccoder_agent.design.slang_expressions import ExpressionLowering
+from iccoder_agent.design.slang_expressions import ExpressionLowering, case_subject
 from iccoder_agent.design.slang_parse import Parsed
 
 _CASES = {"Normal": "case", "WildcardJustZ": "casez", "WildcardXOrZ": "casex"}
@@ -228,7 +228,8 @@ class ProcessLowering:
             if node.condition.name == "Inside":
                 matches = self.expression.membership(subject, list(item.expressions), None)
             else:
-                matches = operation(_CASES[node.condition.name], subject, *map(self.expression, item.expressions))
+                labels = list(map(self.expression, item.expressions))
+                matches = operation(_CASES[node.condition.name], case_subject(subject, labels, node.expr.type), *labels)
             with self._nested(*passed):
                 test = self._site("test", self.expression.span(item.expressions[0]), matches)
             with self._nested(*passed, (test, True)) as body:

@@ -33,6 +33,9 @@ DESIGNS = {
     "delays": "wire [7:0] s; assign #1 s = a + b; always @(posedge clk) y <= #1 s;",
     "signed": "wire signed [3:0] p = a, q = b; always @* y = (p * q >>> 1) + (p < q ? p / 3 : -q);",
     "casez": "always @* casez (a[2:0]) 3'b1??: y = b; 3'b01?: y = ~b; default: y = a; endcase",
+    "casez with joined wildcards": """always @* casez (a[3:0]) {2'b10, 2'b??}: y = b; {1'b0, {3{1'b?}}}: y = ~b;
+        default: y = a; endcase""",
+    "case items sized together": "always @* case (a[0] + b[0]) 1'd0: y = b; 2'd2: y = ~b; default: y = a; endcase",
     "casex on X": "reg [1:0] s; always @(posedge clk) casex (s) 2'b1x: y <= a; default: y <= b; endcase",
     "enum and struct": """typedef enum logic [1:0] {P, Q, R} state_t; state_t s;
         typedef struct packed {logic [2:0] hi; logic signed [4:0] lo;} pair_t; pair_t p;
