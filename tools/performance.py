@@ -25,13 +25,15 @@ _ROWS: dict[str, Callable[[Inputs, argparse.Namespace], Sequence[Row | Unmeasure
     "long-trace": lambda inputs, options: process_rows.long_trace(inputs, options.long_run),
     "help": lambda inputs, _: process_rows.help_text(inputs),
     "scaling": lambda inputs, _: asyncio.run(daemon_rows.scaling(inputs)),
+    "verilator": lambda inputs, _: process_rows.verilator(inputs),
     "regress": lambda inputs, _: process_rows.regress(inputs),
 }
+_ON_REQUEST = ("verilator", "regress")
 
 
 def _parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(_ROWS)} (default: all but regress)")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(_ROWS)} (default: all but the last two)")
     parser.add_argument("--wave-mcp", metavar="PROGRAM", help="wave-mcp, installed in an environment of its own")
     parser.add_argument(
         "--long-run", nargs=3, metavar=("WORKSPACE", "RTL", "TB"), help="a failing design for long-trace"
@@ -61,7 +63,7 @@ def main(words: Sequence[str] | None = None) -> int:
     options.cache.mkdir(parents=True, exist_ok=True)
     inputs, code = Inputs(options.cache.resolve(), options.scale), 0
     print(HEADING, flush=True)
-    for name in options.rows or [name for name in _ROWS if name != "regress"]:
+    for name in options.rows or [name for name in _ROWS if name not in _ON_REQUEST]:
         try:
             rows = _ROWS[name](inputs, options)
         except (BenchmarkError, OSError) as error:  # The other rows are still worth their minutes.

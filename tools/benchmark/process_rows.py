@@ -68,6 +68,21 @@ def long_trace(inputs: Inputs, given: Design | None) -> list[Row]:
     return [Row(f"`waveform_trace` on {what}, {size / 1e6:.0f} MB dump", ours, "its `simulation`", simulated, 2)]
 
 
+def verilator(inputs: Inputs) -> list[Row]:
+    with tempfile.TemporaryDirectory(dir=inputs.cache) as folder:
+
+        def simulate(stages: int) -> float:
+            write_pipeline(root := Path(folder, str(stages)), stages, 100)
+            command = [*AGENT, "sim", RTL, TESTBENCH, "--simulator", "verilator"]
+            return run(command, root, XDG_CACHE_HOME=f"{folder}/cache").seconds
+
+        first, second, unchanged = simulate(2), simulate(3), simulate(3)
+    return [
+        Row("`sim` of a second small design on Verilator", second, "the first, with an empty cache", first, 0.33),
+        Row("The same design again", unchanged, "when it was built", second, 0.5),
+    ]
+
+
 def regress(inputs: Inputs) -> list[Row]:
     rows = regression.measure(tests=inputs.scaled(200))
     return [Row(f"`regress`: {it.what}", it.measured.wall, it.against, it.baseline.wall, it.target) for it in rows]

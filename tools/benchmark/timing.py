@@ -26,10 +26,10 @@ class Run(NamedTuple):
     output: str
 
 
-def run(command: Sequence[str], folder: Path, exit_codes: Sequence[int] = (0,)) -> Run:
-    start = time.perf_counter()
+def run(command: Sequence[str], folder: Path, exit_codes: Sequence[int] = (0,), **variables: str) -> Run:
+    start, environment = time.perf_counter(), ENVIRONMENT | variables
     done = subprocess.run(
-        command, cwd=folder, env=ENVIRONMENT, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
     )
     seconds = time.perf_counter() - start
     if done.returncode not in exit_codes:
