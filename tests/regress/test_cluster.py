@@ -145,7 +145,7 @@ def test_results_are_those_of_a_local_run_with_no_shared_files(project, cluster,
     assert remote["t0", None].data == local["t0", None].data != {}
     assert not list((cluster.folder / "scratch").rglob("iccoder-*"))
 
-    monkeypatch.setattr(cluster_module, "icarus_version", lambda icarus: "0.9")
+    monkeypatch.setattr(cluster_module, "simulators_stamp", lambda: "other simulators")
     assert [(it.verdict, it.data) for it in run(project, cluster.address, jobs[:1])] == [("pass", None)]
 
     monkeypatch.setattr(parcels, "LARGEST_PARCEL", 2)
