@@ -36,6 +36,8 @@ class Mutant:
     summary: str
     # None if the design must be elaborated again, as for a declaration.
     variants: Callable[[], list[Variant]] | None = field(default=None, compare=False)
+    # In their place, for a statement or branch that is put under a condition: its sites, each with that condition.
+    guards: Callable[[], list[tuple[Site, Expr]]] | None = field(default=None, compare=False)
 
     def applied(self, sources: Sources) -> Sources:
         text = sources.files[self.file].text

@@ -8,7 +8,7 @@ same in every copy.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Span, is_op, number, with_operands
@@ -46,10 +46,10 @@ class StatementMutator:
     def local(self, site: Site) -> Iterator[Mutant]:
         if site.kind == "assign" and site.process.kind != "continuous" and self._text(site.span).endswith(";"):
             yield self._removal(site)
-        yield from self._mutated(site, from_scope=False)
+        yield from self.mutated(site, local_mutations)
 
     def from_scope(self, site: Site) -> Iterator[Mutant]:
-        yield from self._mutated(site, from_scope=True)
+        yield from self.mutated(site, scope_mutations)
         if site.kind == "port":
             yield from self._crossed_ports(site)
         if isinstance(site.target, Ref) and site.target.span and self._is_spelled_out(site.target):
@@ -95,7 +95,8 @@ class StatementMutator:
             span and not self._text(span._replace(start=span.start - 1)).startswith(".") and self._text(span) != ".*"
         )
 
-    def _mutated(self, site: Site, *, from_scope: bool) -> Iterator[Mutant]:
+    def mutated(self, site: Site, operators: Callable[[MutationPoint], Iterator[Mutation]]) -> Iterator[Mutant]:
+        from_scope = operators is not local_mutations
         for in_target, root in ((False, site.value), (True, site.target)):
             for path, node, parent in list(_nodes(root, (), None))[:_MOST_NODES] if root else ():
                 span = node.span
@@ -110,7 +111,7 @@ class StatementMutator:
                     continue
                 copies = self._copies[root.operands[0].span, "subject"] if root and is_subject else self.copies(site)
                 point, old = MutationPoint(node, parent, site, self._around), self._text(span)
-                for mutation in scope_mutations(point) if from_scope else local_mutations(point):
+                for mutation in operators(point):
                     if in_target and not any(path) and mutation.operator != "bit range":
                         continue
                     new = _fitted(mutation, old, parent, path)
@@ -150,10 +151,7 @@ class StatementMutator:
 
     def _removal(self, site: Site) -> Mutant:
         source, span = self._source(site), site.span
-        stands_alone = re.search(
-            r"(?:;|\bbegin|\bend)\s*(?://[^\n]*\s*)*$", source[max(0, span.start - 400) : span.start]
-        )
-        splice = Splice(span.start, span.end, "" if stands_alone else ";")
+        splice = Splice(span.start, span.end, "" if stands_alone(source, span) else ";")
         mutant = replacement(
             "extra statement", 0.42, span.file, source, [splice], lambda: [(it, None, None) for it in self.copies(site)]
         )
@@ -213,6 +211,11 @@ class StatementMutator:
             f"adding `{brief(statement)}` to this branch",
             variants,
         )
+
+
+def stands_alone(source: str, span: Span) -> bool:
+    """Whether a statement is one of a sequence, rather than the whole of a branch."""
+    return bool(re.search(r"(?:;|\bbegin|\bend)\s*(?://[^\n]*\s*)*$", source[max(0, span.start - 400) : span.start]))
 
 
 def is_mutable(site: Site) -> bool:

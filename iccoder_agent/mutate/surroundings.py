@@ -85,7 +85,7 @@ class Surroundings:
     def conditions(self, site: Site) -> list[Ingredient]:
         """One-bit expressions that the module uses elsewhere, nearest first."""
         found: dict[str, Ingredient] = {}
-        for other in self._neighbours(site):
+        for other in self.neighbours(site):
             for node in other.value.walk() if other.value else ():
                 is_test = is_op(node, "==", "!=", "<", ">", "<=", ">=") or (
                     node.width == 1 and node.operands and not is_op(node, "!", "~")
@@ -119,7 +119,7 @@ class Surroundings:
             if port not in self._clocks and inner not in self._clocks
         ]
 
-    def _neighbours(self, site: Site) -> list[Site]:
+    def neighbours(self, site: Site) -> list[Site]:
         sites = self._sites[site.scope]
         middle = bisect_left(sites, site.number, key=lambda other: other.number)
         return sorted(sites[max(0, middle - 60) : middle + 60], key=lambda other: abs(other.span.line - site.span.line))

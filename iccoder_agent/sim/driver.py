@@ -24,6 +24,7 @@ class Linkage:
     # For Verilator:
     code: Mapping[str, str] = field(default_factory=dict)  # C++ files and headers, `main` among them: path → text.
     model: str = ""  # The class that `main` expects, such as Vtop.
+    prelude: str = ""  # C++ to put before the model's.
     verilator_options: Sequence[str] = ()
     link_options: Sequence[str] = ()
     dump_arguments: Sequence[str] = ()  # With which `main` dumps by itself. Otherwise each `eval` is dumped.

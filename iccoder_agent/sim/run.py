@@ -56,6 +56,12 @@ class Build:
         program = self._built.program
         return program.file_use | self._built.linkage.file_use if isinstance(program, Program) else FileUse()
 
+    @property
+    def errors(self) -> list[Diagnostic]:
+        """Why it was not built."""
+        failure = self._built.program
+        return [it for it in failure.diagnostics if it.severity == "error"] if isinstance(failure, BuildFailure) else []
+
     def run(self, seed: Seed, folder: Path, *, until_failure: bool = False, with_data: bool = False) -> RunResult:
         """`with_data` fills in `RunResult.data`, which costs two more reads of each data file."""
         built = self._built

@@ -40,7 +40,7 @@ class Log:
     missing_data: tuple[str, ...] = ()  # Files that could not be opened.
 
 
-def read_log(log: str, patterns: Patterns | None = None, files: Collection[str] = ()) -> Log:
+def read_log(log: str, patterns: Patterns | None = None, files: Collection[str] = (), most_failures: int = _MOST_FAILURES) -> Log:
     """`files` is the sources, by which a simulator's notice is told from the words that it runs on from."""
     log = notices.apart_from_notices(without_colour(log).replace("\r", ""), files)
     lines = log.split("\n")
@@ -58,19 +58,21 @@ def read_log(log: str, patterns: Patterns | None = None, files: Collection[str] 
         return _from_summary(ending) or (Log("pass", last_pass) if last_pass else Log())
     missing = dict.fromkeys(filter(None, (notices.missing_file(lines[number]) for number in failing)))
     count = next(filter(None, map(tallies.failed_count, reversed(ending.values()))), len(failing))
-    return Log("fail", lines[failing[0]].strip(), _failures(lines, failing, files), count, tuple(missing))
+    return Log("fail", lines[failing[0]].strip(), _failures(lines, failing, files, most_failures), count, tuple(missing))
 
 
 def count_passes(log: str, patterns: Patterns | None = None) -> int:
     return sum(evidence == "pass" for _, evidence in evidence_in(without_colour(log).split("\n"), patterns))
 
 
-def _failures(lines: list[str], failing: list[int], files: Collection[str]) -> tuple["Failure", ...]:
+def _failures(lines: list[str], failing: list[int], files: Collection[str], most: int) -> tuple["Failure", ...]:
     from iccoder_agent.sim.log.failures import read_failure  # Its patterns are slow to compile, and most logs pass.
 
     found: dict[str, Failure] = {}
     seen: set[tuple[str, ...]] = set()
     for number in failing:
+        if len(found) == most:
+            break
         above = [line for line in lines[max(0, number - 4 * _NEARBY_LINES) : number] if line.strip()]
         below = [line for line in lines[number + 1 : number + 1 + 4 * _NEARBY_LINES] if line.strip()]
         if (context := (lines[number], *below[:_NEARBY_LINES])) not in seen:
@@ -79,8 +81,6 @@ def _failures(lines: list[str], failing: list[int], files: Collection[str]) -> t
             if it.place:
                 it.place = notices.source_named(it.place[0], files) or it.place[0], it.place[1]
             found.setdefault(repr((lines[number], it.ticks, it.time, it.expected, it.actual, it.pairs)), it)
-        if len(found) == _MOST_FAILURES:
-            break
     return tuple(found.values())
 
 

@@ -108,7 +108,7 @@ class _Recipe:
 
     def digest(self, verilator: Verilator) -> str:
         method = [Path(__file__).with_name(name).read_text() for name in ("simulator.py", "toolchain.py")]
-        linkage = self._linkage.link_options, self._linkage.dump_arguments
+        linkage = self._linkage.link_options, self._linkage.dump_arguments, self._linkage.prelude
         inputs = verilator.identity, method, self._files, self._arguments, self._ours, linkage
         return hashlib.sha256(repr(inputs).encode("utf-8", "surrogatepass")).hexdigest()[:32]
 
@@ -123,7 +123,7 @@ class _Recipe:
             hook = f" extern void iccoder_evaluated({linkage.model}*); iccoder_evaluated(this);"
             header.write_text(_EVAL.sub(lambda found: found[0] + hook, header.read_text("latin-1")), "latin-1")
         try:
-            toolchain.link(folder, linkage.model, self._ours, self._cpp, linkage.link_options, linkage.installation)
+            toolchain.link(folder, linkage, self._ours, self._cpp)
         except CompilerFailed as failure:
             return _stopped(failure, toolchain) or BuildFailure(cpp_diagnostics(failure.output, self._files))
         finally:

@@ -17,6 +17,7 @@ from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import Finished, run_confined
 from iccoder_agent.process.confine import Grants
 from iccoder_agent.process.cores import usable_cores
+from iccoder_agent.sim.driver import Linkage
 from iccoder_agent.sim.verilator.cache import Cache
 from iccoder_agent.sim.verilator.install import Verilator
 from iccoder_agent.workspace.settings import KIB, Limits, Settings
@@ -63,28 +64,26 @@ class Toolchain:
             raise CompilerFailed(finished)
         return decode_loosely(finished.output)
 
-    def link(
-        self, folder: Path, model: str, ours: str, theirs: Sequence[str], options: Sequence[str], reads: Sequence[str]
-    ) -> Path:
+    def link(self, folder: Path, linkage: Linkage, ours: str, theirs: Sequence[str]) -> Path:
         """`folder` has the sources in src/ and Verilator's output in obj/. `ours` is C++ to go with the model."""
-        lists = _lists((folder / "obj" / f"{model}_classes.mk").read_text())
+        lists = _lists((folder / "obj" / f"{linkage.model}_classes.mk").read_text())
         fast = [*lists["CLASSES_FAST"], *lists["SUPPORT_FAST"]]
         slow = [*lists["CLASSES_SLOW"], *lists["SUPPORT_SLOW"]]
         if sum((folder / "obj" / f"{name}.cpp").stat().st_size for name in (*fast, *slow)) <= _ONE_UNIT_UP_TO:
             fast, slow = [*fast, *slow], []
-        (folder / "obj/fast.cpp").write_text(_including(f"{name}.cpp" for name in fast) + ours)
-        (folder / "obj/slow.cpp").write_text(_including(f"{name}.cpp" for name in slow))
+        (folder / "obj/fast.cpp").write_text(linkage.prelude + _including(f"{name}.cpp" for name in fast) + ours)
+        (folder / "obj/slow.cpp").write_text(linkage.prelude + _including(f"{name}.cpp" for name in slow))
         parts = dict.fromkeys([*lists["GLOBAL_FAST"], *lists["GLOBAL_SLOW"], "verilated_vcd_c"])
         header, *runtime = _together([self._header, *(partial(self._runtime, part) for part in parts)])
         includes = ["-I../obj", *dict.fromkeys(f"-I./{os.path.dirname(path)}" for path in theirs)]
         units = [["-include", header, _OPTIMISED, "../obj/fast.cpp"], *([["-O0", "../obj/slow.cpp"]] if slow else [])]
         units += [[_OPTIMISED, *lists["defines"], "-xc++", f"./{path}"] for path in theirs if _is_unit(path)]
         objects = [f"../obj/unit{number}.o" for number in range(len(units))]
-        reads = [*reads, os.path.dirname(header), *runtime]
+        reads = [*linkage.installation, os.path.dirname(header), *runtime]
         call = partial(self.run, cwd=folder / "src", folder=folder, reads=reads)
         compiler = [self._verilator.compiler, *self._flags, *includes, "-c"]
         _together([partial(call, [*compiler, *unit, "-o", made]) for unit, made in zip(units, objects, strict=True)])
-        libraries = ["-pthread", "-latomic", *(["-lz"] if "verilated_fst_c" in parts else []), *options]
+        libraries = ["-pthread", "-latomic", *(["-lz"] if "verilated_fst_c" in parts else []), *linkage.link_options]
         call([self._verilator.compiler, "-s", *objects, *runtime, *libraries, "-o", "../program"])
         (folder / "program").chmod(0o755)  # The linker's own chmod does nothing in the sandbox.
         return folder / "program"

@@ -1,0 +1,170 @@
+"""Mutation operators that undo a lost corner case or a truncation. They are many, so only a fast search uses them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from iccoder_agent.design.codegen import constant_value
+from iccoder_agent.design.expressions import (
+    COMPARISONS,
+    Const,
+    Expr,
+    Operation,
+    Ref,
+    Select,
+    is_op,
+    number,
+    operation,
+)
+from iccoder_agent.design.model import Scope, Site
+from iccoder_agent.mutate import builders as make
+from iccoder_agent.mutate.builders import Build
+from iccoder_agent.mutate.point import Mutation, MutationPoint
+from iccoder_agent.mutate.spelling import ATOM, UNARY, binding, bracketed_if, precedence, shifted
+from iccoder_agent.mutate.surroundings import Surroundings
+
+_MOST_VECTORS, _MOST_VALUES = 16, 5
+
+Term = tuple[str, int, float, Build]  # A condition: its text, how tightly it binds, its prior, and how to build it.
+
+
+def structure_mutations(point: MutationPoint) -> Iterator[Mutation]:
+    node, site = point.node, point.site
+    if isinstance(node, Select) and _is_range(node):
+        yield Mutation("dropped select", 0.55, point.text(node.operands[0]), ATOM, make.operand(0))
+    if isinstance(node, Select) and isinstance(node.operands[0], Ref) and node.width < node.operands[0].signal.word:
+        yield from _other_vectors(point, node)
+    if is_op(node, "{}"):
+        yield from _unpadded(point, node)
+    if isinstance(node, Operation) and node.op in COMPARISONS:
+        yield from _comparisons(point, node)
+    if point.is_condition and not isinstance(node, Const):
+        for text, _, prior, build in zero_tests(point.around, site):
+            for op in ("&&", "||"):
+                joined = f"{point.text(needed=precedence(op))} {op} {text}"
+                yield Mutation("missing term", prior, joined, precedence(op), make.joined(op, build, ""))
+    if node is site.value and site.kind == "assign" and site.target:
+        yield from _corner_cases(point, site.target)
+    if isinstance(node, Ref) and point.parent and is_op(point.parent, *COMPARISONS):
+        yield from _carried(point)
+
+
+def conditions(around: Surroundings, site: Site) -> list[Term]:
+    """What a statement might have been made to depend on."""
+    terms: list[Term] = []
+    for name, likeness in around.signals_like(site, site.writes[0].leaf if site.writes else "", 1):
+        terms.append((name, ATOM, 0.5 + 0.1 * likeness, make.named(name)))
+        terms.append((f"!{name}", UNARY, 0.46 + 0.1 * likeness, _negated(make.named(name))))
+    for other in around.conditions(site):
+        terms.append((other.text, other.binding, 0.44, make.borrowed(around, other)))
+        terms.append((f"!{bracketed_if(other.text, other.binding, ATOM)}", UNARY, 0.38, _negated(make.borrowed(around, other))))
+    return terms
+
+
+def zero_tests(around: Surroundings, site: Site) -> Iterator[Term]:
+    """An empty count, a zero length and register 0 are the corners most often forgotten."""
+    for name in _vectors(around, site):
+        zero = f"{site.scope.signals[name].width}'d0"
+        for op in ("==", "!="):
+            yield f"{name} {op} {zero}", precedence(op), 0.4, make.then(make.named(name), op, number(0))
+
+
+def _vectors(around: Surroundings, site: Site) -> list[str]:
+    """Those that the site reads, then those that are used nearest to it."""
+    near = (signal for other in (site, *around.neighbours(site)) for signal in (*other.reads, *other.writes))
+    own = site.scope.signals
+    names = (it.leaf for it in near if 1 < it.width == it.word and own.get(it.leaf) is it and it.leaf.isidentifier())
+    return list(dict.fromkeys(names))[:_MOST_VECTORS]
+
+
+def _is_range(node: Expr) -> bool:
+    return isinstance(node, Select) and len(node.operands) == 3 and all(operand.span for operand in node.operands)
+
+
+def _other_vectors(point: MutationPoint, node: Select) -> Iterator[Mutation]:
+    """The same bits of another signal, whatever its width."""
+    vector = node.operands[0]
+    if not vector.span or not node.span or (top := constant_value(node.operands[-1])) is None:
+        return
+    selection = point.around.text(node.span._replace(start=vector.span.end)).rstrip(") ")
+    for name in _vectors(point.around, point.site):
+        if top < point.site.scope.signals[name].width != vector.width:
+
+            def build(it: Expr, scope: Scope, name: str = name) -> Expr:
+                return replace(it, operands=(make.named(name)(it, scope), *it.operands[1:]))
+
+            yield Mutation("signal", 0.5, name + selection, ATOM, build)
+
+
+def _unpadded(point: MutationPoint, node: Expr) -> Iterator[Mutation]:
+    """Zeros in a concatenation may stand where a carry or the high bits of a field belong."""
+    for position, (padding, part) in enumerate(zip(node.operands, node.operands[1:], strict=False)):
+        if constant_value(padding) != 0 or not all(operand.span for operand in node.operands):
+            continue
+        if len(node.operands) == 2 and isinstance(part, Operation):
+            yield Mutation("unwrapped", 0.65, point.text(part), binding(part), make.operand(1))
+        if _is_range(part):
+            vector, low, high = map(point.text, part.operands)
+            texts = [point.text(operand) for operand in node.operands]
+            texts[position : position + 2] = [f"{vector}[{shifted(high, padding.width)}:{low}]"]
+
+            def build(it: Expr, scope: Scope, at: int = position, by: int = padding.width) -> Expr:
+                wider = make.range_moved_by(by, 0)(it.operands[at + 1], scope)
+                return operation("{}", *it.operands[:at], wider, *it.operands[at + 2 :])
+
+            text = texts[0] if len(texts) == 1 else "{" + ", ".join(texts) + "}"
+            yield Mutation("bit range", 0.65, text, ATOM, build)
+
+
+def _comparisons(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
+    (left, right), level = node.operands, precedence(node.op)
+    if _is_range(left) and _is_range(right):
+
+        def whole(it: Expr, _: Scope) -> Expr:
+            return operation(node.op, *(side.operands[0] for side in it.operands))
+
+        text = f"{point.text(left.operands[0])} {node.op} {point.text(right.operands[0])}"
+        yield Mutation("dropped select", 0.65, text, level, whole)
+    if isinstance(right, Const) and left.width > 1 and left.span:  # `room != 0` where `room > needed` was meant.
+        for name in (name for name in _vectors(point.around, point.site) if name != point.text(left)):
+            for op in (">", ">=", "<", "==", "!="):
+
+                def against(it: Expr, scope: Scope, op: str = op, name: str = name) -> Expr:
+                    return operation(op, it.operands[0], make.named(name)(it, scope))
+
+                text = f"{point.text(left, precedence(op))} {op} {name}"
+                yield Mutation("comparison", 0.42, text, precedence(op), against)
+
+
+def _carried(point: MutationPoint) -> Iterator[Mutation]:
+    """A count that leaves out what is in flight."""
+    for name, _ in point.around.signals_like(point.site, point.text(), 1) if point.node.width > 1 else ():
+        for op in "+-":
+            text = f"{point.text()} {op} {name}"
+            yield Mutation("missing term", 0.42, text, precedence(op), make.joined(op, make.named(name), ""))
+
+
+def _corner_cases(point: MutationPoint, target: Expr) -> Iterator[Mutation]:
+    site, around, own = point.site, point.around, point.text(needed=2)
+    values = [it for it in around.values_given(site, around.text(target.span)) if it.text != point.text()]
+    for other in values[:_MOST_VALUES] if target.width > 1 else ():
+        text, build = bracketed_if(other.text, other.binding, 2), make.borrowed(around, other)
+        for condition, _, prior, test in zero_tests(around, site):
+            if "==" in condition:
+                yield Mutation("missing choice", prior, f"{condition} ? {text} : {own}", 1, make.chosen(test, build, True))
+
+
+def sibling_values(around: Surroundings, site: Site) -> Iterator[str]:
+    """For a bare name, what a line nearby does to a name of the same width: `swap ? reverse(x) : x`."""
+    if not isinstance(site.value, Ref) or site.kind != "assign":
+        return
+    for other in around.neighbours(site)[:24]:
+        text = " ".join(around.text(other.value.span).split()) if other.kind == "assign" and other.value else ""
+        for name in dict.fromkeys(re.findall(r"(?<![\w$'.])[A-Za-z_]\w*", text)):
+            signal = site.scope.signals.get(name)
+            if signal and signal.width == site.value.width > 1 and name not in (text, site.value.signal.leaf):
+                yield re.sub(rf"(?<![\w$'.]){name}\b", site.value.signal.leaf, text)
+
+
+def _negated(build: Build) -> Build:
+    return lambda node, scope: operation("!", build(node, scope))

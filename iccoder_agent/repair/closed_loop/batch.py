@@ -1,0 +1,134 @@
+"""One Verilator program that holds a few hundred mutants, and trials of them."""
+
+import functools
+import itertools
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.mutate.schemata import Switch, build_schemata
+from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.repair.closed_loop.stand_in import with_schemata
+from iccoder_agent.sim.case import TestCase
+from iccoder_agent.sim.driver import Linkage
+from iccoder_agent.sim.log.reader import Log, read_log
+from iccoder_agent.sim.mirror import FileUse
+from iccoder_agent.sim.result import RunResult
+from iccoder_agent.sim.run import Build
+from iccoder_agent.sim.simulator import BuildOptions
+from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.text import decode_loosely
+
+_PLAN, _RESULTS = "plan.txt", "trials.out"
+_ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
+_MOST_REBUILDS = 4
+_DECLARATIONS = """extern int iccoder_choice[];
+unsigned iccoder_next(unsigned), iccoder_random(unsigned), iccoder_range(unsigned, unsigned, unsigned);
+"""
+_OPTIONS = ("--timing", "-Wno-ENUMVALUE", "--error-limit", "10000")
+
+
+class NotBuilt(IccoderError):
+    pass
+
+
+@dataclass(frozen=True)
+class Trial:
+    mutants: tuple[int, ...] = ()  # By their numbers. They are on together.
+    salt: int = 0  # Any but 0 gives the testbench other random numbers.
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    passes: bool
+    log: Log
+    time: int  # At which it ended, or first failed.
+    seconds: float  # Of CPU.
+    is_cut_wrongly: bool  # It was stopped at a line that only looked like a failure.
+
+
+@dataclass(frozen=True)
+class _Forker:
+    """The driver that runs a plan of trials."""
+
+    path: str = "The fix search's program"
+    simulators: tuple[str, ...] = ("verilator",)
+
+    def linkage(self, simulator: str, workspace: Workspace, cancel: Cancel) -> Linkage:
+        code = {"iccoder_trials.cpp": Path(__file__).with_name("trials.cpp").read_text()}
+        return Linkage(FileUse(), code=code, model="Vtop", verilator_options=_OPTIONS, prelude=_DECLARATIONS)
+
+    def environment(self, seed: int | None, folder: Path) -> Mapping[str, str]:
+        return {"ICCODER_PLAN": str(folder / _PLAN), "ICCODER_RESULTS": _RESULTS}
+
+    def judge(self, result: RunResult, status: int | None, folder: Path) -> RunResult:
+        return result
+
+
+class Batch:
+    """Mutants that do not compile are left out of `numbers`."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        case: TestCase,
+        mutants: Mapping[int, Sequence[Switch]],
+        folder: Path,
+        cancel: Cancel,
+        *,
+        keeps_delays: bool,
+    ) -> None:
+        self._case, self._folder, self._runs = case, folder, itertools.count()
+        for _ in range(_MOST_REBUILDS):
+            self._schemata = schemata = build_schemata(case.sources, mutants)
+            sources = with_schemata(case.sources, schemata.texts, schemata.selectors, case.seed, keeps_delays=keeps_delays)
+            stands_in = case.stands_in_for_icarus or case.simulator == "icarus"
+            forking = replace(case, sources=sources, simulator="verilator", driver=_Forker(), stands_in_for_icarus=stands_in, timeout=None)
+            self._build = Build(workspace, forking, folder, cancel, BuildOptions(runs_once=True))
+            if not (errors := self._build.errors):
+                self.numbers = list(mutants)
+                return
+            blamed = {number for error in errors for number in schemata.mutants_at(error.file, error.line)}
+            if not blamed:
+                break
+            mutants = {number: switches for number, switches in mutants.items() if number not in blamed}
+        raise NotBuilt(f"Verilator cannot build the test ({errors[0].message})")
+
+    def can_combine(self, numbers: Sequence[int]) -> bool:
+        selectors = [selector for number in numbers for selector, _ in self._schemata.settings[number]]
+        return len(selectors) == len(set(selectors))
+
+    def run(self, trials: Sequence[Trial], cpu_seconds: float, failing_lines: Sequence[str]) -> list[TrialResult]:
+        """Each trial may take `cpu_seconds`, and stops at a line like one of `failing_lines`."""
+        folder = self._folder / f"run-{next(self._runs)}"
+        folder.mkdir()
+        shapes = [*filter(str.strip, failing_lines), "(no such line)"]
+        lines = [f"{int(cpu_seconds * 1e6)} {len(shapes)}", *shapes]
+        for trial in trials:
+            settings = [pair for number in trial.mutants for pair in self._schemata.settings[number]]
+            lines.append(" ".join(map(str, (trial.salt, len(settings), *itertools.chain(*settings)))))
+        (folder / _PLAN).write_text("\n".join([*lines, ""]), "utf-8", "replace")
+        try:
+            written = self._build.run(self._case.seed, folder).written
+            data = next((path.read_bytes() for path in written if path.name == _RESULTS), b"")
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        return list(itertools.islice(self._results(data), len(trials)))
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _results(self, data: bytes) -> Iterator[TrialResult]:
+        read = functools.cache(lambda log: read_log(decode_loosely(log), self._case.patterns, most_failures=0))
+        position = 0
+        while (end := data.find(b"\n", position)) >= 0:
+            header = data[position:end].split()
+            if len(header) != 4 or not all(map(bytes.isdigit, header)):
+                return
+            status, time, microseconds, length = map(int, header)
+            position = end + 1 + length
+            log = read(data[end + 1 : position])
+            is_cut_wrongly = status == _STOPPED_AT_FAILURE and log.verdict != "fail"
+            yield TrialResult(status == _ENDED and log.verdict == "pass", log, time, microseconds / 1e6, is_cut_wrongly)

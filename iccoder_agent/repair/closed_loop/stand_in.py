@@ -1,0 +1,83 @@
+"""Rewrites a test so that Verilator runs it as Icarus did, and fast."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from iccoder_agent.design.index import SourceFile
+from iccoder_agent.design.scan import mask, scan
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.mutate.schemata import PACKAGE
+from iccoder_agent.sim.case import Seed
+
+_FILE = f"{PACKAGE}.sv"
+_RANDOM = re.compile(r"\$(u?random|urandom_range)\b(\s*\((?!\s*\))|\s*\(\s*\))?")
+_OUTPUT_DELAY = re.compile(r"(?<=<=)\s*#\s*(?:[\w.`]+|\([^()\n]*\))")
+# Verilator's own generator gives other numbers, and so another test.
+_GENERATOR = """
+function automatic integer random_from(inout integer seed);
+  seed = $c32("iccoder_next(", seed, ")");
+  return $c32("iccoder_random(", seed, ")");
+endfunction
+function automatic int unsigned urandom_from(inout integer seed); return random_from(seed) ^ 32'h8000_0000; endfunction
+function automatic integer random(); return random_from(random_seed); endfunction
+function automatic int unsigned urandom(); return urandom_from(urandom_seed); endfunction
+function automatic int unsigned urandom_range(int unsigned one, int unsigned other = 0);
+  urandom_seed = $c32("iccoder_next(", urandom_seed, ")");
+  return $c32("iccoder_range(", urandom_seed, ",", one, ",", other, ")");
+endfunction
+"""
+
+
+def with_schemata(
+    sources: Sources, texts: Mapping[str, str], selectors: int, seed: Seed, *, keeps_delays: bool
+) -> Sources:
+    """Without `keeps_delays`, `q <= #1 d` loses its delay, which seldom matters and triples a trial's time."""
+    files = {}
+    for path, source in sources.files.items():
+        text = texts.get(path, source.text)
+        if sources.predefined == "__ICARUS__" and "random" in text:
+            text = _substituted(_RANDOM, _own_generator, text)
+        if not keeps_delays and path not in sources.bench_files and "#" in text:
+            text = _substituted(_OUTPUT_DELAY, lambda found: " ", text)
+        files[path] = source if text == source.text else SourceFile(path, text, scan(text))
+    package = _package(selectors, seed)
+    files[_FILE] = SourceFile(_FILE, package, scan(package))
+    defines = {sources.predefined: "1", **sources.defines} if sources.predefined != "VERILATOR" else sources.defines
+    return replace(sources, files=files, order=(_FILE, *sources.order), defines=defines, given_timescale=sources.timescale)
+
+
+def _package(selectors: int, seed: Seed) -> str:
+    random_seed, urandom_seed = _seeds(seed)
+    lines = [f"package {PACKAGE};", f"integer random_seed = 32'd{random_seed}, urandom_seed = 32'd{urandom_seed};"]
+    lines += (f'int s{number} = $c32("iccoder_choice[{number}]");' for number in range(selectors))
+    return "\n".join([*lines, _GENERATOR, "endpackage\n"])
+
+
+def _seeds(seed: Seed) -> tuple[int, int]:
+    """As `sim.harness` leaves them."""
+    if seed is None:
+        return 0, 0
+
+    def following(state: int) -> int:
+        return (69069 * (state or 259341593) + 1) % 2**32
+
+    mixed, state = (seed + 1) * 0x9E3779B1 % 2**32, 0
+    for _ in range(mixed & 0xFFFF):
+        state = following(state)
+    return state, following(mixed)
+
+
+def _own_generator(call: re.Match[str]) -> str:
+    has_arguments = bool(call[2]) and not call[2].endswith(")")
+    if call[1] == "urandom_range" or not has_arguments:
+        return f"{PACKAGE}::{call[1]}{'(' if has_arguments else '()'}"
+    return f"{PACKAGE}::{call[1]}_from("
+
+
+def _substituted(pattern: re.Pattern[str], new: Callable[[re.Match[str]], str], text: str) -> str:
+    pieces, position = [], 0
+    for found in pattern.finditer(mask(text)):
+        pieces += [text[position : found.start()], new(found), "\n" * found[0].count("\n")]
+        position = found.end()
+    return "".join([*pieces, text[position:]])

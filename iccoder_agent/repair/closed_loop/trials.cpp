@@ -1,0 +1,139 @@
+// Runs trials of a design with mutant schemata, each in a fork of this process, and records what each printed.
+//
+// ICCODER_PLAN names a file. It has a line "CPU-MICROSECONDS SHAPES", then that many shapes of failing lines, then a
+// line for each trial: "SALT COUNT" and COUNT pairs "SELECTOR CHOICE". A trial stops once the instant at which it printed
+// such a line is over. For each, trials.out gets a line "STATUS END-TIME CPU-MICROSECONDS LENGTH" and then its log.
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <set>
+#include <string>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "Vtop.h"
+#include "verilated.h"
+
+int iccoder_choice[1 << 16];
+unsigned iccoder_salt;
+
+namespace {
+enum Status { ENDED, STOPPED_AT_FAILURE, DIED, GAVE_AN_ERROR };
+constexpr size_t HALF_OF_LOG = 1 << 15;  // Of a longer log, the start and the end are kept.
+struct Shared {
+    Status status;
+    uint64_t time, microseconds;
+    size_t length;
+    char log[2 * HALF_OF_LOG];
+}* shared;
+std::set<std::string> failing_shapes;
+std::string line_so_far;
+bool has_failed = false;
+
+// Without spaces, and without the words that may be numbers.
+std::string shape(const std::string& line) {
+    std::string kept, word;
+    for (char letter : line + " ") {
+        if (std::isalnum(static_cast<unsigned char>(letter))) {
+            word += letter;
+            continue;
+        }
+        if (word.find_first_not_of("0123456789abcdefxzABCDEFXZ") != std::string::npos) kept += word;
+        if (!std::isspace(static_cast<unsigned char>(letter))) kept += letter;
+        word.clear();
+    }
+    return kept;
+}
+
+ssize_t capture(void*, const char* text, size_t size) {
+    for (size_t at = 0; at < size; ++at) {
+        if (shared->length == sizeof shared->log) {
+            std::memmove(shared->log + HALF_OF_LOG, shared->log + HALF_OF_LOG * 3 / 2, HALF_OF_LOG / 2);
+            shared->length = HALF_OF_LOG * 3 / 2;
+        }
+        shared->log[shared->length++] = text[at];
+        if (text[at] != '\n') {
+            line_so_far += text[at];
+            continue;
+        }
+        has_failed = has_failed || failing_shapes.count(shape(line_so_far));
+        line_so_far.clear();
+    }
+    return size;
+}
+
+[[noreturn]] void run_trial(VerilatedContext& context, Vtop& model, long microseconds) {
+    const itimerval limit{{0, 0}, {microseconds / 1000000, microseconds % 1000000}};
+    setitimer(ITIMER_PROF, &limit, nullptr);
+    stdout = fopencookie(nullptr, "w", {nullptr, capture, nullptr, nullptr});
+    std::setvbuf(stdout, nullptr, _IONBF, 0);
+    while (true) {
+        model.eval();
+        shared->time = context.time();
+        if (has_failed || context.gotFinish() || !model.eventsPending()) break;
+        context.time(model.nextTimeSlot());
+    }
+    const bool is_cut = has_failed && !context.gotFinish();
+    if (!is_cut) model.final();
+    timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    shared->microseconds = used.tv_sec * 1000000 + used.tv_nsec / 1000;
+    shared->status = is_cut ? STOPPED_AT_FAILURE : context.gotError() ? GAVE_AN_ERROR : ENDED;
+    _exit(0);
+}
+}  // namespace
+
+// The generator of IEEE 1364, which Icarus uses: a seed's next state, and a state as a number within a range.
+unsigned iccoder_next(unsigned seed) {
+    return 69069u * (seed ? seed : 259341593u) + 1;
+}
+
+static double uniform(unsigned state, double low, double high) {
+    if (iccoder_salt) state = (state ^ iccoder_salt * 0x9e3779b1u) * 0x85ebca6bu;
+    const double fraction = 1 + (state >> 9) / 8388608.0;
+    return (high - low) * (fraction + fraction / 8388608.0 - 1) + low;
+}
+
+unsigned iccoder_random(unsigned state) {
+    const double drawn = (uniform(state, -2147483648.0, 2147483647.0) + 2147483648.0) / 4294967295.0 * 4294967296.0 - 2147483648.0;
+    return static_cast<long>(drawn >= 0 ? drawn : drawn - 1);
+}
+
+unsigned iccoder_range(unsigned state, unsigned one, unsigned other) {
+    const unsigned low = std::min(one, other), high = std::max(one, other);
+    return std::min<double>(high, uniform(state, low, high + 1.0));
+}
+
+int main(int argc, char** argv) {
+    VerilatedContext context;
+    context.commandArgs(argc, argv);
+    context.fatalOnError(false);
+    context.errorLimit(1 << 30);
+    context.threads(1);
+    Vtop model{&context, ""};
+    shared = static_cast<Shared*>(mmap(nullptr, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    std::ifstream plan{std::getenv("ICCODER_PLAN")};
+    std::FILE* results = std::fopen(std::getenv("ICCODER_RESULTS"), "w");
+    long microseconds = 0;
+    size_t count = 0;
+    plan >> microseconds >> count;
+    for (std::string line; std::getline(plan >> std::ws, line) && (failing_shapes.insert(shape(line)), --count);) {}
+    while (plan >> iccoder_salt >> count) {
+        std::memset(iccoder_choice, 0, sizeof iccoder_choice);
+        for (unsigned short selector; count--;) plan >> selector >> iccoder_choice[selector];
+        shared->status = DIED, shared->time = 0, shared->microseconds = microseconds, shared->length = 0;
+        const pid_t child = fork();
+        if (child == 0) run_trial(context, model, microseconds);
+        if (child < 0 || waitpid(child, nullptr, 0) < 0) return 1;
+        const size_t length = std::min(shared->length, sizeof shared->log);
+        std::fprintf(results, "%d %lu %lu %zu\n", shared->status, shared->time, shared->microseconds, length);
+        std::fwrite(shared->log, 1, length, results);
+        std::fflush(results);
+    }
+    _exit(0);
+}
