@@ -162,6 +162,11 @@ install_python_packages() {
     say "installing iccoder-agent$extras and the libraries in pyproject.toml into $venv with pip"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable ".$extras" ||
         stop "pip failed; mend what it reports, then run this again."
+    if [ -n "$extras" ] && [ ! -d "$venv/cocotb-1.9/cocotb" ]; then
+        say "installing cocotb 1.9 apart, since both of its versions are tested"
+        "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --target "$venv/cocotb-1.9" 'cocotb==1.9.*' ||
+            stop "pip failed; mend what it reports, then run this again."
+    fi
 }
 
 [ $# -ge 1 ] || usage

@@ -13,7 +13,7 @@ from iccoder_agent.ui.terminal import console, inert
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_SHOWN_SUSPECTS, _SHOWN_MEMBERS, _LONGEST_ERROR = 3, 5, 600
+_SHOWN_SUSPECTS, _SHOWN_MEMBERS, _SHOWN_NOTES, _LONGEST_ERROR = 3, 5, 8, 600
 
 
 class RegressDisplay:
@@ -50,7 +50,8 @@ class RegressDisplay:
         self._failed += test.failed
         if test.failed or not self._bar:
             count = f"[{self._done:>{len(str(self._total))}}/{self._total}]"
-            self.say(f"{count} {_word(test):<13} {test.label}  {test.seconds:.2f} s", "red" if test.failed else "")
+            line = f"{count} {_word(test):<13} {test.label}  {test.seconds:.2f} s{_case_counts(test)}"
+            self.say(line, "red" if test.failed else "")
         self._describe(f"{self._failed} failed  " * bool(self._failed) + test.label)
 
     def tracing(self, group: Group) -> None:
@@ -65,9 +66,11 @@ class RegressDisplay:
         for test in report.tests:
             for note in test.notes:
                 noted.setdefault(note, []).append(test.name)
-        for note, names in noted.items():
+        for note, names in list(noted.items())[:_SHOWN_NOTES]:
             more = f" and {len(set(names)) - 1} more" if len(set(names)) > 1 else ""
             self.say(f"Note on {names[0]}{more}: {note}", "yellow")
+        if len(noted) > _SHOWN_NOTES:
+            self.say(f"Note: {len(noted) - _SHOWN_NOTES} more notes on tests are in --json and the reports.", "yellow")
         for note in report.notes:
             self.say(f"Note: {note}", "yellow")
         self.say(_totals(report), "bold green" if report.passed else "bold red")
@@ -90,6 +93,11 @@ class RegressDisplay:
         )
         # Labelled, and on one line, so that a log's text cannot pass for a CI system's command.
         self.say(f"   First error: {' '.join(first.first_error.split())[:_LONGEST_ERROR]}")
+        failed = [case for case in first.cases if case.verdict == "fail"]
+        for case in failed[1:_SHOWN_MEMBERS]:
+            self.say(f"   Also failed: {' '.join(f'{case.name}: {case.message}'.split())[:_LONGEST_ERROR]}")
+        if len(failed) > _SHOWN_MEMBERS:
+            self.say(f"   Also failed: {len(failed) - _SHOWN_MEMBERS} more cases, which --junit and --json list")
         for rank, suspect in enumerate(first.suspects[:_SHOWN_SUSPECTS], 1):
             self.say(f"   {suspect.place}: #{rank} {suspect.source.strip()[:120]}", "bold")
         if group.note:
@@ -104,6 +112,13 @@ def _word(test: TestResult) -> str:
         return "expected fail" if test.passed else "UNEXPECTED PASS"
     word = test.verdict.replace("_", " ")
     return word if test.passed else word.upper()
+
+
+def _case_counts(test: TestResult) -> str:
+    counts = Counter(case.verdict for case in test.cases)
+    words = {"pass": "passed", "fail": "failed", "skipped": "skipped"}
+    parts = ", ".join(f"{count} {words[verdict]}" for verdict, count in sorted(counts.items()))
+    return f"  (cases: {parts})" if parts else ""
 
 
 def _totals(report: Report) -> str:
