@@ -92,6 +92,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     debug.add_argument("--fix", action="store_true", help="search for an edit with which the testbench passes")
     debug.add_argument("--budget", type=_seconds, metavar="SECONDS", help="how long to search (60)")
     debug.add_argument("--apply", action="store_true", help="search, and write the best fix; `undo` takes it back")
+    debug.add_argument("--pick", type=_count, metavar="N", help="with --apply, write fix N instead of the best")
     debug.add_argument("--html", metavar="FILE", help="write a report, as one page that works offline")
     debug.add_argument("--gtkw", metavar="FILE", help="write a GTKWave save file of the signals behind the failure")
     _add_regress(command("regress", "regress:regress", "run every testbench, and trace the failures"))

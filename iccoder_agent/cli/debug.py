@@ -19,7 +19,7 @@ from iccoder_agent.process.cancel import Cancel, in_thread
 from iccoder_agent.trace.result import Debugged, Fix
 from iccoder_agent.ui.failure_wave import failure_excerpt, marks_of
 from iccoder_agent.ui.progress import progress_bar
-from iccoder_agent.ui.terminal import console, inert
+from iccoder_agent.ui.terminal import coloured, console, inert
 
 
 def debug(options: Namespace) -> int:
@@ -32,6 +32,8 @@ class DebugCommand:
         self._seeks_fix = options.fix or options.apply
         if options.budget is not None and not self._seeks_fix:
             raise UsageError("--budget limits the search for a fix; add --fix.")
+        if options.pick and not options.apply:
+            raise UsageError("--pick chooses the fix to write; add --apply.")
         self._report, self._save_file = output_file(REPORT, options.html), output_file(SAVE_FILE, options.gtkw)
         self._searching: Toolbox | None = None
         self._interrupted = False
@@ -43,10 +45,11 @@ class DebugCommand:
     def show(self, result: ToolResult) -> None:
         show_result(self._options, result)
 
-    def conclude(self, found: Debugged, applied: bool) -> int:
+    def conclude(self, found: Debugged, applied: Fix | None) -> int:
         """Says what became of the best fix, and gives the exit code."""
         if found.fixes and not self._options.json:
-            place = f"{path_from_here(found.fixes[0].file, self._options.workspace)}:{found.fixes[0].line}"
+            fix = applied or found.fixes[0]
+            place = f"{path_from_here(fix.file, self._options.workspace)}:{fix.line}"
             if applied:
                 console().print(
                     inert(f"\nApplied the fix at {place}. `iccoder-agent undo` takes it back."), style="bold"
@@ -67,17 +70,41 @@ class DebugCommand:
         with open_toolbox(self._options, "auto") as toolbox:
             person = person_at_terminal(toolbox)
             result = await self._investigate(toolbox, person)
-            found, applied, refusal = result.findings, False, None
+            found, applied, refusal = result.findings, None, None
             if found and found.fixes and self._options.apply and not self._interrupted:
-                refusal = await apply_fix(toolbox, found.fixes[0], person)
-                applied = refusal is None
+                chosen = await self._choose(found.fixes)
+                refusal = chosen if isinstance(chosen, str) else await apply_fix(toolbox, chosen, person)
+                applied = None if refusal or isinstance(chosen, str) else chosen
+            if applied and applied.ambiguity:
+                warning = (
+                    f"Warning: the fix that was written is ambiguous: {applied.ambiguity}. --pick N chooses another."
+                )
+                console(stderr=True).print(inert(warning), style="yellow")
             if result.structured is not None:
-                result = replace(result, structured=result.structured | {"applied": applied})
+                result = replace(result, structured=result.structured | {"applied": applied is not None})
             self.show(result)
             code = await self._present(toolbox, found, result.text, applied) if found else result.exit_code
         if refusal:
             raise IccoderError(f"The fix was not applied. {refusal}")
         return code
+
+    async def _choose(self, fixes: list[Fix]) -> Fix | str:
+        """The fix to write, or why none is."""
+        pick, is_asked = self._options.pick, os.isatty(0) and os.isatty(1) and not self._options.json
+        if not pick and fixes[0].ambiguity and is_asked:
+            from iccoder_agent.ui.stdin import InputLines
+
+            for number, fix in enumerate(fixes, 1):
+                console().print(coloured(f"Fix {number}: {fix.file}:{fix.line}: {fix.summary}\n{fix.diff}"))
+            console().print(inert(f"The best is ambiguous: {fixes[0].ambiguity}."), style="yellow")
+            console().print(f"Write which fix (1 to {len(fixes)}, or Enter for none)? ", end="")
+            answer = (await InputLines().next() or "").strip()
+            if not answer.isdecimal() or not int(answer):
+                return "None was chosen."
+            pick = int(answer)
+        if pick and pick > len(fixes):
+            return f"There is no fix {pick}; the search found {len(fixes)}."
+        return fixes[(pick or 1) - 1]
 
     async def _investigate(self, toolbox: Toolbox, person: Person) -> ToolResult:
         arguments = design_arguments(toolbox.workspace, self._options)
@@ -91,7 +118,7 @@ class DebugCommand:
         finally:
             self._searching = None
 
-    async def _present(self, toolbox: Toolbox, found: Debugged, text: str, applied: bool) -> int:
+    async def _present(self, toolbox: Toolbox, found: Debugged, text: str, applied: Fix | None) -> int:
         options, cancel, excerpt = self._options, Cancel(), None
         if self._report or self._save_file or not options.json:
             excerpt = await in_thread(lambda: failure_excerpt(toolbox.worker, toolbox.workspace, found, cancel), cancel)

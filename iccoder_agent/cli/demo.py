@@ -11,7 +11,7 @@ from iccoder_agent.cli.converse import run
 from iccoder_agent.cli.debug import DebugCommand
 from iccoder_agent.handlers.tool import ToolResult
 from iccoder_agent.sim.icarus.install import find_icarus
-from iccoder_agent.trace.result import Debugged
+from iccoder_agent.trace.result import Debugged, Fix
 from iccoder_agent.ui.terminal import coloured, console
 
 _RTL, _TESTBENCH = "rtl", "tb/tb_stopwatch.v"
@@ -40,7 +40,7 @@ class _DemoSearch(DebugCommand):
         if not (result.findings and result.findings.fixes):  # Otherwise the turn has told the story already.
             super().show(result)
 
-    def conclude(self, found: Debugged, applied: bool) -> int:
+    def conclude(self, found: Debugged, applied: Fix | None) -> int:
         if not found.fixes:
             return 1
         fix = found.fixes[0]

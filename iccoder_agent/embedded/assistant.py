@@ -113,6 +113,8 @@ async def _fix(dialog: Dialog, request: Request) -> None:
     found: Debugged = search.findings
     fix = found.fixes[0]
     await dialog.say(f"The most plausible fix is at {fix.file}:{fix.line}: {fix.summary}.")
+    if fix.ambiguity:
+        await dialog.say(f"It is ambiguous: {fix.ambiguity}.")
     await _write(dialog, fix)
     verdict, run = await _simulate(dialog, request)
     if verdict != "pass":

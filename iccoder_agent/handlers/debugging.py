@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
@@ -13,7 +14,7 @@ from iccoder_agent.handlers.case_arguments import CaseArguments, requested_case
 from iccoder_agent.handlers.tool import Context, Tool, ToolResult
 from iccoder_agent.handlers.verilog import run_notes, simulation_result
 from iccoder_agent.handlers.worker_modules import TRACE_MODULES
-from iccoder_agent.repair.repair import Budget, repair
+from iccoder_agent.repair.repair import Budget, Repair
 from iccoder_agent.sim.origins import record_origin
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
@@ -41,12 +42,14 @@ def _debug(context: Context, arguments: CaseArguments) -> ToolResult:
             result = simulation_result(workspace, case, run, folder, [dump] if dump else [], found.notes)
             return replace(result, structured={**(result.structured or {}), **debugged_json(found)}, findings=found)
         context.progress(0, "tracing")
-        budget = Budget(seconds, time.monotonic() + seconds, (context.cancel, context.wrap_up), context.progress)
         given = workspace, case.sources, dump, run.log.failures
-        found.trace = context.worker.call(tracer.trace_run, *given, cancel=context.cancel)
+        trace = partial(context.worker.call, tracer.trace_run, *given, cancel=context.cancel)
         if seconds:
-            repair(workspace, context.worker, found, run, originals, folder, budget)
+            budget = Budget(seconds, time.monotonic() + seconds, (context.cancel, context.wrap_up), context.progress)
+            Repair(workspace, context.worker, found, run, folder, budget).run(trace, originals)
             context.cancel.check()
+        else:
+            found.trace = trace()
     text = tell_debugged(found, with_levels=not seconds)
     return ToolResult(text, not found.fixes, debugged_json(found), findings=found)
 

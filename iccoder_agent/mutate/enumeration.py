@@ -16,11 +16,12 @@ from iccoder_agent.mutate.surroundings import Surroundings
 _GUARD = 0.9  # Of a condition's prior: a whole `if` is forgotten a little less often than a term of one.
 _EVERYWHERE = 0.85
 _MOST_PLACES = 8
+_LIKE_NAMED = 2
 
 
 def mutants_of(site: Site, around: Surroundings, mutator: StatementMutator) -> Iterator[Mutant]:
     if site.kind == "gap":
-        yield from mutator.insertions(site, {signal.leaf for signal in site.process.writes})
+        yield from mutator.insertions(site, {signal.leaf for signal in site.process.writes}, _LIKE_NAMED)
     else:
         yield from mutator.local(site)
         yield from mutator.from_scope(site)
@@ -39,8 +40,7 @@ def everywhere(mutants: Iterable[Mutant], around: Surroundings) -> Iterator[tupl
         start, end, new = mutant.splices[0]
         if len(mutant.splices) == 1 and end > start:
             old = around.sources.files[mutant.file].text[start:end]
-            digits = set(_DIGITS.findall(old))
-            if set(_DIGITS.findall(new)) <= digits:
+            if (digits := _DIGITS.findall(old)) and set(_DIGITS.findall(new)) <= set(digits):
                 old, new = _DIGITS.sub("", old), _DIGITS.sub("", new)
             groups[mutant.file, mutant.operator, old, new].setdefault(start, mutant)
     for places in groups.values():
@@ -68,7 +68,12 @@ def _guarded(site: Site, around: Surroundings, copies: list[Site]) -> Iterator[M
     if site.kind == "gap":
         if not re.search(r"(?:\belse|:)\s*$", source[max(0, span.start - 200) : span.start]) or old == ";":
             return
-    elif site.kind != "assign" or site.process.kind == "continuous" or not old.endswith(";") or not stands_alone(source, span):
+    elif (
+        site.kind != "assign"
+        or site.process.kind == "continuous"
+        or not old.endswith(";")
+        or not stands_alone(source, span)
+    ):
         return
     for text, _, prior, build in conditions(around, site):
 
@@ -77,4 +82,6 @@ def _guarded(site: Site, around: Surroundings, copies: list[Site]) -> Iterator[M
 
         summary = f"running `{brief(old)}` only `if ({brief(text)})`"
         splice = Splice(span.start, span.end, f"if ({text}) {old}")
-        yield Mutant("missing guard", prior * _GUARD, span.file, (splice,), line_at(source, span.start), summary, None, guards)
+        yield Mutant(
+            "missing guard", prior * _GUARD, span.file, (splice,), line_at(source, span.start), summary, None, guards
+        )

@@ -143,7 +143,10 @@ def build_schemata(sources: Sources, mutants: Mapping[int, Sequence[Switch]]) ->
         before, after = _wrapping(region, f"{PACKAGE}::s{selector}", choices)
         size = region.end - region.start
         # At one place: the inner region ends first, then comes an insertion, then the outer region begins first.
-        additions[region.file] += [(region.start, (2, -size) if size else (1, 0), before), (region.end, (0, size), after)]
+        additions[region.file] += [
+            (region.start, (2, -size) if size else (1, 0), before),
+            (region.end, (0, size), after),
+        ]
     texts = {}
     for path, added in additions.items():
         text, pieces, position = sources.files[path].text, [], 0
@@ -157,7 +160,9 @@ def build_schemata(sources: Sources, mutants: Mapping[int, Sequence[Switch]]) ->
 def _wrapping(region: Region, selector: str, choices: list[tuple[int, Switch]]) -> tuple[str, str]:
     def lines(form: str, role: str = "instead") -> str:
         chosen = ((choice, number, it.text) for choice, (number, it) in enumerate(choices, 1) if it.role == role)
-        return "".join(f"\n/*mutant {number}*/ {form.format(selector, choice, text)}" for choice, number, text in chosen)
+        return "".join(
+            f"\n/*mutant {number}*/ {form.format(selector, choice, text)}" for choice, number, text in chosen
+        )
 
     if region.kind in ("statement", "insertion"):
         added = lines("if ({} == {}) begin {} end", "before")

@@ -55,8 +55,11 @@ class StatementMutator:
         if isinstance(site.target, Ref) and site.target.span and self._is_spelled_out(site.target):
             yield from self._other_targets(site, site.target)
 
-    def insertions(self, gap: Site, wanted: set[str]) -> Iterator[Mutant]:
-        """An assignment to one of the `wanted` names, at the start of a branch that has none."""
+    def insertions(self, gap: Site, wanted: set[str], like_named: int = 0) -> Iterator[Mutant]:
+        """An assignment to one of the `wanted` names, at the start of a branch that has none.
+
+        Its values are those that it gets elsewhere, 0 and 1, and the `like_named` signals most like it.
+        """
         assigned = [site for site in gap.process.sites if site.kind == "assign" and site.target and site.target.span]
         here = {self._text(site.target.span) for site in assigned if site.target and site.guards == gap.guards}
         examples = {
@@ -74,6 +77,8 @@ class StatementMutator:
             for value in (0, 1):
                 text = f"1'b{value}" if example.writes[0].width == 1 else str(value)
                 values.setdefault(text, (0.58 - 0.08 * value, make.fixed(number(value))))
+            for other_name, likeness in self._around.signals_like(gap, name, example.writes[0].width)[:like_named]:
+                values.setdefault(other_name, (0.35 + 0.25 * likeness, make.named(other_name)))
             for text, (prior, build) in values.items():
                 statement = f"{name} {'=' if example.blocking else '<='} {text};"
                 if in_reset and prior > 0.55:
@@ -103,7 +108,7 @@ class StatementMutator:
                 if (
                     not span
                     or span.file != site.span.file
-                    or (in_target and not _is_mutable_in_target(path, node, from_scope))
+                    or (in_target and not _is_mutable_in_target(root, path, from_scope))
                 ):
                     continue
                 is_subject = root is not None and is_op(root, "case", "casez", "casex") and path[:1] == (0,)
@@ -230,8 +235,9 @@ def _nodes(node: Expr, path: Path, parent: Expr | None) -> Iterator[tuple[Path, 
         yield from _nodes(operand, (*path, index), node)
 
 
-def _is_mutable_in_target(path: Path, node: Expr, from_scope: bool) -> bool:
-    return path[:1] == (1,) or (not path and isinstance(node, Select) and not from_scope)
+def _is_mutable_in_target(target: Expr | None, path: Path, from_scope: bool) -> bool:
+    """Only an index or a range: anything else must stay something that can be assigned."""
+    return isinstance(target, Select) and (path[:1] == (1,) or (not path and not from_scope))
 
 
 def _replaced(node: Expr, path: Path, build: Build, site: Site) -> Expr:

@@ -57,7 +57,9 @@ def conditions(around: Surroundings, site: Site) -> list[Term]:
         terms.append((f"!{name}", UNARY, 0.46 + 0.1 * likeness, _negated(make.named(name))))
     for other in around.conditions(site):
         terms.append((other.text, other.binding, 0.44, make.borrowed(around, other)))
-        terms.append((f"!{bracketed_if(other.text, other.binding, ATOM)}", UNARY, 0.38, _negated(make.borrowed(around, other))))
+        terms.append(
+            (f"!{bracketed_if(other.text, other.binding, ATOM)}", UNARY, 0.38, _negated(make.borrowed(around, other)))
+        )
     return terms
 
 
@@ -151,7 +153,9 @@ def _corner_cases(point: MutationPoint, target: Expr) -> Iterator[Mutation]:
         text, build = bracketed_if(other.text, other.binding, 2), make.borrowed(around, other)
         for condition, _, prior, test in zero_tests(around, site):
             if "==" in condition:
-                yield Mutation("missing choice", prior, f"{condition} ? {text} : {own}", 1, make.chosen(test, build, True))
+                yield Mutation(
+                    "missing choice", prior, f"{condition} ? {text} : {own}", 1, make.chosen(test, build, True)
+                )
 
 
 def sibling_values(around: Surroundings, site: Site) -> Iterator[str]:

@@ -40,6 +40,8 @@ class Surroundings:
         self._alike: dict[tuple[Scope, str, int, bool], list[tuple[str, float]]] = {}
         self._named: dict[Span, Const] = {}
         self._clocks = clocks(model)
+        self._conditions: dict[Site, list[Ingredient]] = {}
+        self._neighbours: dict[Site, list[Site]] = {}
         for site in model.sites:
             if not site.process.in_bench:
                 self._sites[site.scope].append(site)
@@ -84,6 +86,8 @@ class Surroundings:
 
     def conditions(self, site: Site) -> list[Ingredient]:
         """One-bit expressions that the module uses elsewhere, nearest first."""
+        if site in self._conditions:
+            return self._conditions[site]
         found: dict[str, Ingredient] = {}
         for other in self.neighbours(site):
             for node in other.value.walk() if other.value else ():
@@ -94,7 +98,7 @@ class Surroundings:
                     found.setdefault(borrowed.text, borrowed)
             if len(found) >= _MOST_CONDITIONS:
                 break
-        return list(found.values())
+        return self._conditions.setdefault(site, list(found.values()))
 
     def values_given(self, site: Site, target: str) -> Iterator[Ingredient]:
         """What the module assigns to the same target elsewhere."""
@@ -120,9 +124,12 @@ class Surroundings:
         ]
 
     def neighbours(self, site: Site) -> list[Site]:
-        sites = self._sites[site.scope]
-        middle = bisect_left(sites, site.number, key=lambda other: other.number)
-        return sorted(sites[max(0, middle - 60) : middle + 60], key=lambda other: abs(other.span.line - site.span.line))
+        if site not in self._neighbours:
+            sites = self._sites[site.scope]
+            middle = bisect_left(sites, site.number, key=lambda other: other.number)
+            near = sites[max(0, middle - 60) : middle + 60]
+            self._neighbours[site] = sorted(near, key=lambda other: abs(other.span.line - site.span.line))
+        return self._neighbours[site]
 
 
 def port_of(site: Site) -> Signal:

@@ -1,21 +1,30 @@
-"""One search from start to end, within its budget."""
+"""One search from start to end, within its budget, by the engine that suits the test's cost.
+
+Where a simulation is cheap, the trace's replay proposes edits and the test's own simulator tries each (`search`). That
+takes a second or two on a small design, less than Verilator needs to build anything. Where a simulation is dear, or
+that search has found nothing in its share of the budget, thousands of mutants go into Verilator (`closed_loop`).
+"""
 
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from iccoder_agent.errors import Cancelled
+from iccoder_agent.design.expressions import Place
+from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
+from iccoder_agent.repair.closed_loop.engine import ClosedLoopEngine, place_of, why_unavailable
+from iccoder_agent.repair.confidence import doubt_about
 from iccoder_agent.repair.rerank import rerank
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.search import Search
 from iccoder_agent.repair.validation import Validated, Validator
 from iccoder_agent.sim.result import RunResult
-from iccoder_agent.trace.result import Debugged, Fix
+from iccoder_agent.trace.result import Debugged, Fix, Suspect, Trace
 from iccoder_agent.workspace import text
 from iccoder_agent.workspace.diffs import git_patch, readable_diff
 from iccoder_agent.workspace.paths import Workspace
@@ -24,63 +33,152 @@ _MOST_SUSPECTS = 20
 _MOST_REJECTIONS = 3
 # However long the trace took, there is time to simulate its best edit and to validate it.
 _LEAST_SECONDS, _LEAST_RUNS = 2, 8
+_DEAR_SECONDS = 0.3  # With runs as long as this, one at a time, a minute is good for only a few hundred edits.
+_LEAST_CLOSED_LOOP_SECONDS = 15  # For the shortlist, one build and one confirmation.
+_FIRST_ENGINE_SHARE = 0.4
 
 
 @dataclass(frozen=True)
 class Budget:
     seconds: float
-    deadline: float  # By `time.monotonic`. The trace has used some of it.
+    deadline: float  # By `time.monotonic`.
     stops: Sequence[Cancel]  # Any of them ends the search, which keeps what it has.
     progress: Callable[[float, str], None]
 
 
-def repair(
-    workspace: Workspace,
-    worker: Worker,
-    found: Debugged,
-    baseline: RunResult,
-    originals: Mapping[str, bytes],
-    folder: Path,
-    budget: Budget,
-) -> None:
-    """Fills in `found`'s fixes, and ranks its suspects again. `originals` is the editable files as they were read."""
-    assert found.trace
-    trace, stop = found.trace, Cancel()
+class Repair:
+    def __init__(
+        self, workspace: Workspace, worker: Worker, found: Debugged, baseline: RunResult, folder: Path, budget: Budget
+    ) -> None:
+        self._workspace, self._worker, self._found, self._baseline = workspace, worker, found, baseline
+        self._folder, self._budget = folder, budget
+        self._validators: list[Validator] = []
+        self._search: Search | None = None
+        self._engine: ClosedLoopEngine | None = None
+        self._ran_out = False
 
-    def progress(words: str) -> None:
+    def run(self, trace: Callable[[], Trace], originals: Mapping[str, bytes]) -> None:
+        """Fills in the trace, the fixes and the notes. `originals` is the editable files as they were read."""
+        found, budget = self._found, self._budget
+        is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
+        obstacle = (
+            why_unavailable(self._workspace, found.case, self._baseline)
+            if budget.seconds >= _LEAST_CLOSED_LOOP_SECONDS
+            else "the budget is too short"
+        )
+        if is_dear and not obstacle:
+            obstacle = self._in_closed_loop(trace) or "done"
+        found.trace = found.trace or trace()
+        if not obstacle:
+            self._one_at_a_time(budget.deadline - (1 - _FIRST_ENGINE_SHARE) * budget.seconds)
+            if self._ran_out and self._is_open(_LEAST_CLOSED_LOOP_SECONDS):
+                obstacle = self._in_closed_loop(trace)
+        if (self._search is None or self._ran_out) and self._is_open(0 if self._engine is None else _LEAST_SECONDS):
+            self._one_at_a_time(budget.deadline)
+        fixes = self._conclude(found.trace, originals)
+        if obstacle not in ("", "done") and (is_dear or (self._ran_out and not fixes)):
+            found.notes.append(
+                f"Edits were simulated one at a time. The fast search on Verilator was not used: {obstacle}."
+            )
+        if any(cancel.requested for cancel in budget.stops):
+            found.notes.append("The search was stopped early.")
+        elif self._ran_out:
+            found.notes.append(f"The search used its {budget.seconds:g} s; a larger budget tries more.")
+        elif self._search and not self._search.leads:
+            found.notes.append("No edit could be made: the search needs a design that the slang front end can replay.")
+
+    def _is_open(self, seconds: float) -> bool:
+        """Whether a fix is still wanted, with that long to find it."""
+        is_stopped = any(cancel.requested for cancel in self._budget.stops)
+        has_time = not seconds or time.monotonic() + seconds < self._budget.deadline
+        return has_time and not is_stopped and not self._fixes()
+
+    @contextmanager
+    def _until(self, deadline: float) -> Iterator[tuple[Runner, Cancel]]:
+        stop, budget = Cancel(), self._budget
+        least = min(max(budget.seconds, _LEAST_SECONDS), _LEAST_SECONDS + _LEAST_RUNS * self._baseline.seconds)
+        timer = threading.Timer(max(least, deadline - time.monotonic()), stop.request)
+        with ExitStack() as stack, suppress(Cancelled):
+            timer.start()
+            stack.callback(timer.cancel)
+            for cancel in budget.stops:
+                stack.enter_context(cancel.calling(stop.request))
+            yield Runner(self._workspace, self._found.case, self._baseline, self._folder, stop), stop
+        self._ran_out = stop.requested
+
+    def _validator(self, runner: Runner, stop: Cancel) -> Validator:
+        failing = {mismatch.signal for mismatch in self._found.trace.mismatches} if self._found.trace else set()
+        self._validators.append(Validator(runner, failing, self._worker, stop))
+        return self._validators[-1]
+
+    def _one_at_a_time(self, deadline: float) -> None:
+        assert self._found.trace
+        with self._until(deadline) as (runner, stop):
+            self._found.simulations += self._search.simulations if self._search else 0
+            self._search = Search(runner, self._validator(runner, stop), self._worker, stop, self._progress)
+            self._search.run(self._found.trace.mutants)
+
+    def _in_closed_loop(self, trace: Callable[[], Trace]) -> str:
+        """Gives why it could not be done."""
+        found = self._found
+        with self._until(self._budget.deadline) as (runner, stop), ThreadPoolExecutor(1, "explore") as pool:
+            engine = self._engine = ClosedLoopEngine(runner, self._folder, self._budget.deadline, stop, self._progress)
+            exploring = pool.submit(engine.explore)
+            try:
+                found.trace = found.trace or trace()
+                engine.consider(found.trace.mutants, validator := self._validator(runner, stop))
+            except BaseException:
+                stop.request()
+                raise
+            try:
+                exploring.result()
+                engine.confirm(validator)
+            except Cancelled:
+                raise
+            except IccoderError as error:
+                self._engine = None
+                return str(error).removesuffix(".")
+        self._ran_out |= not engine.validated and not engine.search.is_exhausted
+        return ""
+
+    def _progress(self, words: str) -> None:
+        budget = self._budget
         budget.progress(min(1, 1 - (budget.deadline - time.monotonic()) / budget.seconds), words)
 
-    runner = Runner(workspace, found.case, baseline, folder, stop)
-    validator = Validator(runner, {mismatch.signal for mismatch in trace.mismatches}, worker, stop)
-    search = Search(runner, validator, worker, stop, progress)
-    least = min(max(budget.seconds, _LEAST_SECONDS), _LEAST_SECONDS + _LEAST_RUNS * baseline.seconds)
-    timer = threading.Timer(max(least, budget.deadline - time.monotonic()), stop.request)
-    with ExitStack() as stack, suppress(Cancelled):
-        timer.start()
-        stack.callback(timer.cancel)
-        for cancel in budget.stops:
-            stack.enter_context(cancel.calling(stop.request))
-        search.run(trace.mutants)
-    fixes, leads = search.fixes(), search.leads
-    found.fixes = [_as_fix(workspace, validated, originals) for validated in fixes]
-    found.simulations, found.simulations_to_first_fix = search.simulations, search.simulations_to_first_fix
-    if leads or search.attempts:
-        replayed = leads.suspects if leads else []
-        trace.suspects = rerank(trace.suspects, replayed, search.attempts, fixes, found.sources)[:_MOST_SUSPECTS]
+    def _fixes(self) -> list[Validated]:
+        confirmed = sorted(self._engine.validated, key=lambda it: -it.score) if self._engine else []
+        return confirmed or (self._search.fixes() if self._search else [])
+
+    def _conclude(self, trace: Trace, originals: Mapping[str, bytes]) -> list[Validated]:
+        found, search, engine, fixes = self._found, self._search, self._engine, self._fixes()
+        rivals: list[tuple[Place, float]] = [(fix.candidate.places()[0], fix.score) for fix in fixes]
+        passing: list[Suspect] = []
+        if search:
+            found.simulations_to_first_fix = search.simulations_to_first_fix
+            found.simulations += search.simulations
+        if engine:
+            if first := engine.search.trials_to_first_pass:
+                found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations + first
+            found.simulations += engine.search.trials
+            for other in engine.unconfirmed():
+                rivals.append((place := place_of(other), other.score))
+                summary = " and ".join(entry.mutant.summary for entry in other.entries)
+                reason = f"with {summary}, the testbench passes in the fast search; it was not confirmed"
+                passing.append(Suspect(*place, reason, found.sources.line(*place).strip()))
+        found.fixes = [_as_fix(self._workspace, fix, originals, doubt_about(fix, rivals)) for fix in fixes]
+        leads, attempts = (search.leads, search.attempts) if search else (None, [])
+        ranked = rerank(trace.suspects, leads.suspects if leads else [], attempts, fixes, passing, found.sources)
+        trace.suspects = ranked[:_MOST_SUSPECTS]
         chains = (leads.chains.get((it.file, it.line)) for it in trace.suspects) if leads else ()
         trace.chain = next(filter(None, chains), trace.chain)
-    found.notes += _validation_notes(validator, fixes)
-    if any(cancel.requested for cancel in budget.stops):
-        found.notes.append("The search was stopped early.")
-    elif stop.requested:
-        found.notes.append(f"The search used its {budget.seconds:g} s; a larger budget tries more.")
-    elif not leads:
-        found.notes.append("No edit could be made: the search needs a design that the slang front end can replay.")
+        for validator in self._validators[-1:]:
+            found.notes += _validation_notes(validator, fixes)
+        return fixes
 
 
 def _validation_notes(validator: Validator, fixes: list[Validated]) -> list[str]:
     notes = validator.rejections[:_MOST_REJECTIONS]
-    if candidate := validator.unfinished:
+    if not fixes and (candidate := validator.unfinished):
         file, line = candidate.places()[0]
         notes.append(f"{file}:{line}: {candidate.summary} passes, but the search ended before it was validated.")
     if fixes and fixes[0].still_fails:
@@ -91,7 +189,7 @@ def _validation_notes(validator: Validator, fixes: list[Validated]) -> list[str]
     return notes
 
 
-def _as_fix(workspace: Workspace, validated: Validated, originals: Mapping[str, bytes]) -> Fix:
+def _as_fix(workspace: Workspace, validated: Validated, originals: Mapping[str, bytes], ambiguity: str) -> Fix:
     texts = validated.candidate.texts
     return Fix(
         *validated.candidate.places()[0],
@@ -103,4 +201,5 @@ def _as_fix(workspace: Workspace, validated: Validated, originals: Mapping[str, 
         ),
         texts=texts,
         also_passes=validated.also_passes,
+        ambiguity=ambiguity,
     )

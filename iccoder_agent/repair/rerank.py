@@ -14,9 +14,17 @@ _GENTLENESS = 2
 
 
 def rerank(
-    traced: list[Suspect], replayed: list[Suspect], attempts: list[Attempt], fixes: list[Validated], sources: Sources
+    traced: list[Suspect],
+    replayed: list[Suspect],
+    attempts: list[Attempt],
+    fixes: list[Validated],
+    passing: list[Suspect],
+    sources: Sources,
 ) -> list[Suspect]:
-    """`traced` is the ranking before the search, and `replayed` the one after its further what-if work."""
+    """`traced` is the ranking before the search, and `replayed` the one after its further what-if work.
+
+    `passing` is the lines, best first, of edits that passed and were not confirmed.
+    """
     lines = {(suspect.file, suspect.line): suspect for suspect in (*traced, *replayed)}
 
     def set_to(place: Place, score: float, reason: str) -> None:
@@ -43,6 +51,8 @@ def rerank(
         for rank, suspect in enumerate(ranking):
             votes[suspect.file, suspect.line] += 1 / (_GENTLENESS + rank)
     lines = {place: replace(lines[place], score=vote) for place, vote in votes.items()}
+    for rank, suspect in enumerate(passing):
+        set_to((suspect.file, suspect.line), 50 - 0.1 * rank, suspect.reason)
     for rank, fix in reversed(list(enumerate(fixes))):
         for order, place in enumerate(fix.candidate.places()):
             set_to(place, 100 - rank - 0.1 * order, f"with {fix.candidate.summary}, the unchanged testbench passes")

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.process.cancel import Cancel
@@ -33,6 +33,7 @@ _MOST_EDITS = 3
 _PLAUSIBLE_ENOUGH = 0.53  # Finding such a fix ends the search after its round; a lesser one gets one round more.
 _MOST_FIXES = 8
 _CLEARLY_LATER = 1.5
+_SCORE_POWER, _FAILED_SEED = 4, 0.1  # These put a plausibility on the scale of the closed-loop search's scores.
 
 
 @dataclass
@@ -99,9 +100,13 @@ class Search:
 
     def fixes(self) -> list[Validated]:
         """The most plausible first."""
-        order = sorted(
-            enumerate(self.validated), key=lambda it: (self.seeds_failed.get(it[0], 0), -it[1].candidate.plausibility)
-        )
+        scored = [
+            replace(
+                it, score=it.candidate.plausibility**_SCORE_POWER * _FAILED_SEED ** self.seeds_failed.get(position, 0)
+            )
+            for position, it in enumerate(self.validated)
+        ]
+        order = sorted(enumerate(scored), key=lambda it: (self.seeds_failed.get(it[0], 0), -it[1].score))
         by_place: Counter[tuple[Place, ...]] = Counter()
         fixes = []
         for _, validated in order:  # More than two at one place are mostly the same thing in other words.

@@ -33,6 +33,8 @@ class Validated:
     candidate: Candidate
     also_passes: tuple[str, ...]
     still_fails: tuple[str, ...]
+    score: float = 0.0  # How likely it is to be what was meant. Only those of one search compare.
+    other_seeds: tuple[int, int] = (0, 0)  # How many it passes, of how many that the original fails.
 
 
 class Validator:
@@ -82,7 +84,7 @@ class Validator:
         run, workspace, patterns = runner.dumped(candidate.sources), runner.workspace, runner.case.patterns
         try:
             if run.verdict != "pass" or not run.dump or not baseline.dump:
-                return "it does not pass when the run is repeated"
+                return f"it does not pass when the run is repeated on {run.simulator.title()}"
             if skipped := _skipped(run) - _skipped(baseline):
                 return f"it makes {min(skipped)} skip"
             if not run.cases and count_passes(run.output, patterns) < count_passes(baseline.output, patterns):

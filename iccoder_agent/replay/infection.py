@@ -23,7 +23,7 @@ from iccoder_agent.replay.samples import Samples
 
 _MOST_TURNS = 64  # Of a loop.
 _MOST_VISITS = 8  # Of one site, as in a loop, at which a mutant is evaluated.
-_MOST_SITES = 400  # In a larger process every site is taken to matter, since finding out costs the square.
+_MOST_SITES = 300  # In a larger process every site is taken to matter, since finding out costs the square.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Infection:
     signature: int = 0  # The same for mutants that behave alike throughout the run.
 
     def __or__(self, other: "Infection") -> "Infection":
-        return Infection(self.local | other.local, self.observed | other.observed, hash((self.signature, other.signature)))
+        return Infection(
+            self.local | other.local, self.observed | other.observed, hash((self.signature, other.signature))
+        )
 
 
 class _Execution:
@@ -78,7 +80,9 @@ class _Execution:
         for test, body in branch.arms:
             if mask and test.value:
                 self.visits[test].append((mask, self._evaluator))
-                taken = mask & (self._evaluator.truth(test.value) ^ (self._samples.always if test is self._flipped else 0))
+                taken = mask & (
+                    self._evaluator.truth(test.value) ^ (self._samples.always if test is self._flipped else 0)
+                )
                 done, mask = done | self._run(body, taken), mask ^ taken
         return done | self._run(branch.otherwise, mask)
 
@@ -90,7 +94,9 @@ class _Execution:
                 value = [bit ^ self._samples.always for bit in value]
             self._write(site.target, value, mask)
             if site.blocking and site.process.kind != "continuous":
-                self._now = self._now | {it: self.outputs[it] for it in site.writes if it in self.outputs and not it.dimensions}
+                self._now = self._now | {
+                    it: self.outputs[it] for it in site.writes if it in self.outputs and not it.dimensions
+                }
                 self._evaluator = self._new_evaluator()
 
     def _write(self, target: Expr, value: Slices, mask: int) -> None:
@@ -135,6 +141,7 @@ class InfectionProbe:
     def __init__(self, model: Model, samples: Samples) -> None:
         self._model, self._samples = model, samples
         self._executions: dict[Process, _Execution] = {}
+        self._removals: dict[Site, Infection] = {}
         self._matters: dict[Site, int] = {}
         self._observed: dict[Signal, int] = {}
 
@@ -167,14 +174,17 @@ class InfectionProbe:
         skipped = reduce(or_, (mask & ~evaluator.truth(condition) for mask, evaluator in self._visits(site)), 0)
         inside = [site]
         if site.kind == "gap":
-            inside = [it for it in site.process.sites if it.kind == "assign" and it.guards[: len(site.guards)] == site.guards]
+            inside = [
+                it for it in site.process.sites if it.kind == "assign" and it.guards[: len(site.guards)] == site.guards
+            ]
         removed = [self._removal(it) for it in inside]
         local, observed = (skipped & reduce(or_, masks, 0) for masks in zip(*removed, (0, 0), strict=True))
         return Infection(local, observed, hash((site.number, local))) if local else Infection()
 
     def _removal(self, site: Site) -> tuple[int, int]:
-        found = self.of_variant(site, None, None)
-        return found.local, found.observed
+        if site not in self._removals:
+            self._removals[site] = self.of_variant(site, None, None)
+        return self._removals[site].local, self._removals[site].observed
 
     def _change_of_target(
         self, site: Site, evaluator: Evaluator, target: Expr | None, value: Expr | None

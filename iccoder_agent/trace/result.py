@@ -84,6 +84,11 @@ class Fix:
     patch: str  # For `git apply`, byte for byte.
     texts: dict[str, str]  # Each changed file's whole new text.
     also_passes: tuple[str, ...] = ()  # Other tests that cover the changed files.
+    ambiguity: str = ""  # Why the test does not single it out.
+
+    @property
+    def confidence(self) -> str:
+        return "ambiguous" if self.ambiguity else "high"
 
 
 @dataclass

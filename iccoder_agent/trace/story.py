@@ -45,6 +45,7 @@ def tell(trace: Trace, *, with_levels: bool = True) -> str:
 def debugged_json(found: Debugged) -> dict[str, Any]:
     fixes = [
         {"file": fix.file, "line": fix.line, "summary": fix.summary, "diff": fix.patch, "alsoPasses": fix.also_passes}
+        | {"confidence": fix.confidence, "reason": fix.ambiguity}
         for fix in found.fixes
     ]
     traced = trace_json(found.trace) if found.trace else {"suspects": []}
@@ -73,6 +74,8 @@ def tell_debugged(found: Debugged, *, with_levels: bool) -> str:
     for number, fix in enumerate(found.fixes, 1):
         also = f"; it also passes {', '.join(fix.also_passes)}" if fix.also_passes else ""
         lines.append(f"Fix {number}: {fix.file}:{fix.line}: {fix.summary}{also}")
+        if fix.ambiguity:
+            lines.append(f"    Ambiguous: {fix.ambiguity}.")
         if number == 1:
             lines.append(fix.diff.removesuffix("\n"))
     if found.fixes:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +11,10 @@ from pathlib import Path
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.mutate.schemata import Switch, build_schemata
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.repair.closed_loop.stand_in import with_schemata
+from iccoder_agent.repair.closed_loop.stand_in import has_output_delays, with_schemata
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.driver import Linkage
+from iccoder_agent.sim.log.notices import read_report
 from iccoder_agent.sim.log.reader import Log, read_log
 from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.sim.result import RunResult
@@ -24,6 +26,8 @@ from iccoder_agent.workspace.text import decode_loosely
 _PLAN, _RESULTS = "plan.txt", "trials.out"
 _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
 _MOST_REBUILDS = 4
+_LAST_LINES = 8
+_NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
 _DECLARATIONS = """extern int iccoder_choice[];
 unsigned iccoder_next(unsigned), iccoder_random(unsigned), iccoder_range(unsigned, unsigned, unsigned);
 """
@@ -46,7 +50,8 @@ class TrialResult:
     log: Log
     time: int  # At which it ended, or first failed.
     seconds: float  # Of CPU.
-    is_cut_wrongly: bool  # It was stopped at a line that only looked like a failure.
+    is_cut_wrongly: bool = False  # It was stopped at a line that only looked like a failure,
+    last_shapes: tuple[str, ...] = ()  # which is one of these.
 
 
 @dataclass(frozen=True)
@@ -83,12 +88,23 @@ class Batch:
         self._case, self._folder, self._runs = case, folder, itertools.count()
         for _ in range(_MOST_REBUILDS):
             self._schemata = schemata = build_schemata(case.sources, mutants)
-            sources = with_schemata(case.sources, schemata.texts, schemata.selectors, case.seed, keeps_delays=keeps_delays)
+            sources = with_schemata(
+                case.sources, schemata.texts, schemata.selectors, case.seed, keeps_delays=keeps_delays
+            )
             stands_in = case.stands_in_for_icarus or case.simulator == "icarus"
-            forking = replace(case, sources=sources, simulator="verilator", driver=_Forker(), stands_in_for_icarus=stands_in, timeout=None)
+            forking = replace(
+                case,
+                sources=sources,
+                simulator="verilator",
+                driver=_Forker(),
+                stands_in_for_icarus=stands_in,
+                timeout=None,
+            )
             self._build = Build(workspace, forking, folder, cancel, BuildOptions(runs_once=True))
             if not (errors := self._build.errors):
                 self.numbers = list(mutants)
+                self.draws_random_numbers = any("random" in source.text for source in case.sources.files.values())
+                self.lost_delays = not keeps_delays and has_output_delays(case.sources)
                 return
             blamed = {number for error in errors for number in schemata.mutants_at(error.file, error.line)}
             if not blamed:
@@ -102,6 +118,8 @@ class Batch:
 
     def run(self, trials: Sequence[Trial], cpu_seconds: float, failing_lines: Sequence[str]) -> list[TrialResult]:
         """Each trial may take `cpu_seconds`, and stops at a line like one of `failing_lines`."""
+        if not trials:
+            return []
         folder = self._folder / f"run-{next(self._runs)}"
         folder.mkdir()
         shapes = [*filter(str.strip, failing_lines), "(no such line)"]
@@ -115,7 +133,8 @@ class Batch:
             data = next((path.read_bytes() for path in written if path.name == _RESULTS), b"")
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-        return list(itertools.islice(self._results(data), len(trials)))
+        lost = itertools.repeat(TrialResult(False, Log(), 0, cpu_seconds))  # If the program itself was stopped.
+        return list(itertools.islice(itertools.chain(self._results(data), lost), len(trials)))
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -129,6 +148,15 @@ class Batch:
                 return
             status, time, microseconds, length = map(int, header)
             position = end + 1 + length
-            log = read(data[end + 1 : position])
-            is_cut_wrongly = status == _STOPPED_AT_FAILURE and log.verdict != "fail"
-            yield TrialResult(status == _ENDED and log.verdict == "pass", log, time, microseconds / 1e6, is_cut_wrongly)
+            log = read(printed := data[end + 1 : position])
+            result = TrialResult(status == _ENDED and log.verdict == "pass", log, time, microseconds / 1e6)
+            if status == _STOPPED_AT_FAILURE and log.verdict != "fail":
+                shapes = map(shape_of, decode_loosely(printed).split("\n")[-_LAST_LINES:])
+                result = replace(result, is_cut_wrongly=True, last_shapes=tuple(shapes))
+            yield result
+
+
+def shape_of(line: str) -> str:
+    """A line without its spaces and numbers, as trials.cpp compares them, and without a simulator's own prefix."""
+    report = read_report(line)
+    return _NUMBER_OR_SPACE.sub("", report.message if report else line)

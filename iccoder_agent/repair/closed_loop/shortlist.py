@@ -4,19 +4,20 @@ A mutant's worth is its operator's prior, weighed by what the failing run says o
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
-from iccoder_agent.design.expressions import Signal
+from iccoder_agent.design.expressions import Const, Place, Signal
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.mutant import Mutant
-from iccoder_agent.mutate.schemata import Regions, Switch
+from iccoder_agent.mutate.schemata import Regions
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
+from iccoder_agent.repair.closed_loop.entry import Entry
 from iccoder_agent.replay.infection import Infection, InfectionProbe
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.samples import Samples
@@ -26,20 +27,17 @@ from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.wave.dump import open_dump
 from iccoder_agent.workspace.paths import Workspace
 
-_MOST_LISTED = 20_000
+_MOST_LISTED = 12_000
+_MOST_COPIES = 3  # Of a statement in many instances, those that are probed.
+_TABLE_ENTRIES = 40  # A process with more branches of one constant each is a table.
 _PRIOR_POWER = 4  # Priors lie between 0.3 and 0.95, while the odds that they stand for differ a hundredfold.
+_INFECTION_POWER = 0.35
+_SETTLING = 0.3  # A mutant that already acts in this first part of the run would have been missed at once.
+_CONSTANT = 0.5  # A design has many constants, and a wrong one seldom survives to a late failure.
+_CROWD = 8  # The worth of a line's next mutant is halved once this many of its own have gone before it.
 _UNOBSERVED = 0.05  # The probe only approximates what a register would notice.
 _UNPROBED_INFECTIONS = 30  # What a mutant that cannot be evaluated is taken to have.
 _DUPLICATE = 0.15  # Once the run diverges, mutants that behaved alike may not.
-
-
-@dataclass(frozen=True)
-class Entry:
-    mutant: Mutant
-    switches: tuple[Switch, ...]
-    worth: float
-    infections: int  # The clock cycles before the failure at which it changes a register or an output.
-    first: float  # The first of those, as a fraction of the way to the failure.
 
 
 def shortlist(
@@ -59,37 +57,55 @@ def shortlist(
     for whole, parts in list(everywhere(found, around)):
         infections = [found[part] for part in parts]
         found[whole] = reduce(or_, filter(None, infections)) if all(infections) else None
-    entries = []
-    for mutant, infection in found.items():
-        if (infection is None or infection.local) and (switches := regions.switches(mutant)):
-            entry = _entry(replace(mutant, variants=None, guards=None), switches, infection, len(samples.times))
-            entries.append((entry, infection.signature if infection else id(mutant)))
-    entries.sort(key=lambda pair: -pair[0].worth)
-    firsts = {signature: entry for entry, signature in reversed(entries)}
-    listed = (it if firsts[signature] is it else replace(it, worth=it.worth * _DUPLICATE) for it, signature in entries)
-    return sorted(listed, key=lambda entry: -entry.worth)[:_MOST_LISTED]
+    rated = [
+        (_rating(mutant, it, len(samples.times)), mutant, it) for mutant, it in found.items() if not it or it.local
+    ]
+    rated.sort(key=lambda row: -row[0][0])
+    seen: set[int] = set()
+    crowds: Counter[Place] = Counter()
+    ordered = []
+    for (worth, count), mutant, infection in rated:
+        crowds[mutant.file, mutant.line] += 1
+        urgency = worth * (_DUPLICATE if infection and infection.signature in seen else 1)
+        ordered.append((urgency / (1 + crowds[mutant.file, mutant.line] / _CROWD), worth, count, mutant))
+        seen.add(infection.signature if infection else 0)
+    ordered.sort(key=lambda row: -row[0])
+    return [
+        Entry(Mutant(it.operator, it.prior, it.file, it.splices, it.line, it.summary), switches, worth, count)
+        for _, worth, count, it in ordered[:_MOST_LISTED]
+        if (switches := regions.switches(it))
+    ]
 
 
-def _entry(mutant: Mutant, switches: tuple[Switch, ...], infection: Infection | None, instants: int) -> Entry:
+def _rating(mutant: Mutant, infection: Infection | None, instants: int) -> tuple[float, int]:
+    """Its worth, and its infections."""
     mask = (infection.observed or infection.local) if infection else 0
     count = mask.bit_count() or _UNPROBED_INFECTIONS
-    worth = mutant.prior**_PRIOR_POWER / count**0.5
-    if infection and not infection.observed:
-        worth *= _UNOBSERVED
-    return Entry(mutant, switches, worth, count, (mask & -mask).bit_length() / instants)
+    lateness = min(1, (mask & -mask).bit_length() / instants / _SETTLING) if infection else 0.5
+    worth = mutant.prior**_PRIOR_POWER / count**_INFECTION_POWER * (1 + lateness) / 2
+    worth *= _UNOBSERVED if infection and not infection.observed else 1
+    return worth * (_CONSTANT if mutant.operator == "constant" else 1), count
 
 
 def _probed(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[tuple[Mutant, Infection | None]]:
-    """Sites that seldom run come first."""
+    """Sites that seldom run come first, and tables last."""
     mutator, loops = StatementMutator(around), _Loops(around.model)
-    sites = [site for site in around.model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
+    sites = [
+        site for site in around.model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files
+    ]
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
-    runs = {site: reduce(or_, map(probe.reached, mutator.copies(site))).bit_count() for site in sites}
-    seen = set()
-    for site in sorted(filter(runs.get, sites), key=runs.__getitem__):
+    runs = {site: reduce(or_, map(probe.reached, mutator.copies(site)[:_MOST_COPIES])).bit_count() for site in sites}
+    seen, model = set(), around.model
+    constants = Counter(site.process for site in sites if site.kind == "assign" and isinstance(site.value, Const))
+    tables = {process for process, count in constants.items() if count > _TABLE_ENTRIES and len(process.writes) == 1}
+    # Such as a genvar, which is in scope but has no value while the design runs.
+    absent = {
+        it for it in model.signals if not model.drivers.get(it) and not model.readers.get(it) and not it.direction
+    }
+    for site in sorted(filter(runs.get, sites), key=lambda site: (site.process in tables, runs[site])):
         if time.monotonic() > deadline:
             return
-        for mutant in mutants_of(site, around, mutator):
+        for mutant in mutator.local(site) if site.process in tables else mutants_of(site, around, mutator):
             if (key := (mutant.file, mutant.splices)) in seen:
                 continue
             seen.add(key)
@@ -97,9 +113,12 @@ def _probed(around: Surroundings, probe: InfectionProbe, deadline: float) -> Ite
                 variants, guards = (make() if make else [] for make in (mutant.variants, mutant.guards))
             except KeyError:  # Some instance has no such name.
                 continue
-            if any(loops.closes(it[0], it[-1].reads()) for it in (*variants[:1], *guards[:1]) if it[-1]):
+            changed = (variants or guards)[:1]
+            reads = [signal for _, *parts in changed for part in parts if part for signal in part.reads()]
+            if changed and (loops.closes(changed[0][0], reads) or not absent.isdisjoint(reads)):
                 continue
-            infections = [*(probe.of_variant(*it) for it in variants), *(probe.of_guard(*it) for it in guards)]
+            infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
+            infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
             yield mutant, reduce(or_, infections) if infections else None
 
 

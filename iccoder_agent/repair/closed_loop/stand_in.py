@@ -44,7 +44,14 @@ def with_schemata(
     package = _package(selectors, seed)
     files[_FILE] = SourceFile(_FILE, package, scan(package))
     defines = {sources.predefined: "1", **sources.defines} if sources.predefined != "VERILATOR" else sources.defines
-    return replace(sources, files=files, order=(_FILE, *sources.order), defines=defines, given_timescale=sources.timescale)
+    return replace(
+        sources, files=files, order=(_FILE, *sources.order), defines=defines, given_timescale=sources.timescale
+    )
+
+
+def has_output_delays(sources: Sources) -> bool:
+    design = (source for path, source in sources.files.items() if path not in sources.bench_files)
+    return any(_OUTPUT_DELAY.search(mask(source.text)) for source in design)
 
 
 def _package(selectors: int, seed: Seed) -> str:

@@ -40,7 +40,9 @@ class Log:
     missing_data: tuple[str, ...] = ()  # Files that could not be opened.
 
 
-def read_log(log: str, patterns: Patterns | None = None, files: Collection[str] = (), most_failures: int = _MOST_FAILURES) -> Log:
+def read_log(
+    log: str, patterns: Patterns | None = None, files: Collection[str] = (), most_failures: int = _MOST_FAILURES
+) -> Log:
     """`files` is the sources, by which a simulator's notice is told from the words that it runs on from."""
     log = notices.apart_from_notices(without_colour(log).replace("\r", ""), files)
     lines = log.split("\n")
@@ -58,7 +60,9 @@ def read_log(log: str, patterns: Patterns | None = None, files: Collection[str] 
         return _from_summary(ending) or (Log("pass", last_pass) if last_pass else Log())
     missing = dict.fromkeys(filter(None, (notices.missing_file(lines[number]) for number in failing)))
     count = next(filter(None, map(tallies.failed_count, reversed(ending.values()))), len(failing))
-    return Log("fail", lines[failing[0]].strip(), _failures(lines, failing, files, most_failures), count, tuple(missing))
+    return Log(
+        "fail", lines[failing[0]].strip(), _failures(lines, failing, files, most_failures), count, tuple(missing)
+    )
 
 
 def count_passes(log: str, patterns: Patterns | None = None) -> int:

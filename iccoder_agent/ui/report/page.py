@@ -11,7 +11,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from iccoder_agent import __version__
-from iccoder_agent.trace.result import Debugged, Trace
+from iccoder_agent.trace.result import Debugged, Fix, Trace
 from iccoder_agent.ui.failure_wave import marks_of
 from iccoder_agent.ui.report.listing import diff_rows, source_blocks
 from iccoder_agent.ui.report.plot import ROW_HEIGHT, Plot
@@ -44,7 +44,7 @@ class Stop:
     before: bool = False  # Signals are read as they were just before `time`.
 
 
-def render_report(found: Debugged, excerpt: Excerpt | None = None, log: str = "", *, applied: bool = False) -> str:
+def render_report(found: Debugged, excerpt: Excerpt | None = None, log: str = "", *, applied: Fix | None = None) -> str:
     """`log` is shown as it is. Where there are no suspects, the lines that it names take their place."""
     trace = found.trace
     suspects = [
