@@ -67,8 +67,11 @@ class Surroundings:
         key = site.scope, name, width, also_near
         if key not in self._alike:
             self._alike[key] = found = []
+            own = site.scope.signals.get(name) if also_near else None
             for other, signal in site.scope.signals.items():
                 if other == name or signal in self._clocks or signal.temporary or not other.isidentifier():
+                    continue
+                if signal.dimensions and not (own and own.dimensions):  # A whole memory is no value.
                     continue
                 if signal.width == width:
                     found.append((other, _SAME_WIDTH * _likeness(name, other)))

@@ -3,6 +3,7 @@
 A mutant's worth is its operator's prior, weighed by what the failing run says of it (see `replay.infection`).
 """
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from operator import or_
 
 from iccoder_agent.design.expressions import Const, Place, Signal
 from iccoder_agent.design.model import Model, Site
+from iccoder_agent.design.scan import mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.mutant import Mutant
@@ -27,6 +29,7 @@ from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.wave.dump import open_dump
 from iccoder_agent.workspace.paths import Workspace
 
+_SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
 _MOST_LISTED = 12_000
 _MOST_COPIES = 3  # Of a statement in many instances, those that are probed.
 _TABLE_ENTRIES = 40  # A process with more branches of one constant each is a table.
@@ -79,9 +82,9 @@ def shortlist(
 
 def _rating(mutant: Mutant, infection: Infection | None, instants: int) -> tuple[float, int]:
     """Its worth, and its infections."""
-    mask = (infection.observed or infection.local) if infection else 0
-    count = mask.bit_count() or _UNPROBED_INFECTIONS
-    lateness = min(1, (mask & -mask).bit_length() / instants / _SETTLING) if infection else 0.5
+    infected = (infection.observed or infection.local) if infection else 0
+    count = infected.bit_count() or _UNPROBED_INFECTIONS
+    lateness = min(1, (infected & -infected).bit_length() / instants / _SETTLING) if infection else 0.5
     worth = mutant.prior**_PRIOR_POWER / count**_INFECTION_POWER * (1 + lateness) / 2
     worth *= _UNOBSERVED if infection and not infection.observed else 1
     return worth * (_CONSTANT if mutant.operator == "constant" else 1), count
@@ -98,6 +101,10 @@ def _probed(around: Surroundings, probe: InfectionProbe, deadline: float) -> Ite
     seen, model = set(), around.model
     constants = Counter(site.process for site in sites if site.kind == "assign" and isinstance(site.value, Const))
     tables = {process for process, count in constants.items() if count > _TABLE_ENTRIES and len(process.writes) == 1}
+    subroutines = {
+        path: [found.span() for found in _SUBROUTINE.finditer(mask(source.text))]
+        for path, source in around.sources.files.items()
+    }
     # Such as a genvar, which is in scope but has no value while the design runs.
     absent = {
         it for it in model.signals if not model.drivers.get(it) and not model.readers.get(it) and not it.direction
@@ -105,7 +112,9 @@ def _probed(around: Surroundings, probe: InfectionProbe, deadline: float) -> Ite
     for site in sorted(filter(runs.get, sites), key=lambda site: (site.process in tables, runs[site])):
         if time.monotonic() > deadline:
             return
-        for mutant in mutator.local(site) if site.process in tables else mutants_of(site, around, mutator):
+        # In a function, the caller's names are out of scope or out of bounds.
+        is_plain = site.process in tables or any(start <= site.span.start < end for start, end in subroutines[site.span.file])
+        for mutant in mutator.local(site) if is_plain else mutants_of(site, around, mutator):
             if (key := (mutant.file, mutant.splices)) in seen:
                 continue
             seen.add(key)
