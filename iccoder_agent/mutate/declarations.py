@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from iccoder_agent.design.expressions import Const, Expr, Signal, Span
+from iccoder_agent.design.codegen import constant_value
+from iccoder_agent.design.expressions import Const, Expr, Signal, Span, with_operands
 from iccoder_agent.design.model import Process, Scope, Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.signal_roles import reset_branches
@@ -67,6 +68,10 @@ class DeclarationMutator:
 
     def of_constant(self, constant: Const) -> Iterator[Mutant]:
         """The value of a parameter, or the body of a macro."""
+        return (mutant for mutant, _ in self.values_of(constant))
+
+    def values_of(self, constant: Const) -> Iterator[tuple[Mutant, int | None]]:
+        """Its mutants, each with the value that it gives where that is known."""
         around, declared = self._around, constant.declared
         given = {value.span: value for it, value in around.model.parameters if it.declared == declared}
         for span, value in given.items():  # Each instance may have been given its own.
@@ -75,20 +80,20 @@ class DeclarationMutator:
         if not given and declared and declared.file not in around.sources.bench_files:
             yield from self._of_literal(constant, declared)
 
-    def _of_value(self, value: Expr, span: Span) -> Iterator[Mutant]:
+    def _of_value(self, value: Expr, span: Span) -> Iterator[tuple[Mutant, int | None]]:
         site = Site("argument", span, Process("initial", span, False), Scope("", False), ())
         for node in value.walk():
             point = MutationPoint(node, None if node is value else value, site, self._around)
             for mutation in local_mutations(point) if node.span else ():
                 if node.span and mutation.operator not in ("inversion", "sign"):
                     text = mutation.text if node is value else bracketed_if(mutation.text, mutation.binding, UNARY)
-                    yield self._mutant(
-                        "parameter", 0.9 * mutation.prior, span.file, [Splice(node.span.start, node.span.end, text)]
-                    )
+                    splices = [Splice(node.span.start, node.span.end, text)]
+                    new = constant_value(_with(value, node, mutation.build(node, site.scope)))
+                    yield self._mutant("parameter", 0.9 * mutation.prior, span.file, splices), new
+        old = constant_value(value)
         for more in (2, 3, 4) if not isinstance(value, Const) or value.name else ():
-            yield self._mutant(
-                "parameter", 0.4, span.file, [Splice(span.start, span.end, f"{self._around.text(span)} + {more}")]
-            )
+            splices = [Splice(span.start, span.end, f"{self._around.text(span)} + {more}")]
+            yield self._mutant("parameter", 0.4, span.file, splices), None if old is None else old + more
 
     def of_assignment(self, site: Site) -> Iterator[Mutant]:
         """`<=` for `=` in a clocked block and the reverse elsewhere are repairs. The opposite seldom is."""
@@ -127,7 +132,7 @@ class DeclarationMutator:
         elif len(process.edges) == 2 and (second := re.search(r"\s*(?:\bor\b|,)[^)]*", text)):
             yield self._mutant("edge", 0.35, span.file, [Splice(span.start, span.end, text.replace(second[0], ""))])
 
-    def _of_literal(self, constant: Const, declared: Span) -> Iterator[Mutant]:
+    def _of_literal(self, constant: Const, declared: Span) -> Iterator[tuple[Mutant, int]]:
         literal = re.compile(r"(?:[A-Za-z_]\w*\s*=\s*)?(\d*'[bodh][0-9a-f_]+|\d+)", re.IGNORECASE)
         if found := literal.match(self._source(declared.file), declared.start):
             for value in (
@@ -141,7 +146,7 @@ class DeclarationMutator:
                     and value != constant.bits
                     and (text := literal_like(found[1], constant, value))
                 ):
-                    yield self._mutant("parameter", 0.7, declared.file, [Splice(*found.span(1), text)])
+                    yield self._mutant("parameter", 0.7, declared.file, [Splice(*found.span(1), text)]), value
 
     def _declarations(self, signal: Signal) -> list[re.Match[str]]:
         declared = signal.declared
@@ -168,3 +173,7 @@ class DeclarationMutator:
 
     def _mutant(self, operator: str, prior: float, file: str, splices: list[Splice]) -> Mutant:
         return replacement(operator, prior, file, self._source(file), splices)
+
+
+def _with(root: Expr, old: Expr, new: Expr) -> Expr:
+    return new if root is old else with_operands(root, tuple(_with(it, old, new) for it in root.operands))

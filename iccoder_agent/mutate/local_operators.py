@@ -66,6 +66,8 @@ def local_mutations(point: MutationPoint) -> Iterator[Mutation]:
     ):
         yield from _operators(point, node)
     yield from _wrapped(point)
+    if is_op(node, "+", "-") and point.parent and is_op(point.parent, *COMPARISONS):
+        yield from _narrowed(point, point.parent)
 
 
 def _constants(point: MutationPoint, node: Const) -> Iterator[Mutation]:
@@ -198,6 +200,19 @@ def _binary(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
             precedence(op),
             lambda it, _: with_operands(it, tuple(operation("$signed", part) for part in it.operands)),
         )
+
+
+def _narrowed(point: MutationPoint, comparison: Expr) -> Iterator[Mutation]:
+    """An unsized constant makes `rp + 1 == wp` a comparison of 32 bits, in which the sum never wraps."""
+    node, signals = point.node, comparison.reads()
+    if len(node.operands) != 2 or not isinstance(step := node.operands[1], Const) or not step.span or not signals:
+        return
+    widest = max(signals, key=lambda signal: signal.word)
+    if step.width > (width := widest.word) and not step.bits >> width and not step.name.startswith("`"):
+        text = step.name + point.around.declared_range(widest) if step.name else f"{width}'d{step.bits}"
+        narrow, op = number(step.bits, width, signed=False), "+" if is_op(node, "+") else "-"
+        text = f"{point.text(node.operands[0], precedence(op))} {op} {text}"
+        yield Mutation("width", 0.9, text, precedence(op), make.then(make.operand(0), op, narrow))
 
 
 def _is_a_step(point: MutationPoint, kept: Expr) -> bool:

@@ -47,7 +47,7 @@ class Surroundings:
                 self._sites[site.scope].append(site)
                 for node in (node for root in (site.value, site.target) if root for node in root.walk() if node.span):
                     self._nodes.setdefault((site.scope, node.span or site.span), node)
-                    if isinstance(node, Const) and node.declared and node.name:
+                    if isinstance(node, Const) and node.declared and node.name and not _is_local(node, site):
                         self._named.setdefault(node.declared, node)
 
     def text(self, span: Span | None) -> str:
@@ -56,6 +56,14 @@ class Surroundings:
     def node(self, scope: Scope, span: Span) -> Expr:
         """The copy of a borrowed expression that belongs to this instance."""
         return self._nodes[scope, span]
+
+    def declared_range(self, signal: Signal) -> str:
+        """As its declaration spells it, such as `[AW:0]`."""
+        if declared := signal.declared:
+            before = self.sources.files[declared.file].text[max(0, declared.start - 200) : declared.start]
+            if found := re.search(r"(\[[^\[\]:;]+:\s*0\s*\])[\w\s,]*$", before):
+                return found[1]
+        return f"[{signal.word - 1}:0]"
 
     def borrow(self, node: Expr) -> Ingredient | None:
         if node.span is None or any(signal.temporary for signal in node.reads()):
@@ -140,6 +148,11 @@ def port_of(site: Site) -> Signal:
     inner = site.target if isinstance(site.target, Ref) and site.target.span is None else site.value
     assert isinstance(inner, Ref)
     return inner.signal
+
+
+def _is_local(constant: Const, site: Site) -> bool:
+    """Unlike a macro or a package's constant, a parameter or a genvar cannot be named from another scope."""
+    return constant.name in site.scope.constants
 
 
 def _likeness(name: str, other: str) -> float:

@@ -28,9 +28,6 @@ _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
 _MOST_REBUILDS = 4
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
-_DECLARATIONS = """extern int iccoder_choice[];
-unsigned iccoder_next(unsigned), iccoder_random(unsigned), iccoder_range(unsigned, unsigned, unsigned);
-"""
 _OPTIONS = ("--timing", "-Wno-ENUMVALUE", "--error-limit", "10000")
 
 
@@ -42,6 +39,7 @@ class NotBuilt(IccoderError):
 class Trial:
     mutants: tuple[int, ...] = ()  # By their numbers. They are on together.
     salt: int = 0  # Any but 0 gives the testbench other random numbers.
+    start: float = 0  # The simulated second until which the mutants change nothing, and so need not be run.
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,8 @@ class _Forker:
     simulators: tuple[str, ...] = ("verilator",)
 
     def linkage(self, simulator: str, workspace: Workspace, cancel: Cancel) -> Linkage:
-        code = {"iccoder_trials.cpp": Path(__file__).with_name("trials.cpp").read_text()}
-        return Linkage(FileUse(), code=code, model="Vtop", verilator_options=_OPTIONS, prelude=_DECLARATIONS)
+        main = Path(__file__).with_name("trials.cpp").read_text()  # In the model's unit, which saves two seconds.
+        return Linkage(FileUse(), model="Vtop", verilator_options=_OPTIONS, prelude=main)
 
     def environment(self, seed: int | None, folder: Path) -> Mapping[str, str]:
         return {"ICCODER_PLAN": str(folder / _PLAN), "ICCODER_RESULTS": _RESULTS}
@@ -124,9 +122,10 @@ class Batch:
         folder.mkdir()
         shapes = [*filter(str.strip, failing_lines), "(no such line)"]
         lines = [f"{int(cpu_seconds * 1e6)} {len(shapes)}", *shapes]
-        for trial in trials:
+        order = sorted(range(len(trials)), key=lambda position: trials[position].start)
+        for trial in map(trials.__getitem__, order):
             settings = [pair for number in trial.mutants for pair in self._schemata.settings[number]]
-            lines.append(" ".join(map(str, (trial.salt, len(settings), *itertools.chain(*settings)))))
+            lines.append(" ".join(map(str, (trial.start, trial.salt, len(settings), *itertools.chain(*settings)))))
         (folder / _PLAN).write_text("\n".join([*lines, ""]), "utf-8", "replace")
         try:
             written = self._build.run(self._case.seed, folder).written
@@ -134,7 +133,8 @@ class Batch:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         lost = itertools.repeat(TrialResult(False, Log(), 0, cpu_seconds))  # If the program itself was stopped.
-        return list(itertools.islice(itertools.chain(self._results(data), lost), len(trials)))
+        results = dict(zip(order, itertools.chain(self._results(data), lost), strict=False))
+        return [results[position] for position in range(len(trials))]
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""A mutant on the shortlist."""
+"""What the shortlist holds."""
 
 from dataclasses import dataclass
 
@@ -11,4 +11,20 @@ class Entry:
     mutant: Mutant
     switches: tuple[Switch, ...]
     worth: float
-    infections: int  # The clock cycles before the failure at which it changes a register or an output.
+    start: float  # The simulated second until which it changes no register or output.
+
+
+@dataclass(frozen=True)
+class Widening:
+    """It can have no switch, so it costs a run of the test's own simulator."""
+
+    mutants: tuple[Mutant, ...]  # Each in a file of its own.
+    worth: float
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The best first."""
+
+    entries: list[Entry]
+    widenings: list[Widening]

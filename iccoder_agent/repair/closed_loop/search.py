@@ -172,7 +172,7 @@ class ClosedLoopSearch:
         while done < len(trials) and (left := deadline() - time.monotonic()) > 0:
             started = time.monotonic()
             chunk = trials[done : done + 1 + int(min(left, _CHUNK_SECONDS) / each)]
-            results = self._results(batch, baseline, [Trial(numbers) for numbers in chunk])
+            results = self._results(batch, baseline, [self._trial(numbers) for numbers in chunk])
             done, each = done + len(chunk), (time.monotonic() - started) / len(chunk)
             passing = [numbers for numbers, result in zip(chunk, results, strict=True) if result.passes]
             found = self._salted(batch, baseline, passing)
@@ -188,6 +188,9 @@ class ClosedLoopSearch:
         with self._lock:
             self._pending[:0] = [numbers[0] for numbers in trials[done:] if len(numbers) == 1]
         return done
+
+    def _trial(self, numbers: tuple[int, ...]) -> Trial:
+        return Trial(numbers, start=min(self._entries[number].start for number in numbers))
 
     def _results(self, batch: Batch, baseline: _Baseline, trials: list[Trial]) -> list[TrialResult]:
         """Also learns which lines are failures, so that later trials stop at them."""

@@ -57,7 +57,7 @@ def has_output_delays(sources: Sources) -> bool:
 def _package(selectors: int, seed: Seed) -> str:
     random_seed, urandom_seed = _seeds(seed)
     lines = [f"package {PACKAGE};", f"integer random_seed = 32'd{random_seed}, urandom_seed = 32'd{urandom_seed};"]
-    lines += (f'int s{number} = $c32("iccoder_choice[{number}]");' for number in range(selectors))
+    lines += (f'int s{number} = $c32("iccoder_selector({number}, &", s{number}, ")");' for number in range(selectors))
     return "\n".join([*lines, _GENERATOR, "endpackage\n"])
 
 

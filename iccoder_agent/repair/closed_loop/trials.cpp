@@ -1,10 +1,12 @@
 // Runs trials of a design with mutant schemata, each in a fork of this process, and records what each printed.
 //
 // ICCODER_PLAN names a file. It has a line "CPU-MICROSECONDS SHAPES", then that many shapes of failing lines, then a
-// line for each trial: "SALT COUNT" and COUNT pairs "SELECTOR CHOICE". A trial stops once the instant at which it printed
-// such a line is over. For each, trials.out gets a line "STATUS END-TIME CPU-MICROSECONDS LENGTH" and then its log.
+// line for each trial: "START SALT COUNT" and COUNT pairs "SELECTOR CHOICE". This process runs the original, and forks
+// each trial when it has reached START (in seconds, ascending). A trial stops once the instant at which it printed a
+// failing line is over. For each, trials.out gets a line "STATUS END-TIME CPU-MICROSECONDS LENGTH" and then its log.
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
@@ -15,22 +17,22 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#include <vector>
 
 #include "Vtop.h"
 #include "verilated.h"
 
-int iccoder_choice[1 << 16];
-unsigned iccoder_salt;
-
 namespace {
 enum Status { ENDED, STOPPED_AT_FAILURE, DIED, GAVE_AN_ERROR };
 constexpr size_t HALF_OF_LOG = 1 << 15;  // Of a longer log, the start and the end are kept.
-struct Shared {
+constexpr int MOST_FILES = 64;
+struct Record {
     Status status;
     uint64_t time, microseconds;
     size_t length;
     char log[2 * HALF_OF_LOG];
-}* shared;
+} original, *record = &original;
+unsigned choices[1 << 16], *selectors[1 << 16], salt;
 std::set<std::string> failing_shapes;
 std::string line_so_far;
 bool has_failed = false;
@@ -52,11 +54,11 @@ std::string shape(const std::string& line) {
 
 ssize_t capture(void*, const char* text, size_t size) {
     for (size_t at = 0; at < size; ++at) {
-        if (shared->length == sizeof shared->log) {
-            std::memmove(shared->log + HALF_OF_LOG, shared->log + HALF_OF_LOG * 3 / 2, HALF_OF_LOG / 2);
-            shared->length = HALF_OF_LOG * 3 / 2;
+        if (record->length == sizeof record->log) {
+            std::memmove(record->log + HALF_OF_LOG, record->log + HALF_OF_LOG * 3 / 2, HALF_OF_LOG / 2);
+            record->length = HALF_OF_LOG * 3 / 2;
         }
-        shared->log[shared->length++] = text[at];
+        record->log[record->length++] = text[at];
         if (text[at] != '\n') {
             line_so_far += text[at];
             continue;
@@ -67,26 +69,36 @@ ssize_t capture(void*, const char* text, size_t size) {
     return size;
 }
 
+// Runs the instants before `end`. Between calls, the context's time is that of the next instant.
+void run_until(VerilatedContext& context, Vtop& model, double end) {
+    static bool is_over = false;
+    while (!is_over && context.time() < end) {
+        model.eval();
+        record->time = context.time();
+        is_over = has_failed || context.gotFinish() || !model.eventsPending();
+        if (!is_over) context.time(model.nextTimeSlot());
+    }
+}
+
 [[noreturn]] void run_trial(VerilatedContext& context, Vtop& model, long microseconds) {
     const itimerval limit{{0, 0}, {microseconds / 1000000, microseconds % 1000000}};
     setitimer(ITIMER_PROF, &limit, nullptr);
-    stdout = fopencookie(nullptr, "w", {nullptr, capture, nullptr, nullptr});
-    std::setvbuf(stdout, nullptr, _IONBF, 0);
-    while (true) {
-        model.eval();
-        shared->time = context.time();
-        if (has_failed || context.gotFinish() || !model.eventsPending()) break;
-        context.time(model.nextTimeSlot());
-    }
+    run_until(context, model, INFINITY);
     const bool is_cut = has_failed && !context.gotFinish();
     if (!is_cut) model.final();
     timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    shared->microseconds = used.tv_sec * 1000000 + used.tv_nsec / 1000;
-    shared->status = is_cut ? STOPPED_AT_FAILURE : context.gotError() ? GAVE_AN_ERROR : ENDED;
+    record->microseconds = used.tv_sec * 1000000 + used.tv_nsec / 1000;
+    record->status = is_cut ? STOPPED_AT_FAILURE : context.gotError() ? GAVE_AN_ERROR : ENDED;
     _exit(0);
 }
 }  // namespace
+
+// Called as each selector is initialised. A trial that starts later needs its address.
+unsigned iccoder_selector(int number, unsigned* address) {
+    selectors[number] = address;
+    return choices[number];
+}
 
 // The generator of IEEE 1364, which Icarus uses: a seed's next state, and a state as a number within a range.
 unsigned iccoder_next(unsigned seed) {
@@ -94,7 +106,7 @@ unsigned iccoder_next(unsigned seed) {
 }
 
 static double uniform(unsigned state, double low, double high) {
-    if (iccoder_salt) state = (state ^ iccoder_salt * 0x9e3779b1u) * 0x85ebca6bu;
+    if (salt) state = (state ^ salt * 0x9e3779b1u) * 0x85ebca6bu;
     const double fraction = 1 + (state >> 9) / 8388608.0;
     return (high - low) * (fraction + fraction / 8388608.0 - 1) + low;
 }
@@ -116,20 +128,32 @@ int main(int argc, char** argv) {
     context.errorLimit(1 << 30);
     context.threads(1);
     Vtop model{&context, ""};
-    shared = static_cast<Shared*>(mmap(nullptr, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    auto* shared = static_cast<Record*>(mmap(nullptr, sizeof(Record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     std::ifstream plan{std::getenv("ICCODER_PLAN")};
     std::FILE* results = std::fopen(std::getenv("ICCODER_RESULTS"), "w");
+    stdout = fopencookie(nullptr, "w", {nullptr, capture, nullptr, nullptr});
+    std::setvbuf(stdout, nullptr, _IONBF, 0);
     long microseconds = 0;
     size_t count = 0;
     plan >> microseconds >> count;
     for (std::string line; std::getline(plan >> std::ws, line) && (failing_shapes.insert(shape(line)), --count);) {}
-    while (plan >> iccoder_salt >> count) {
-        std::memset(iccoder_choice, 0, sizeof iccoder_choice);
-        for (unsigned short selector; count--;) plan >> selector >> iccoder_choice[selector];
-        shared->status = DIED, shared->time = 0, shared->microseconds = microseconds, shared->length = 0;
+    double start;
+    for (unsigned own_salt; plan >> start >> own_salt >> count;) {
+        std::vector<std::pair<unsigned short, unsigned>> settings(count);
+        for (auto& [selector, choice] : settings) plan >> selector >> choice;
+        run_until(context, model, start * std::pow(10, -context.timeprecision()));
+        std::memcpy(shared, &original, offsetof(Record, log) + original.length);
+        shared->status = DIED, shared->microseconds = microseconds;
+        off_t offsets[MOST_FILES];  // A fork shares its position in each file that the testbench has open.
+        for (int file = 0; file < MOST_FILES; ++file) offsets[file] = lseek(file, 0, SEEK_CUR);
         const pid_t child = fork();
-        if (child == 0) run_trial(context, model, microseconds);
+        if (child == 0) {
+            record = shared, salt = own_salt;
+            for (auto [selector, choice] : settings) *(selectors[selector] ?: choices + selector) = choice;
+            run_trial(context, model, microseconds);
+        }
         if (child < 0 || waitpid(child, nullptr, 0) < 0) return 1;
+        for (int file = 0; file < MOST_FILES; ++file) lseek(file, offsets[file], SEEK_SET);
         const size_t length = std::min(shared->length, sizeof shared->log);
         std::fprintf(results, "%d %lu %lu %zu\n", shared->status, shared->time, shared->microseconds, length);
         std::fwrite(shared->log, 1, length, results);

@@ -20,7 +20,7 @@ from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.sim.driver import Linkage
 from iccoder_agent.sim.verilator.cache import Cache
 from iccoder_agent.sim.verilator.install import Verilator
-from iccoder_agent.workspace.settings import KIB, Limits, Settings
+from iccoder_agent.workspace.settings import Limits, Settings
 from iccoder_agent.workspace.text import decode_loosely
 
 _FLAGS = (
@@ -36,7 +36,8 @@ _FLAGS = (
 _OPTIMISED = "-O1"  # -O2 doubles the build for a few percent, and GCC 12 has crashed with it and a precompiled header.
 _HEADERS = ("verilated.h", "verilated_timing.h", "verilated_vcd_c.h")
 _RUNTIME_SECONDS = 900
-_ONE_UNIT_UP_TO = 150 * KIB  # Beyond this, code that runs only once is worth compiling apart, with no optimisation.
+# For code that runs only once. As a unit of its own, it could not use the precompiled header.
+_UNOPTIMISED = '#pragma GCC optimize("O0")\n#pragma clang optimize off\n'
 
 
 class CompilerFailed(Exception):
@@ -67,16 +68,15 @@ class Toolchain:
     def link(self, folder: Path, linkage: Linkage, ours: str, theirs: Sequence[str]) -> Path:
         """`folder` has the sources in src/ and Verilator's output in obj/. `ours` is C++ to go with the model."""
         lists = _lists((folder / "obj" / f"{linkage.model}_classes.mk").read_text())
-        fast = [*lists["CLASSES_FAST"], *lists["SUPPORT_FAST"]]
-        slow = [*lists["CLASSES_SLOW"], *lists["SUPPORT_SLOW"]]
-        if sum((folder / "obj" / f"{name}.cpp").stat().st_size for name in (*fast, *slow)) <= _ONE_UNIT_UP_TO:
-            fast, slow = [*fast, *slow], []
-        (folder / "obj/fast.cpp").write_text(linkage.prelude + _including(f"{name}.cpp" for name in fast) + ours)
-        (folder / "obj/slow.cpp").write_text(linkage.prelude + _including(f"{name}.cpp" for name in slow))
+        fast, slow = (
+            _including(f"{name}.cpp" for name in (*lists[f"CLASSES_{speed}"], *lists[f"SUPPORT_{speed}"]))
+            for speed in ("FAST", "SLOW")
+        )
+        (folder / "obj/model.cpp").write_text(linkage.prelude + fast + ours + _UNOPTIMISED + slow)
         parts = dict.fromkeys([*lists["GLOBAL_FAST"], *lists["GLOBAL_SLOW"], "verilated_vcd_c"])
         header, *runtime = _together([self._header, *(partial(self._runtime, part) for part in parts)])
         includes = ["-I../obj", *dict.fromkeys(f"-I./{os.path.dirname(path)}" for path in theirs)]
-        units = [["-include", header, _OPTIMISED, "../obj/fast.cpp"], *([["-O0", "../obj/slow.cpp"]] if slow else [])]
+        units = [["-include", header, _OPTIMISED, "../obj/model.cpp"]]
         units += [[_OPTIMISED, *lists["defines"], "-xc++", f"./{path}"] for path in theirs if _is_unit(path)]
         objects = [f"../obj/unit{number}.o" for number in range(len(units))]
         reads = [*linkage.installation, os.path.dirname(header), *runtime]

@@ -1,0 +1,121 @@
+"""Every mutant of a design that could matter, each with when it would first have made a difference."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from iccoder_agent.design.expressions import Const, Signal, indices
+from iccoder_agent.design.model import Model, Site
+from iccoder_agent.design.scan import mask
+from iccoder_agent.mutate.enumeration import everywhere, mutants_of
+from iccoder_agent.mutate.mutant import Mutant
+from iccoder_agent.mutate.parameters import revaluations
+from iccoder_agent.mutate.statements import StatementMutator, is_mutable
+from iccoder_agent.mutate.surroundings import Surroundings
+from iccoder_agent.mutate.widening import fitting_condition, widened_onward
+from iccoder_agent.replay.infection import Infection, InfectionProbe
+
+_SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
+_MOST_COPIES = 3  # Of a statement in many instances, those that are probed.
+_MOST_USES = 24  # Of a parameter, likewise.
+_TABLE_ENTRIES = 40  # A process with more branches of one constant each is a table.
+
+
+class Probed(NamedTuple):
+    mutant: Mutant
+    infection: Infection | None  # None if it cannot be evaluated.
+    stand_ins: list[Mutant]  # What to switch on for it. Mostly it is its own.
+
+
+def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
+    """After the deadline, the remaining statements are left out."""
+    for mutant, at_uses in revaluations(around):
+        variants = mutant.variants() if mutant.variants else []
+        yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), at_uses)
+    found = dict(_of_statements(around, probe, deadline))
+    yield from (Probed(mutant, infection, [mutant]) for mutant, infection in found.items())
+    for whole, parts in everywhere(found, around):
+        infections = [found[part] for part in parts]
+        yield Probed(whole, reduce(or_, filter(None, infections)) if all(infections) else None, [whole])
+
+
+def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[Mutant], Infection]]:
+    """Only of signals that really lost a bit in this run."""
+    lost: dict[tuple[Signal, int], Infection] = {}
+    for site in filter(is_mutable, around.model.sites):
+        if (fitting := fitting_condition(site)) and (infection := probe.of_guard(site, fitting[0])).local:
+            key = site.writes[0], fitting[1]
+            lost[key] = lost.get(key, Infection()) | infection
+    for (signal, width), infection in lost.items():
+        if not signal.temporary and (mutants := widened_onward(around, signal, width)):
+            yield mutants, infection
+
+
+def _of_statements(
+    around: Surroundings, probe: InfectionProbe, deadline: float
+) -> Iterator[tuple[Mutant, Infection | None]]:
+    """Sites that seldom run come first, and tables last."""
+    model, mutator, loops, seen = around.model, StatementMutator(around), _Loops(around.model), set()
+    sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
+    sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
+    runs = {site: reduce(or_, map(probe.reached, mutator.copies(site)[:_MOST_COPIES])).bit_count() for site in sites}
+    constants = Counter(site.process for site in sites if site.kind == "assign" and isinstance(site.value, Const))
+    tables = {process for process, count in constants.items() if count > _TABLE_ENTRIES and len(process.writes) == 1}
+    subroutines = {
+        path: [range(*found.span()) for found in _SUBROUTINE.finditer(mask(source.text))]
+        for path, source in around.sources.files.items()
+    }
+    # Such as a genvar, which is in scope but has no value while the design runs.
+    absent = {it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)}
+    for site in sorted(filter(runs.get, sites), key=lambda site: (site.process in tables, runs[site])):
+        if time.monotonic() > deadline:
+            return
+        # In a function, the caller's names are out of scope or out of bounds.
+        is_plain = site.process in tables or any(site.span.start in it for it in subroutines[site.span.file])
+        for mutant in mutator.local(site) if is_plain else mutants_of(site, around, mutator):
+            if (key := (mutant.file, mutant.splices)) in seen:
+                continue
+            seen.add(key)
+            try:
+                variants = mutant.variants() if mutant.variants else []
+                guards = mutant.guards() if mutant.guards else []
+            except KeyError:  # Some instance has no such name.
+                continue
+            inputs = [condition for _, condition in guards[:1]]
+            for _, target, value in variants[:1]:
+                inputs += [*([value] if value else []), *(indices(target) if target else [])]
+            reads = [signal for part in inputs for signal in part.reads()]
+            if loops.closes(site, reads) or not absent.isdisjoint(reads):
+                continue
+            infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
+            infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
+            yield mutant, reduce(or_, infections) if infections else None
+
+
+class _Loops:
+    """A mutant that closes a combinational loop is no repair, and slows down every other in its program."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._downstream: dict[Signal, set[Signal]] = {}
+
+    def closes(self, site: Site, reads: list[Signal]) -> bool:
+        if site.process.kind == "clocked":
+            return False
+        new = [signal for signal in reads if signal not in site.process.reads]
+        return any(signal in self._after(written) for signal in new for written in site.process.writes)
+
+    def _after(self, signal: Signal) -> set[Signal]:
+        if signal not in self._downstream:
+            found, pending = {signal}, [signal]
+            while pending:
+                for site in self._model.readers.get(pending.pop(), ()):
+                    if site.process.kind in ("continuous", "combinational"):
+                        pending += (new := [it for it in site.process.writes if it not in found])
+                        found.update(new)
+            self._downstream[signal] = found
+        return self._downstream[signal]
