@@ -160,7 +160,7 @@ def _corner_cases(point: MutationPoint, target: Expr) -> Iterator[Mutation]:
 
 def sibling_values(around: Surroundings, site: Site) -> Iterator[str]:
     """For a bare name, what a line nearby does to a name of the same width: `swap ? reverse(x) : x`."""
-    if not isinstance(site.value, Ref) or site.kind != "assign":
+    if not isinstance(site.value, Ref) or site.value.signal.temporary or site.kind != "assign":
         return
     for other in around.neighbours(site)[:24]:
         text = " ".join(around.text(other.value.span).split()) if other.kind == "assign" and other.value else ""

@@ -29,6 +29,7 @@ class Probed(NamedTuple):
     mutant: Mutant
     infection: Infection | None  # None if it cannot be evaluated.
     stand_ins: list[Mutant]  # What to switch on for it. Mostly it is its own.
+    copies: int = 1  # Of its statement, in instances and calls. Each is compiled.
 
 
 def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
@@ -36,11 +37,12 @@ def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float)
     for mutant, at_uses in revaluations(around):
         variants = mutant.variants() if mutant.variants else []
         yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), at_uses)
-    found = dict(_of_statements(around, probe, deadline))
-    yield from (Probed(mutant, infection, [mutant]) for mutant, infection in found.items())
+    found = {it.mutant: it for it in _of_statements(around, probe, deadline)}
+    yield from found.values()
     for whole, parts in everywhere(found, around):
-        infections = [found[part] for part in parts]
-        yield Probed(whole, reduce(or_, filter(None, infections)) if all(infections) else None, [whole])
+        infections = [found[part].infection for part in parts]
+        infection = reduce(or_, filter(None, infections)) if all(infections) else None
+        yield Probed(whole, infection, [whole], found[parts[0]].copies)
 
 
 def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[Mutant], Infection]]:
@@ -55,9 +57,7 @@ def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tu
             yield mutants, infection
 
 
-def _of_statements(
-    around: Surroundings, probe: InfectionProbe, deadline: float
-) -> Iterator[tuple[Mutant, Infection | None]]:
+def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
     """Sites that seldom run come first, and tables last."""
     model, mutator, loops, seen = around.model, StatementMutator(around), _Loops(around.model), set()
     sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
@@ -93,7 +93,7 @@ def _of_statements(
                 continue
             infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
             infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
-            yield mutant, reduce(or_, infections) if infections else None
+            yield Probed(mutant, reduce(or_, infections) if infections else None, [mutant], len(mutator.copies(site)))
 
 
 class _Loops:

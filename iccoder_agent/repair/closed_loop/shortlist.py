@@ -34,6 +34,7 @@ _CONSTANT = 0.5  # A design has many constants, and a wrong one seldom survives 
 _CROWD = 8  # The worth of a line's next mutant is halved once this many of its own have gone before it.
 _UNOBSERVED = 0.05  # The probe only approximates what a register would notice.
 _UNPROBED_INFECTIONS = 30  # What a mutant that cannot be evaluated is taken to have.
+_COPIES_PER_TRIAL = 3  # Compiling this many copies of a mutant costs as much as running it.
 _DUPLICATE = 0.15  # Once the run diverges, mutants that behaved alike may not.
 
 
@@ -68,17 +69,18 @@ def _ordered(probed: Iterable[Probed], instants: int) -> list[tuple[Probed, floa
     crowds: Counter[Place] = Counter()
 
     def urgency(row: tuple[Probed, float]) -> float:
-        (mutant, infection, _), worth = row
+        (mutant, infection, _, copies), worth = row
         crowds[mutant.file, mutant.line] += 1
         is_duplicate = infection and infection.signature in seen
         seen.add(infection.signature if infection else 0)
-        return worth * (_DUPLICATE if is_duplicate else 1) / (1 + crowds[mutant.file, mutant.line] / _CROWD)
+        cost = max(1, copies / _COPIES_PER_TRIAL) * (1 + crowds[mutant.file, mutant.line] / _CROWD)
+        return worth * (_DUPLICATE if is_duplicate else 1) / cost
 
     return sorted(sorted(rated, key=lambda row: -row[1]), key=urgency, reverse=True)
 
 
 def _entries(ordered: list[tuple[Probed, float]], regions: Regions, seconds_at: list[float]) -> Iterator[Entry]:
-    for (mutant, infection, stand_ins), worth in ordered:
+    for (mutant, infection, stand_ins, _), worth in ordered:
         if all(switches := [regions.switches(it) or () for it in stand_ins]):
             before = _first(infection) - 1  # A value settles in the cycle before it is sampled.
             start = seconds_at[before] if before > 0 else 0

@@ -1,7 +1,7 @@
 """Rewrites a test so that Verilator runs it as Icarus did, and fast."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from iccoder_agent.design.index import SourceFile
@@ -12,7 +12,9 @@ from iccoder_agent.sim.case import Seed
 
 _FILE = f"{PACKAGE}.sv"
 _RANDOM = re.compile(r"\$(u?random|urandom_range)\b(\s*\((?!\s*\))|\s*\(\s*\))?")
-_OUTPUT_DELAY = re.compile(r"(?<=<=)\s*#\s*(?:[\w.`]+|\([^()\n]*\))")
+_PROCESS_OR_DELAY = re.compile(
+    r"\b(?P<process>always(?:_ff)?|initial|task)\b|(?<=<=)\s*#\s*(?:[\w.`]+|\([^()\n]*\))",
+)
 # Verilator's own generator gives other numbers, and so another test.
 _GENERATOR = """
 function automatic integer random_from(inout integer seed);
@@ -37,9 +39,9 @@ def with_schemata(
     for path, source in sources.files.items():
         text = texts.get(path, source.text)
         if sources.predefined == "__ICARUS__" and "random" in text:
-            text = _substituted(_RANDOM, _own_generator, text)
-        if not keeps_delays and path not in sources.bench_files and "#" in text:
-            text = _substituted(_OUTPUT_DELAY, lambda found: " ", text)
+            text = _substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
+        if not keeps_delays and "#" in text:
+            text = _substituted(_output_delays(text), lambda found: " ", text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
     package = _package(selectors, seed)
     files[_FILE] = SourceFile(_FILE, package, scan(package))
@@ -50,8 +52,17 @@ def with_schemata(
 
 
 def has_output_delays(sources: Sources) -> bool:
-    design = (source for path, source in sources.files.items() if path not in sources.bench_files)
-    return any(_OUTPUT_DELAY.search(mask(source.text)) for source in design)
+    return any(any(_output_delays(source.text)) for source in sources.files.values())
+
+
+def _output_delays(text: str) -> Iterator[re.Match[str]]:
+    """Only in `always` blocks: elsewhere, Verilator would run a bare `<=` as `=`, and so race with the design."""
+    is_always = False
+    for found in _PROCESS_OR_DELAY.finditer(mask(text)):
+        if found["process"]:
+            is_always = found["process"].startswith("always")
+        elif is_always:
+            yield found
 
 
 def _package(selectors: int, seed: Seed) -> str:
@@ -82,9 +93,9 @@ def _own_generator(call: re.Match[str]) -> str:
     return f"{PACKAGE}::{call[1]}_from("
 
 
-def _substituted(pattern: re.Pattern[str], new: Callable[[re.Match[str]], str], text: str) -> str:
+def _substituted(matches: Iterable[re.Match[str]], new: Callable[[re.Match[str]], str], text: str) -> str:
     pieces, position = [], 0
-    for found in pattern.finditer(mask(text)):
+    for found in matches:
         pieces += [text[position : found.start()], new(found), "\n" * found[0].count("\n")]
         position = found.end()
     return "".join([*pieces, text[position:]])

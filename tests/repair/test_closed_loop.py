@@ -1,0 +1,139 @@
+"""The search on Verilator, for a testbench that waits for the design and checks only a final digest."""
+
+import subprocess
+
+import pytest
+
+from iccoder_agent.design.index import Index
+from iccoder_agent.design.slang_frontend import build_model
+from iccoder_agent.mutate.enumeration import mutants_of
+from iccoder_agent.mutate.schemata import Regions
+from iccoder_agent.mutate.statements import StatementMutator, is_mutable
+from iccoder_agent.mutate.surroundings import Surroundings
+from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.repair import repair
+from iccoder_agent.repair.closed_loop.batch import Batch, Trial
+from iccoder_agent.sim.resolve import Request, resolve
+from iccoder_agent.workspace.project import load_project
+
+pytestmark = pytest.mark.verilator
+
+SUMMER = """module summer #(parameter LAST = 3'd5) (
+  input clk, rst, in_valid, input [7:0] in_data, output in_ready,
+  output reg out_valid, output reg [15:0] total, input out_ready);
+  reg [2:0] count;
+  reg [10:0] sum;
+  wire take = in_valid && in_ready;
+  assign in_ready = !out_valid;
+  always @(posedge clk)
+    if (rst) begin
+      count <= 0; sum <= 0; out_valid <= 0; total <= 0;
+    end else begin
+      if (out_valid && out_ready) out_valid <= #1 1'b0;
+      if (take) begin
+        count <= count + 1'b1;
+        sum <= sum + in_data;
+        if (count == LAST) begin
+          total <= sum + in_data;
+          out_valid <= 1'b1;
+          count <= 0;
+          sum <= 0;
+        end
+      end
+    end
+endmodule
+"""
+BENCH = """`timescale 1ns/1ns
+module tb;
+  reg clk = 0, rst = 1, in_valid = 0, out_ready = 0;
+  reg [7:0] in_data = 0;
+  wire in_ready, out_valid;
+  wire [15:0] total;
+  integer seed = 7, sent = 0, received = 0, part = 0;
+  reg [31:0] want = 0, got = 0;
+  summer dut(clk, rst, in_valid, in_data, in_ready, out_valid, total, out_ready);
+  always #5 clk = ~clk;
+  initial #22 rst = 0;
+  always @(posedge clk) if (!rst) begin
+    if (in_valid && in_ready) begin
+      part = part + in_data;
+      sent = sent + 1;
+      if (sent % 6 == 0) begin want = want * 31 + part; part = 0; end
+    end
+    if (!in_valid || in_ready) begin in_valid <= ($random(seed) & 3) != 0 && sent < 240; in_data <= $random(seed); end
+    out_ready <= $urandom_range(9) != 0;
+    if (out_valid && out_ready) begin got = got * 31 + total; received = received + 1; end
+  end
+  initial begin
+    #6000 if (received == 40 && got === want) $display("PASS: digest %h", got);
+    else $display("FAIL: digest %h of %0d sums, expected %h", got, received, want);
+    $finish;
+  end
+endmodule
+"""
+
+
+@pytest.fixture(autouse=True)
+def any_run_is_dear(monkeypatch):
+    monkeypatch.setattr(repair, "_DEAR_SECONDS", 0)
+
+
+def search(project, old, new, bench=BENCH, **arguments):
+    assert SUMMER.count(old) == 1
+    project.write("rtl/summer.v", SUMMER.replace(old, new))
+    project.write("tb/tb.v", bench)
+    before = project.files()
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=600, **arguments).structured
+    assert project.files() == before and not list(project.root.glob(".iccoder/runs/*/batch-*"))
+    return found
+
+
+def plain_log(project):
+    subprocess.run(["iverilog", "-g2012", "-o", "plain.vvp", "tb/tb.v", "rtl/summer.v"], cwd=project.root, check=True)
+    return subprocess.check_output(["vvp", "-n", "plain.vvp"], cwd=project.root, text=True).strip()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "simulator"),
+    [
+        ("if (out_valid && out_ready)", "if (out_valid)", 12, "icarus"),
+        ("LAST = 3'd5", "LAST = 3'd6", 1, "icarus"),
+        ("reg [10:0] sum", "reg [9:0] sum", 5, "icarus"),
+        ("          sum <= 0;\n", "", 16, "verilator"),
+    ],
+    ids=["a lost term", "a parameter", "a width", "a lost statement"],
+)
+def test_the_first_fix_is_at_the_faulty_line(project, old, new, line, simulator):
+    found = search(project, old, new, simulator=simulator)
+    assert found["fixes"][0]["line"] == found["suspects"][0]["line"] == line
+    assert found["simulations"] > 100 and not any("one at a time" in note for note in found["notes"])
+    subprocess.run(["git", "apply"], cwd=project.root, input=found["fixes"][0]["diff"].encode(), check=True)
+    assert plain_log(project).startswith("PASS")
+
+
+def test_a_failure_that_two_states_hide_is_searched_one_edit_at_a_time(project):
+    found = search(project, "count <= 0; sum <= 0;", "count <= 0;")
+    assert any("does not reproduce the failure" in note for note in found["notes"])
+    assert "+      sum <= 0;" in found["fixes"][0]["diff"]
+
+
+def test_each_switched_mutant_prints_what_its_edit_prints_in_icarus(project):
+    """Random numbers included, and whether it is switched on at the start or before the reset ends."""
+    project.write("rtl/summer.v", SUMMER)
+    project.write("tb/tb.v", BENCH)
+    workspace = project.workspace()
+    case = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.as_run_by("icarus")
+    around = Surroundings(build_model(case.sources), case.sources)
+    mutator, regions = StatementMutator(around), Regions(around.model, case.sources)
+    sites = [site for site in around.model.sites if is_mutable(site) and site.span.line > 11]
+    by_kind = {(it.operator, it.line): it for site in sites for it in mutants_of(site, around, mutator)}
+    mutants = list(by_kind.values())[::2]
+    assert len({mutant.operator for mutant in mutants}) > 10
+    (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
+    switches = {number: regions.switches(mutant) for number, mutant in enumerate(mutants)}
+    batch = Batch(workspace, case, switches, folder, Cancel(), keeps_delays=False)
+    early, late = (batch.run([Trial((number,), 0, start) for number in switches], 5, []) for start in (0, 12e-9))
+    for mutant, *results in zip(mutants, early, late, strict=True):
+        project.write("rtl/summer.v", mutant.applied(case.sources).files["rtl/summer.v"].text)
+        if "x" not in (log := plain_log(project)).replace("expected", ""):
+            assert [result.log.line for result in results] == [log, log], mutant.summary
