@@ -10,10 +10,11 @@ from iccoder_agent.design import logic
 from iccoder_agent.design.expressions import COMPARISONS, Const, Expr, Operation, Ref, Select, is_op
 from iccoder_agent.design.logic import Bits
 
-RUNTIME: dict[str, Any] = {
-    name: getattr(logic, name)
-    for name in ("Unknown", "pick", "put", "shift_left", "divide", "parity", "blend", "known_ones", "ALL_X")
-} | {"sign_extend": logic.sign_extend, "repeat": logic.repeat}
+_HELPERS = (
+    "Unknown", "ALL_X", "pick", "put", "put_nested", "shift_left", "divide", "parity", "blend", "known_ones",
+    "sign_extend", "repeat", "matches_but_for_z",
+)  # fmt: skip
+RUNTIME: dict[str, Any] = {name: getattr(logic, name) for name in _HELPERS}
 _LONGEST_REPEATED = 300
 
 
@@ -33,10 +34,12 @@ def evaluate(node: Expr, state: Any) -> Bits:
 def constant_value(node: Expr) -> int | None:
     if isinstance(node, Const):
         return None if node.unknown else _as_integer(node.bits, node)
-    if any(not isinstance(part, Const | Operation | Select) for part in node.walk()):
-        return None
-    value = evaluate(node, None)
+    value = evaluate(node, None) if is_constant(node) else None
     return _as_integer(value, node) if isinstance(value, int) else None
+
+
+def is_constant(node: Expr) -> bool:
+    return all(isinstance(part, Const | Operation | Select) for part in node.walk())
 
 
 def value_source(node: Expr) -> str:
@@ -92,11 +95,25 @@ def _write(target: Expr, source: str) -> str:
     slot, width, total = base.signal.slot, target.width, base.signal.width
     if base.signal.two_state:
         source = f"known_ones({source})"
+    selects = _selects(target)
+    if not all(map(_is_inside, selects[:-1])):
+        levels = ",".join(f"({offset_source(it)},{it.operands[0].width})" for it in selects)
+        return f"put_nested({slot},{source},{width},{levels})"
     if isinstance(offset, str) or not 0 <= offset <= total - width:
         return f"put({slot},{offset},{source},{width},{total})"
     if width == total:
         return f"(({slot},0,{source}),)"
     return f"(({slot},~({_mask(width)}<<{offset}),{source}<<{offset}),)"
+
+
+def _selects(target: Expr) -> list[Select]:
+    """The last written comes first."""
+    return [target, *_selects(target.operands[0])] if isinstance(target, Select) else []
+
+
+def _is_inside(node: Select) -> bool:
+    offset = offset_source(node)
+    return isinstance(offset, int) and 0 <= offset <= node.operands[0].width - node.width
 
 
 def _mask(width: int) -> str:
@@ -137,7 +154,7 @@ def _constant(node: Const, width: int, signed: bool) -> str:
         return (bits | -1 << node.width if spreads else bits) & ((1 << width) - 1)
 
     bits = hex(extended(node.bits))
-    return f"Unknown({bits},{hex(extended(node.unknown))})" if node.unknown else bits
+    return f"Unknown({bits},{hex(extended(node.unknown))},{hex(extended(node.floating))})" if node.unknown else bits
 
 
 def _context_sized(node: Operation, width: int, signed: bool) -> str | None:
@@ -152,8 +169,10 @@ def _context_sized(node: Operation, width: int, signed: bool) -> str | None:
     if len(operands) == 1:
         form = {"+": "{0}", "-": "(0-{0}&{1})", "~": "({0}^{1})"}.get(op)
         return form and form.format(sized(0), mask)
-    if op in ("&", "|", "^"):
-        return f"({sized(0)}{op}{sized(1)})"
+    if op in ("&", "|"):
+        return f"(+({sized(0)}{op}{sized(1)}))"
+    if op == "^":
+        return f"({sized(0)}^{sized(1)})"
     if op == "~^":
         return f"({sized(0)}^{sized(1)}^{mask})"
     if op in ("+", "-", "*"):
@@ -168,9 +187,12 @@ def _context_sized(node: Operation, width: int, signed: bool) -> str | None:
         return f"({shifted}>>{value_source(operands[1])}&{mask})"
     if op == "?:":
         condition, yes, no = truth_source(operands[0]), sized(1), sized(2)
-        # Exact merging repeats both sides, which would grow without bound in a chain.
-        merged = f"blend({yes},{no})" if len(yes) + len(no) < _LONGEST_REPEATED else f"ALL_X&{mask}"
-        return f"({yes} if (c:={condition}) else {no} if c==0 else {merged})"
+        if len(yes) + len(no) < _LONGEST_REPEATED:
+            return f"({yes} if (c:={condition}) else {no} if c==0 else blend({yes},{no}))"
+        # An X merges both sides. To repeat the longer would double a chain at each link, and Python limits brackets.
+        short, long, choice = (yes, no, 1) if len(yes) <= len(no) else (no, yes, 0)
+        long = long[1:-1] if is_op(operands[1 + choice], "?:") else long
+        return f"({short} if (c:={condition})=={choice} else t if (c=={1 - choice},t:={long})[0] else blend(t,{short}))"
     return None
 
 
@@ -186,11 +208,11 @@ def _self_sized(node: Expr) -> str:
         raise NotCompilable
     op, operands = node.op, node.operands
     if op in COMPARISONS:
-        return _comparison(op, *operands)
+        return _comparison(node)
     if op.startswith("case"):
-        return "(" + " or ".join(_case_label(op, operands[0], label) for label in operands[1:]) + ")"
+        return "(" + " or ".join(_case_label(node, label) for label in operands[1:]) + ")"
     if op in ("&&", "||"):
-        return f"({truth_source(operands[0])}{op[0]}{truth_source(operands[1])})"
+        return f"(+({truth_source(operands[0])}{op[0]}{truth_source(operands[1])}))"
     if op == "{}":
         shifts = [sum(later.width for later in operands[index + 1 :]) for index in range(len(operands))]
         return (
@@ -212,9 +234,9 @@ def _reduction(op: str, source: str, width: int) -> str:
     return forms[op].format(source, _mask(width))
 
 
-def _comparison(op: str, left: Expr, right: Expr) -> str:
-    width, signed = max(left.width, right.width), left.signed and right.signed
-    first, second = _sized(left, width, signed), _sized(right, width, signed)
+def _comparison(node: Operation) -> str:
+    op, (width, signed) = node.op, node.compared_as
+    first, second = (_sized(operand, width, signed) for operand in node.operands)
     if signed and op[0] in "<>":
         first, second = _signed(first, width), _signed(second, width)
     forms = {
@@ -224,26 +246,17 @@ def _comparison(op: str, left: Expr, right: Expr) -> str:
     return forms[op].format(first, second)
 
 
-def _case_label(op: str, subject: Expr, label: Expr) -> str:
-    width, signed = max(subject.width, label.width), subject.signed and label.signed
-    source = _sized(subject, width, signed)
-    if op == "casex":  # An X on either side matches anything.
-        return f"not known_ones({source}^{_sized(label, width, signed)})"
-    if op == "casez" and (ignored := _wildcards(label)):
-        if (signed or (isinstance(label, Const) and label.fills)) and ignored >> (label.width - 1):
-            ignored |= -1 << label.width
-        compared = hex(((1 << width) - 1) & ~ignored)
-        return f"{source}&{compared}=={_sized(label, width, signed)}&{compared}"
-    return f"{source}=={_sized(label, width, signed)}"
-
-
-def _wildcards(label: Expr) -> int:
-    """A mask of the Z bits of a `casez` label."""
-    if is_op(label, "{{}}"):
-        part = label.operands[1]
-        return _wildcards(part) * (((1 << label.width) - 1) // ((1 << part.width) - 1))
-    mask = label.floating if isinstance(label, Const) else 0
-    if is_op(label, "{}"):
-        for part in label.operands:
-            mask = mask << part.width | _wildcards(part)
-    return mask
+def _case_label(item: Operation, label: Expr) -> str:
+    width, signed = item.compared_as
+    subject, pattern = _sized(item.operands[0], width, signed), _sized(label, width, signed)
+    if item.op == "case":
+        return f"{subject}=={pattern}"
+    if item.op == "casex":  # An X on either side matches anything.
+        return f"not known_ones({subject}^{pattern})"
+    if is_constant(label):
+        value = function(pattern)(None)
+        compared = ((1 << width) - 1) & ~logic.floating_mask(value)
+        if isinstance(wanted := value & compared, int):  # The usual label, for which a known subject needs no call.
+            test = f"(c:={subject}&{hex(compared)})=={hex(wanted)}"
+            return f"({test} or type(c) is Unknown and matches_but_for_z(c,{hex(wanted)}))"
+    return f"matches_but_for_z({subject},{pattern})"

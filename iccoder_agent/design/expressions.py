@@ -92,6 +92,14 @@ class Operation(Expr):
     """
 
     op: str
+    # A case's subject and all its labels are sized together (IEEE 1364-2005 9.5), so each item has their common type.
+    common: tuple[int, bool] = field(default=(0, True), kw_only=True)
+
+    @property
+    def compared_as(self) -> tuple[int, bool]:
+        """The width and sign in which a comparison or a case item takes its operands."""
+        width, signed = self.common
+        return max(width, *(it.width for it in self.operands)), signed and all(it.signed for it in self.operands)
 
 
 @dataclass(eq=False, slots=True)
@@ -109,7 +117,7 @@ def number(value: int, width: int = 32, signed: bool = True) -> Const:
     return Const(value & ((1 << width) - 1), width=width, signed=signed)
 
 
-def operation(op: str, *operands: Expr, span: Span | None = None) -> Operation:
+def operation(op: str, *operands: Expr, span: Span | None = None, common: tuple[int, bool] = (0, True)) -> Operation:
     width, signed = 1, False
     if op == "{}":
         width = sum(operand.width for operand in operands)
@@ -119,14 +127,14 @@ def operation(op: str, *operands: Expr, span: Span | None = None) -> Operation:
         width, signed = operands[0].width, operands[0].signed
     elif len(operands) > 1 and op not in COMPARISONS and op not in LOGICAL and not op.startswith("case"):
         width, signed = max(operands[-2].width, operands[-1].width), operands[-2].signed and operands[-1].signed
-    return Operation(op, span=span, width=width, signed=signed, operands=operands)
+    return Operation(op, span=span, width=width, signed=signed, operands=operands, common=common)
 
 
 def with_operands(node: Expr, operands: tuple[Expr, ...]) -> Expr:
     if isinstance(node, Select):
         return Select(node.scale, node.bias, span=node.span, width=node.width, signed=node.signed, operands=operands)
     if isinstance(node, Operation) and node.op not in ("cast", "{{}}", "$countones"):
-        return operation(node.op, *operands, span=node.span)
+        return operation(node.op, *operands, span=node.span, common=node.common)
     if isinstance(node, Operation):
         return Operation(node.op, span=node.span, width=node.width, signed=node.signed, operands=operands)
     return node

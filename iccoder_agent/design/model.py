@@ -89,6 +89,8 @@ class Process:
     edges: list[tuple[Signal, bool]] = field(default_factory=list)  # True for a rising edge.
     sensitivity: list[Signal] | None = None  # Of `always @(a or b)`.
     timing: Span | None = None  # Of the `@(…)`.
+    delay: float = 0  # The longest `#` statement before an assignment, in the design's time unit.
+    samples_late: bool = False  # As `@(posedge clk) #1 q <= d`, which sees what that edge changed.
     problem: str = ""  # Why it cannot be replayed.
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import pyslang
@@ -20,6 +20,7 @@ from iccoder_agent.design.expressions import (
     operation,
     ref,
 )
+from iccoder_agent.design.icarus_parameters import parameter_value
 from iccoder_agent.design.slang_parse import Parsed
 
 _BINARY = {
@@ -53,6 +54,7 @@ def constant(value: Any, span: Span | None = None) -> Const | None:
             if (part := constant(element.value)) is None:
                 return None
             whole.bits, whole.unknown = whole.bits << part.width | part.bits, whole.unknown << part.width | part.unknown
+            whole.floating = whole.floating << part.width | part.floating
             whole.width += part.width
         return whole if whole.width else None
     if not isinstance(value, pyslang.SVInt):
@@ -79,10 +81,21 @@ class ExpressionLowering:
         return self._parsed.span(where.start, where.end)
 
     def named_constant(self, symbol: Any, span: Span | None = None) -> Const | None:
-        found = constant(symbol.value.value, span)
-        if found:
-            found.name, found.declared = symbol.name, self._parsed.span(symbol.location, symbol.location)
-        return found
+        values = self._parsed.constants
+        if symbol not in values:
+            values[symbol] = constant(symbol.value.value)  # First, so that a parameter that names itself ends.
+            if (standard := values[symbol]) and (given := self._icarus_initializer(symbol)):
+                values[symbol] = parameter_value(given, standard, has_width=_has_width(symbol))
+        if (found := values[symbol]) is None:
+            return None
+        return replace(found, span=span, name=symbol.name, declared=self._parsed.span(symbol.location, symbol.location))
+
+    def _icarus_initializer(self, symbol: Any) -> Expr | None:
+        if symbol.kind != ast.SymbolKind.Parameter or self._parsed.sources.predefined != "__ICARUS__":
+            return None
+        if not symbol.initializer or not symbol.type.isIntegral:
+            return None
+        return ExpressionLowering(self._parsed, lambda _: None, lambda _: Opaque("a call"))(symbol.initializer)
 
     def __call__(self, node: Any) -> Expr:
         span = self.span(node)
@@ -106,6 +119,13 @@ class ExpressionLowering:
             return None
         return constant(node.eval(ast.EvalContext(self._parsed.compilation.getRoot())).value, span)
 
+    def real(self, node: Any) -> float | None:
+        """A constant number, which may have a fraction."""
+        value = node.eval(ast.EvalContext(self._parsed.compilation.getRoot())).value
+        if found := constant(value):
+            return found.bits
+        return value if isinstance(value, float) else None
+
     def text(self, node: Any) -> str | None:
         """A constant string."""
         value = node.eval(ast.EvalContext(self._parsed.compilation.getRoot())).value
@@ -113,13 +133,16 @@ class ExpressionLowering:
             return found.bits.to_bytes((found.width + 7) // 8, "big").lstrip(b"\0").decode("latin-1")
         return value if isinstance(value, str) else None
 
-    def membership(self, subject: Expr, members: list[Any], span: Span | None) -> Expr:
+    def membership(
+        self, subject: Expr, members: list[Any], span: Span | None, common: tuple[int, bool] = (0, True)
+    ) -> Expr:
         """`inside`: values, which may have wildcards, and `[low:high]` ranges."""
+        compare = partial(operation, common=common)
         ranges = [member for member in members if member.kind == ast.ExpressionKind.ValueRange]
         values = [self(member) for member in members if member.kind != ast.ExpressionKind.ValueRange]
-        tests = [operation("casex", subject, *values, span=None if ranges else span)] if values else []
+        tests = [compare("casex", subject, *values, span=None if ranges else span)] if values else []
         tests += (
-            operation("&&", operation(">=", subject, self(it.left)), operation("<=", subject, self(it.right)))
+            operation("&&", compare(">=", subject, self(it.left)), compare("<=", subject, self(it.right)))
             for it in ranges
         )
         return replace(reduce(lambda left, right: operation("||", left, right), tests), span=span)
@@ -245,19 +268,9 @@ class ExpressionLowering:
         return self.folded(node, span) or self._opaque(node, span, name)
 
 
-def case_subject(subject: Expr, labels: list[Expr], common: Any) -> Expr:
-    """A case's subject and all its labels are sized together (IEEE 1364-2005 9.5), to the `common` type.
-
-    Each item is compiled alone, so where that would give another value, an OR with zero brings in the type.
-    """
-    if not common.isIntegral:
-        return subject
-    for label in labels:
-        is_narrower = max(subject.width, label.width) < common.bitWidth
-        can_grow = isinstance(subject, Operation) or isinstance(label, Operation)
-        if (is_narrower and can_grow) or (subject.signed and label.signed) != common.isSigned:
-            return operation("|", subject, number(0, common.bitWidth, common.isSigned))
-    return subject
+def _has_width(parameter: Any) -> bool:
+    written = getattr(getattr(parameter.syntax, "parent", None), "type", None)
+    return written is None or written.kind.name != "ImplicitType" or len(written.dimensions) > 0
 
 
 def _cast(value: Expr, width: int) -> Expr:

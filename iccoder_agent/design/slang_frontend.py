@@ -44,6 +44,7 @@ class _Walker:
         self._model = Model()
         self._bench = parsed.sources.bench_modules
         self._signals: dict[Any, Signal | None] = {}
+        self._initialised: set[Any] = set()
         self._scope = Scope("", False)
         self._pending: list[tuple[Any, Scope]] = []
 
@@ -68,7 +69,7 @@ class _Walker:
         for member in members:
             self._scope, kind = scope, member.kind.name
             if kind in ("Net", "Variable"):
-                if signal := self._signal_of(member):
+                if signal := self.signal_of(member):
                     scope.signals[member.name] = signal
             elif kind == "Instance":
                 self._enter_instance(member, scope)
@@ -80,7 +81,7 @@ class _Walker:
             if hasattr(self, "_" + kind):
                 self._pending.append((member, scope))
 
-    def _signal_of(self, symbol: Any, fresh: bool = False) -> Signal | None:
+    def signal_of(self, symbol: Any, fresh: bool = False) -> Signal | None:
         if symbol.kind == ast.SymbolKind.ModportPort:
             symbol = symbol.internalSymbol
         if symbol is None or (symbol in self._signals and not fresh):
@@ -103,6 +104,15 @@ class _Walker:
             self._signals[symbol] = signal
         return signal
 
+    def initialise_once(self, symbol: Any, before: Process) -> Signal | None:
+        """A static variable of a block or a function gets its value at time zero, and not at each entry."""
+        if (signal := self.signal_of(symbol)) and symbol not in self._initialised:
+            self._initialised.add(symbol)
+            self._Variable(symbol)
+            self._model.processes.remove(before)
+            self._model.processes.append(before)
+        return signal
+
     def _begin(self, kind: Any, symbol: Any) -> tuple[Process, ProcessLowering]:
         span = self._parsed.span(symbol.location, symbol.location) or Span("", 0, 0, 0)
         process = Process(kind, span, self._scope.in_bench)
@@ -110,7 +120,7 @@ class _Walker:
         return process, self._lowering(process)
 
     def _lowering(self, process: Process) -> ProcessLowering:
-        return ProcessLowering(self._parsed, self._model, process, self._scope, self._signal_of)
+        return ProcessLowering(self._parsed, self._model, process, self._scope, self)
 
     def _Parameter(self, symbol: Any) -> None:
         lower = self._lowering(Process("initial", Span("", 0, 0, 0), False)).expression
@@ -125,7 +135,7 @@ class _Walker:
             self._Parameter(symbol.wrapped)
 
     def _Net(self, symbol: Any) -> None:
-        if symbol.initializer and (signal := self._signal_of(symbol)):
+        if symbol.initializer and (signal := self.signal_of(symbol)):
             process, lowering = self._begin("continuous" if signal.is_net else "initial", symbol)
             value = lowering.expression(symbol.initializer)
             lowering.add("assign", process.span._replace(end=(value.span or process.span).end), value, ref(signal))
@@ -161,7 +171,7 @@ class _Walker:
             port, node = connection.port, connection.expression
             if port.kind != ast.SymbolKind.Port or not port.internalSymbol or (node is not None and node.bad):
                 continue
-            if not (inner := self._signal_of(port.internalSymbol)):
+            if not (inner := self.signal_of(port.internalSymbol)):
                 continue
             if node is None:
                 if span := self._open_port(symbol, port.name):
@@ -194,7 +204,7 @@ class _Walker:
                 events = list(timing.events) if timing.kind.name == "EventList" else [timing]
                 self._read_events(process, lowering, events)
         lowering.branch(body)
-        lowering.mark_checks()
+        lowering.finish()
 
     def _read_events(self, process: Process, lowering: ProcessLowering, events: list[Any]) -> None:
         levels: list[Signal] = []

@@ -10,7 +10,7 @@ from typing import Any
 import pyslang
 from pyslang import ast, parsing, syntax
 
-from iccoder_agent.design.expressions import Span
+from iccoder_agent.design.expressions import Const, Span
 from iccoder_agent.design.scan import blank, calls, format_exponent, mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
@@ -36,6 +36,7 @@ class Parsed:
     tops: set[str]  # The options hold pointers into these strings.
     paths: dict[str, str]  # The name that slang knows → the workspace path.
     syntax_errors: int
+    constants: dict[Any, Const | None] = field(default_factory=dict)  # The value of each parameter met so far.
     _buffers: dict[int, tuple[str, list[int]]] = field(default_factory=dict)
 
     def span(self, start: Any, end: Any) -> Span | None:

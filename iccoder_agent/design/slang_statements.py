@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from pyslang import ast
 
+from iccoder_agent.design.delays import Delay, absorb_delays
 from iccoder_agent.design.expressions import (
     Const,
     Expr,
@@ -37,24 +38,27 @@ from iccoder_agent.design.model import (
     SiteKind,
 )
 from iccoder_agent.design.scan import mask
-from iccoder_agent.design.slang_expressions import ExpressionLowering, case_subject
+from iccoder_agent.design.slang_expressions import ExpressionLowering
 from iccoder_agent.design.slang_parse import Parsed
 
 _CASES = {"Normal": "case", "WildcardJustZ": "casez", "WildcardXOrZ": "casex"}
 _REPORTS = re.compile(r"\$(?:display[bho]?|write[bho]?|strobe|fdisplay|fwrite|error|fatal|warning|info|stop)")
 _CHECKS = re.compile(rf"{_REPORTS.pattern}|\$finish")
+_WAITS = "it waits in the middle"
 _MOST_SITES = 20_000
 _DEEPEST_CALL = 8
 
 
-class SignalOf(Protocol):
-    def __call__(self, symbol: Any, fresh: bool = False) -> Signal | None: ...
+class Variables(Protocol):
+    def signal_of(self, symbol: Any, fresh: bool = False) -> Signal | None: ...
+
+    def initialise_once(self, symbol: Any, before: Process) -> Signal | None: ...
 
 
 class ProcessLowering:
-    def __init__(self, parsed: Parsed, model: Model, process: Process, scope: Scope, signal_of: SignalOf) -> None:
+    def __init__(self, parsed: Parsed, model: Model, process: Process, scope: Scope, variables: Variables) -> None:
         self._parsed, self._model, self._process, self._scope = parsed, model, process, scope
-        self._signal_of = signal_of
+        self._signal_of, self._initialise_once = variables.signal_of, variables.initialise_once
         self.expression = ExpressionLowering(parsed, self._value_of, self._inline)
         self._body: Body = process.body
         self._guards: tuple[tuple[Site, bool], ...] = ()
@@ -63,6 +67,7 @@ class ProcessLowering:
         self._result: Signal | None = None
         self._labels = itertools.count()
         self._epoch = 0
+        self._delays: list[Delay] = []
         self._checks: list[tuple[Site, bool]] = []  # The innermost guard of each report in the design.
 
     def add(self, kind: SiteKind, span: Span | None, value: Expr | None, target: Expr | None = None) -> Site:
@@ -84,8 +89,10 @@ class ProcessLowering:
             self.add("gap", owner or span, None).insert_at = span
         self.statement(node)
 
-    def mark_checks(self) -> None:
+    def finish(self) -> None:
         """Call it once the whole process is lowered."""
+        if not absorb_delays(self._process, self._delays):
+            self.give_up(_WAITS)
         for guard in dict.fromkeys(self._checks):
             test, outcome = guard
             is_default = not outcome and test.value and is_op(test.value, *_CASES.values())  # No label can silence it.
@@ -144,6 +151,10 @@ class ProcessLowering:
 
     def _VariableDeclaration(self, node: Any) -> None:
         symbol = node.symbol
+        if symbol.initializer and symbol.lifetime == ast.VariableLifetime.Static:
+            if (static := self._initialise_once(symbol, self._process)) and self._frames:
+                static.temporary = not self._process.in_bench
+            return
         if self._frames and not self._process.in_bench:
             self._frames[-1][symbol] = self._signal_of(symbol, fresh=True)
         if symbol.initializer and isinstance(signal := self._value_of(symbol), Signal):
@@ -224,12 +235,13 @@ class ProcessLowering:
     def _Case(self, node: Any) -> None:
         subject, branch = self.expression(node.expr), Branch([], [])
         passed: list[tuple[Site, bool]] = []
+        common = (node.expr.type.bitWidth, node.expr.type.isSigned) if node.expr.type.isIntegral else (0, True)
         for item in node.items:
             if node.condition.name == "Inside":
-                matches = self.expression.membership(subject, list(item.expressions), None)
+                matches = self.expression.membership(subject, list(item.expressions), None, common)
             else:
-                labels = list(map(self.expression, item.expressions))
-                matches = operation(_CASES[node.condition.name], case_subject(subject, labels, node.expr.type), *labels)
+                labels = map(self.expression, item.expressions)
+                matches = operation(_CASES[node.condition.name], subject, *labels, common=common)
             with self._nested(*passed):
                 test = self._site("test", self.expression.span(item.expressions[0]), matches)
             with self._nested(*passed, (test, True)) as body:
@@ -322,7 +334,13 @@ class ProcessLowering:
         self._loop(lambda: operation(">", left, number(0)), lambda: self.statement(node.body), advance)
 
     def _Timed(self, node: Any) -> None:
-        timing = node.timing
+        timing, process = node.timing, self._process
+        is_brief = timing.kind.name == "Delay" and process.timing and not process.in_bench
+        if is_brief and "break" not in self._exits and (length := self.expression.real(timing.expr)) is not None:
+            self._delays.append(Delay(length, len(process.sites), self._guards))
+            self._epoch += 1
+            self.statement(node.stmt)
+            return
         events = list(timing.events) if timing.kind.name == "EventList" else [timing]
         self._wait([event.expr for event in events if event.kind.name == "SignalEvent"], node)
 
@@ -330,7 +348,7 @@ class ProcessLowering:
         self._wait([node.cond], node)
 
     def _wait(self, awaited: list[Any], node: Any) -> None:
-        self.give_up("it waits in the middle")
+        self.give_up(_WAITS)
         for expression in awaited:
             self.add("wait", self.expression.span(expression), self.expression(expression))
         self._epoch += 1

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from operator import itemgetter
 
 from iccoder_agent.design.expressions import Ref
-from iccoder_agent.design.logic import Bits
+from iccoder_agent.design.logic import Bits, differing
 from iccoder_agent.design.model import Process
 from iccoder_agent.replay.baseline import Replay
 from iccoder_agent.replay.machine import Firing, Inputs, Machine, State
@@ -46,11 +46,11 @@ class DumpCheck:
             machine.step(state, early, late, 0 if step else machine.everything, attempt.fired[-1])
             for slot, value in self._updates[step]:
                 dumped[slot] = value
-            if clocks is not None and step and attempt.fired[-1] and checked(state) != checked(dumped):
+            if clocks is not None and step and attempt.fired[-1] and self._differing(state, dumped):
                 for inputs in _other_samplings(early, late, clocks):
                     other, fired = attempt.before(step)[:], list[Firing]()
                     machine.step(other, *inputs, 0, fired)
-                    if checked(other) == checked(dumped):
+                    if not self._differing(other, dumped):
                         state, attempt.inputs[step], attempt.fired[-1] = other, inputs, fired
                         attempt.sampled_after_the_edge |= len(inputs[0]) > len(early)
                         break
@@ -61,9 +61,12 @@ class DumpCheck:
             attempt.states.append(state[:])
         return True
 
+    def _differing(self, state: State, dumped: State) -> list[int]:
+        return [slot for slot in self._rank if state[slot] != dumped[slot] and differing(state[slot], dumped[slot])]
+
     def _correct(self, attempt: Replay, step: int, state: State, dumped: State) -> None:
         for remaining in range(6, -1, -1):
-            wrong = [slot for slot in self._rank if state[slot] != dumped[slot]]
+            wrong = self._differing(state, dumped)
             wrong = [slot for slot in wrong if not self._is_only_delayed(slot, attempt.times[step], state[slot])]
             if not wrong:
                 return

@@ -7,6 +7,8 @@ is Verilog's scheduler without delays. It repeats these until nothing changes:
 2. Clocked processes whose edge has come run, and queue their `<=` writes.
 3. The queued writes are made, and wake their readers.
 
+A clocked process that starts with a delay is held back until all that has settled.
+
 Each process is compiled in a plain form, and on demand in a slower hooked form whose sites can be watched or replaced.
 A process that cannot be compiled is `skipped`, and what it writes becomes an input.
 """
@@ -20,7 +22,7 @@ import networkx
 
 from iccoder_agent.design.codegen import NotCompilable, function
 from iccoder_agent.design.expressions import Signal, indices
-from iccoder_agent.design.logic import Bits, all_x, digits
+from iccoder_agent.design.logic import Bits, all_x, all_z, digits
 from iccoder_agent.design.model import Model, Process, Site
 from iccoder_agent.design.structure import doubly_driven
 from iccoder_agent.replay.process_code import Run, Unsettled, compile_process, site_source
@@ -72,6 +74,9 @@ class Machine:
 
     def blank_state(self) -> State:
         state: State = [0 if signal.two_state else all_x(signal.width) for signal in self.model.signals]
+        for net in self.writers.keys() - set(self.inputs):
+            if net.is_net:  # Bits that nothing drives stay so.
+                state[net.slot] = all_z(net.width)
         return state + [state[slot] for slot, *_ in self._triggers]  # Each trigger's last value, to find edges.
 
     def initialise(self, state: State) -> None:
@@ -102,20 +107,29 @@ class Machine:
         for slot, value in early:
             state[slot] = value
             dirty |= wakes[slot]
-        ran = 0
+        ran = held = 0
+        audience, samples_late = self._audience, self._samples_late
         for _ in range(_MOST_ROUNDS):
             pending: list[tuple[int, int, Bits]] = []
             while dirty:
                 lowest = dirty & -dirty
-                dirty = dirty ^ lowest | settling[lowest.bit_length() - 1](state, pending, sites)
+                index = lowest.bit_length() - 1
+                dirty = dirty ^ lowest | settling[index](state, pending, sites) & audience[index]
                 ran += 1
                 if ran > self._most_runs:
                     raise Unsettled
             triggered = 0
             for slot, shadow, on_rise, on_fall in self._triggers:
                 if (value := state[slot]) != state[shadow]:
-                    triggered |= on_rise if value == 1 or state[shadow] == 0 else on_fall
+                    if value == 1 or state[shadow] == 0:
+                        triggered |= on_rise
+                    elif value == 0 or state[shadow] == 1:
+                        triggered |= on_fall
                     state[shadow] = value
+            if samples_late:
+                held, triggered = held | triggered & samples_late, triggered & ~samples_late
+                if not (triggered or pending or late):
+                    held, triggered = 0, held
             seen: State | None = None
             while triggered:
                 lowest = triggered & -triggered
@@ -134,7 +148,7 @@ class Machine:
                 if value != state[slot]:
                     state[slot] = value
                     dirty |= wakes[slot]
-            if not dirty:
+            if not dirty and not held:
                 return ran
         raise Unsettled
 
@@ -157,7 +171,7 @@ class Machine:
         wakes = self.wakes[:]
         for site, signals in also_read.items():
             for signal in signals:
-                if site.process.kind == "continuous" or signal not in site.process.writes:
+                if not signal.temporary or signal not in site.process.writes:
                     self.wakes[signal.slot] |= self.bit.get(site.process, 0)
         self._sites.update({site.number: replacement for site, replacement in replaced.items()})
         self._install(processes, self._hooked)
@@ -211,10 +225,13 @@ class Machine:
         self._position = {
             process: index for group in (self.settling, self.clocked) for index, process in enumerate(group)
         }
+        # An `always` block is not waiting while it runs, so its own `=` does not wake it. Its own `<=` does.
+        self._audience = [*(-1 if it.kind == "continuous" else ~self.bit[it] for it in self.settling), 0]
+        self._samples_late = sum(1 << index for index, process in enumerate(self.clocked) if process.samples_late)
         self._most_runs = 100 + 20 * len(self._settling)
         for process in self.settling:
             heard = set(process.reads if process.sensitivity is None else process.sensitivity)
-            for signal in heard - {it for it in process.writes if it.temporary or process.kind != "continuous"}:
+            for signal in heard - {it for it in process.writes if it.temporary}:
                 self.wakes[signal.slot] |= self.bit[process]
         edges: dict[int, list[int]] = defaultdict(lambda: [0, 0])
         for index, process in enumerate(self.clocked):

@@ -153,8 +153,9 @@ def _is_set_by_blocking(recording: Recording, signal: Signal) -> bool:
 
 
 def _longest_delay(sources: Sources, recording: Recording) -> int:
-    """Of the design's `<= #1` and `assign #1`, in ticks. The replay has no delays, so it may run this far ahead."""
+    """Of the design's `<= #1`, `assign #1` and `#1;`, in ticks. The replay may run this far ahead of the dump."""
     texts = (mask(source.text) for path, source in sources.files.items() if path not in sources.bench_files)
     found = [delay for text in texts for delay in re.findall(r"(?:=|\bassign)\s*#\s*\(?\s*(\d{1,6}(?:\.\d+)?)?", text)]
+    found += (str(process.delay) for process in recording.model.processes if process.delay)
     longest = max((Fraction(delay or 1) for delay in found), default=0)
     return int(2 * longest * Fraction(10) ** sources.timescale[0] / (recording.dump.tick or 1))

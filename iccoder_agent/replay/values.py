@@ -5,11 +5,12 @@ from iccoder_agent.wave.model import Value, show_bits
 
 _KNOWN = str.maketrans("01xzuwhl-", "010000100")
 _NOT_KNOWN = str.maketrans("01xzuwhl-", "001111001")
+_FLOATING = str.maketrans("01xzuwhl-", "000100000")
 
 
 def from_dump(value: Value) -> Bits:
     if isinstance(value, str):
-        return partly(int(value.translate(_KNOWN), 2), int(value.translate(_NOT_KNOWN), 2))
+        return partly(*(int(value.translate(table), 2) for table in (_KNOWN, _NOT_KNOWN, _FLOATING)))
     return value
 
 

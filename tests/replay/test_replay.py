@@ -36,6 +36,30 @@ DESIGNS = {
     "casez with joined wildcards": """always @* casez (a[3:0]) {2'b10, 2'b??}: y = b; {1'b0, {3{1'b?}}}: y = ~b;
         default: y = a; endcase""",
     "case items sized together": "always @* case (a[0] + b[0]) 1'd0: y = b; 2'd2: y = ~b; default: y = a; endcase",
+    "signed case items": """wire signed [1:0] s = a; always @* case (s) -1: y = b; 4'sb1110: y = ~b; 1'sb0: y = 1;
+        default: y = a; endcase""",
+    "one unsigned case item": """wire signed [1:0] s = a; always @* case (s) -1: y = b; 4'sb1110: y = ~b; 3'd3: y = 1;
+        default: y = a; endcase""",
+    "casez on Z": """wire [2:0] s; assign s[1:0] = {a[0] ? 1'bz : a[1], a[2]};
+        always @* casez (s) 3'b110: y = b; {2'b00, b[0]}: y = ~b; default: y = a; endcase""",
+    "Z is not X": "wire [1:0] s = a[0] ? 2'bz1 : 2'bx1; always @* y = s === 2'bz1 ? a : (s & 2'd3) === 2'bx1 ? b : 0;",
+    "X to Z is no edge": """reg g = 0; always @(posedge clk) g <= a[1] ? a[0] : a[0] ? 1'bz : 1'bx;
+        always @(negedge g) y <= y === 8'bx ? 0 : y + 1;""",
+    "a long chain with an X": "wire c = a[0] ? 1'bx : a[1]; always @* y = c ? a : "
+        + "".join(f"b == {n} ? a + {n} : " for n in range(150)) + "b;",
+    "a bit outside its word": """reg [7:0] m [0:3]; initial foreach (m[i]) m[i] = 0;
+        always @(posedge clk) begin m[a[1:0]][a[5:2] +: 2] <= b; y <= m[b[1:0]]; end""",
+    "<= wakes its own block": "reg [7:0] t; always @* begin t <= a | b; y <= t + a; end",
+    "blocks that share a vector": """reg [8:0] c; always @* c[0] = b[0]; always @* y = c[8:1];
+        for (genvar i = 7; i >= 0; i--) always @* c[i + 1] = c[i] ^ a[i];""",
+    "static variable": "always @(posedge clk) begin : count static reg [7:0] n = 3; n = n + 1; y <= n - a; end",
+    "static variable of a function": """function [7:0] total(input [7:0] v); static reg [7:0] n = 3; n = n + v; total = n;
+        endfunction reg [7:0] t; always @(posedge clk) begin t = total(a); y <= total(b) - t; end""",
+    "a delay that ends a branch": "always @(posedge clk) case (a[0]) 0: y <= b; default: #1; endcase",
+    "a delay before sampling": "reg [7:0] r; always @(posedge clk) r <= a; always @(posedge clk) #1 y <= r ^ b;",
+    "a delay in logic": "always @(a or b) #2 y = a + b;",
+    "a parameter keeps its carry": """localparam P = 4'd9 + 4'd9; localparam [7:0] Q = P * 2; localparam R = Q + P;
+        always @* y = a + R;""",
     "casex on X": "reg [1:0] s; always @(posedge clk) casex (s) 2'b1x: y <= a; default: y <= b; endcase",
     "enum and struct": """typedef enum logic [1:0] {P, Q, R} state_t; state_t s;
         typedef struct packed {logic [2:0] hi; logic signed [4:0] lo;} pair_t; pair_t p;
@@ -65,6 +89,13 @@ def assert_faithful(project, time=595):
 def test_the_replay_matches_the_dump(project, name):
     simulate(project, DESIGNS[name], others=CELL * ("flop" in DESIGNS[name]))
     assert not assert_faithful(project).sampled_after_the_edge
+
+
+def test_a_pulse_made_by_a_delay_is_left_to_the_dump(project):
+    simulate(project, "reg p; always @(posedge clk) begin p = 1; #2 p = 0; end always @(posedge p) y <= a;")
+    run = replayed(project)[0]
+    assert list(run.machine.skipped.values()) == ["it waits in the middle"]
+    assert run.disagreements() == {}
 
 
 def test_a_wrong_replay_is_noticed(project):
@@ -120,6 +151,10 @@ def test_a_late_window_has_the_undumped_state_from_before_it(project, body):
     [
         ("assign y = {a inside {[3:5], 9}, a inside {8'b1?0}, a inside {[6:7]}};", 0b110),
         ("always_comb case (a) inside 1, [2:3]: y = 1; [4:9]: y = 2; default: y = 3; endcase", 2),
+        ("always_comb case (a[2] + a[2]) inside 1'd0: y = 1; [2'd2:2'd3]: y = 2; endcase", 2),
+        ("always_comb case (a[2] + a[2]) inside [1'd0:1'd1]: y = 1; 2'd2: y = 2; endcase", 2),
+        ("always_comb case ($signed(a[2:0])) inside -4: y = 1; 4'd4: y = 2; endcase", 2),
+        ("always_comb case ($signed(a[2:0])) inside 4: y = 1; [-5:-3]: y = 2; endcase", 2),
         ("localparam logic [7:0] T [3:5] = '{7, 8, 9}; assign y = T[a + 1];", 9),
         ("logic [3:0] m [2]; assign m = '{a, 4'd1}; assign y = {m[1], m[0]};", 0x14),
         ("struct packed {logic [3:0] p, q;} s; assign s = '{q: a, p: 2}; assign y = s;", 0x24),
