@@ -98,9 +98,9 @@ class Evaluator:
             return self._noise("", node.width, [bit for operand in node.operands for bit in self.value(operand)])
         op, operands = node.op, node.operands
         if op in COMPARISONS:
-            return [self._compared(op, *operands)]
+            return [self._compared(node)]
         if op.startswith("case"):
-            return [reduce(or_, (self._matches(op, operands[0], label) for label in operands[1:]))]
+            return [reduce(or_, (self._matches(node, label) for label in operands[1:]))]
         if op in ("&&", "||"):
             return [(and_ if op == "&&" else or_)(self.truth(operands[0]), self.truth(operands[1]))]
         if op == "{}":
@@ -139,8 +139,8 @@ class Evaluator:
             found = [pair for pair in (*((number, mask & ~bit) for number, mask in found), *ones) if pair[1]]
         return found
 
-    def _compared(self, op: str, left: Expr, right: Expr) -> int:
-        width, signed, always = max(left.width, right.width), left.signed and right.signed, self.always
+    def _compared(self, node: Operation) -> int:
+        op, (left, right), (width, signed), always = node.op, node.operands, node.compared_as, self.always
         first, second = self._sized(left, width, signed), self._sized(right, width, signed)
         if op[0] in "=!":
             return differing(first, second) ^ (always if op[0] == "=" else 0)
@@ -151,8 +151,8 @@ class Evaluator:
         at_least = _sum(first, [bit ^ always for bit in second], always)[1]
         return at_least if op[-1] == "=" else at_least ^ always
 
-    def _matches(self, op: str, subject: Expr, label: Expr) -> int:
-        width, signed = max(subject.width, label.width), subject.signed and label.signed
+    def _matches(self, item: Operation, label: Expr) -> int:
+        op, subject, (width, signed) = item.op, item.operands[0], item.compared_as
         ignored = label.unknown if op != "case" and isinstance(label, Const) else 0
         pairs = enumerate(zip(self._sized(subject, width, signed), self._sized(label, width, signed), strict=True))
         return reduce(or_, (a ^ b for position, (a, b) in pairs if not ignored >> position & 1), 0) ^ self.always
