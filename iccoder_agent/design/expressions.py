@@ -69,6 +69,7 @@ class Const(Expr):
     fills: bool = False  # '0, '1 and 'bx spread over any width.
     name: str = ""  # Of the parameter, enum value or macro.
     declared: Span | None = None
+    oversized: str = ""  # As it is written, if its digits do not fit its size.
 
 
 @dataclass(eq=False, slots=True)

@@ -63,6 +63,10 @@ class Loop:
     """Runs until its body leaves it by an `Exit`."""
 
     body: Body
+    span: Span
+    test: Site | None
+    sites: list[Site]
+    has_another_way_out: bool  # It waits, or holds a `break`, `disable`, `return` or `$finish`.
 
 
 @dataclass
@@ -86,6 +90,7 @@ class Process:
     in_bench: bool
     body: Body = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
+    loops: list[Loop] = field(default_factory=list)
     edges: list[tuple[Signal, bool]] = field(default_factory=list)  # True for a rising edge.
     sensitivity: list[Signal] | None = None  # Of `always @(a or b)`.
     timing: Span | None = None  # Of the `@(…)`.

@@ -1,5 +1,6 @@
 """Turns slang's expressions into ours."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
@@ -34,6 +35,7 @@ _UNARY = {
     "Plus": "+", "Minus": "-", "BitwiseNot": "~", "BitwiseAnd": "&", "BitwiseOr": "|", "BitwiseXor": "^",
     "BitwiseNand": "~&", "BitwiseNor": "~|", "BitwiseXnor": "~^", "LogicalNot": "!",
 }  # fmt: skip
+_RADIX = {"b": 2, "o": 8, "d": 10, "h": 16}
 _CONSTANT_SYMBOLS = (ast.SymbolKind.Parameter, ast.SymbolKind.EnumValue)
 _UNKNOWN, _FLOATING, _KNOWN = (str.maketrans("01xz", bits) for bits in ("0011", "0001", "0100"))
 
@@ -158,6 +160,8 @@ class ExpressionLowering:
         found = constant(node.value, span)
         if found and node.isDeclaredUnsized and found.unknown >> (found.width - 1):
             found.fills = True
+        if found and not node.isDeclaredUnsized:
+            found.oversized = _if_oversized(node.syntax, found.width)
         return found
 
     def _UnbasedUnsizedIntegerLiteral(self, node: Any, span: Span | None) -> Expr:
@@ -266,6 +270,19 @@ class ExpressionLowering:
         if name in ("$countones", "$onehot", "$onehot0", "$isunknown"):
             return replace(_bit_query(name, self(node.arguments[0])), span=span)
         return self.folded(node, span) or self._opaque(node, span, name)
+
+
+def _if_oversized(literal: Any, width: int) -> str:
+    while hasattr(literal, "expression"):  # Brackets.
+        literal = literal.expression
+    if not hasattr(literal, "base"):
+        return ""
+    base, digits = literal.base.rawText, literal.value.rawText
+    try:
+        value = int(re.sub(r"[xz?]", "0", digits.lower().replace("_", "")), _RADIX[base[-1].lower()])
+    except (KeyError, ValueError):
+        return ""
+    return f"{width}{base}{digits}" if value >> width else ""
 
 
 def _has_width(parameter: Any) -> bool:

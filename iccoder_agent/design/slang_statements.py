@@ -67,6 +67,7 @@ class ProcessLowering:
         self._result: Signal | None = None
         self._labels = itertools.count()
         self._epoch = 0
+        self._ways_out = 0  # How many statements so far could end a loop, or are not understood.
         self._delays: list[Delay] = []
         self._checks: list[tuple[Site, bool]] = []  # The innermost guard of each report in the design.
 
@@ -101,6 +102,7 @@ class ProcessLowering:
                 test.guards_a_check = True
 
     def give_up(self, reason: str) -> None:
+        self._ways_out += 1
         self._process.problem = self._process.problem or reason
 
     def _site(self, kind: SiteKind, span: Span | None, value: Expr | None, target: Expr | None = None) -> Site:
@@ -112,8 +114,8 @@ class ProcessLowering:
         process.sites.append(site)
         if kind != "report":
             for node in itertools.chain.from_iterable(expr.walk() for expr in (value, target) if expr):
-                if isinstance(node, Opaque):
-                    self.give_up(f"it uses {node.what}")
+                if isinstance(node, Opaque):  # A value that we cannot know, but no way out of a loop.
+                    process.problem = process.problem or f"it uses {node.what}"
         return site
 
     @contextmanager
@@ -166,7 +168,9 @@ class ProcessLowering:
 
     def _effect(self, node: Any, span: Span | None) -> None:
         kind = node.kind.name
+        self._ways_out += kind == "Call" and node.subroutineName in ("$finish", "$stop", "$fatal")
         if kind == "Assignment":
+            self._ways_out += bool(node.timingControl) and not node.isNonBlocking
             target = self.expression.left_side = self.expression(node.left)
             self.add("assign", span, self.expression(node.right), target).blocking = not node.isNonBlocking
         elif kind == "UnaryOp" and "crement" in node.op.name:
@@ -253,22 +257,31 @@ class ProcessLowering:
         self._body.append(branch)
 
     def _loop(
-        self, condition: Callable[[], Expr] | None, body: Callable[[], None], advance: Callable[[], None] | None = None
+        self,
+        node: Any,
+        condition: Callable[[], Expr] | None,
+        body: Callable[[], None],
+        advance: Callable[[], None] | None = None,
     ) -> None:
+        process, test = self._process, None
+        first, ways_out = len(process.sites), self._epoch + self._ways_out
         with self._leavable("break") as label:
             with self._nested() as turn:
-                guards: list[tuple[Site, bool]] = []
                 if condition:
                     value = condition()
-                    guards = [(self._site("test", value.span, value), True)]
-                    turn.append(Branch([(guards[0][0], [])], [Exit(label)]))
-                with self._nested(*guards) as inside:
+                    test = self._site("test", value.span, value)
+                    turn.append(Branch([(test, [])], [Exit(label)]))
+                with self._nested(*([(test, True)] if test else [])) as inside:
                     with self._leavable("continue"):
                         body()
                     if advance:
                         advance()
                 turn += inside
-            self._body.append(Loop(turn))
+            if node.kind == ast.StatementKind.DoWhileLoop:
+                test = process.sites[-1]
+            span, may_leave = self.expression.span(node), self._epoch + self._ways_out > ways_out
+            process.loops.append(Loop(turn, span or process.span, test, process.sites[first:], may_leave))
+            self._body.append(process.loops[-1])
 
     def _ForLoop(self, node: Any) -> None:
         for initializer in node.initializers:
@@ -281,18 +294,18 @@ class ProcessLowering:
                     counter.temporary = True
 
         self._loop(
-            node.stopExpr and (lambda: self.expression(node.stopExpr)), lambda: self.statement(node.body), advance
+            node, node.stopExpr and (lambda: self.expression(node.stopExpr)), lambda: self.statement(node.body), advance
         )
 
     def _WhileLoop(self, node: Any) -> None:
-        self._loop(lambda: self.expression(node.cond), lambda: self.statement(node.body))
+        self._loop(node, lambda: self.expression(node.cond), lambda: self.statement(node.body))
 
     def _DoWhileLoop(self, node: Any) -> None:
         def stop_or_go_on() -> None:
             value = self.expression(node.cond)
             self._body.append(Branch([(self._site("test", value.span, value), [])], [Exit(self._exits["break"])]))
 
-        self._loop(None, lambda: self.statement(node.body), stop_or_go_on)
+        self._loop(node, None, lambda: self.statement(node.body), stop_or_go_on)
 
     def _ForeachLoop(self, node: Any, depth: int = 0) -> None:
         dimensions = [dimension for dimension in node.loopDims if dimension.loopVar]
@@ -310,13 +323,14 @@ class ProcessLowering:
             self.add("argument", span, operation("+", index, number(step)), index)
 
         return self._loop(
+            node,
             lambda: operation("!=", index, number(bounds.right + step)),
             lambda: self._ForeachLoop(node, depth + 1),
             advance,
         )
 
     def _ForeverLoop(self, node: Any) -> None:
-        self._loop(None, lambda: self.statement(node.body))
+        self._loop(node, None, lambda: self.statement(node.body))
 
     def _RepeatLoop(self, node: Any) -> None:
         signals, span = self._model.signals, self.expression.span(node.count)
@@ -331,7 +345,7 @@ class ProcessLowering:
         def advance() -> None:
             self.add("argument", span, operation("-", left, number(1)), left)
 
-        self._loop(lambda: operation(">", left, number(0)), lambda: self.statement(node.body), advance)
+        self._loop(node, lambda: operation(">", left, number(0)), lambda: self.statement(node.body), advance)
 
     def _Timed(self, node: Any) -> None:
         timing, process = node.timing, self._process
@@ -355,6 +369,7 @@ class ProcessLowering:
         self.statement(node.stmt)
 
     def _leave(self, key: Any) -> None:
+        self._ways_out += not (isinstance(key, str) and key == "continue")  # A symbol refuses `==` with text.
         if key in self._exits:
             self._body.append(Exit(self._exits[key]))
         else:

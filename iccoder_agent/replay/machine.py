@@ -116,7 +116,7 @@ class Machine:
                 index = lowest.bit_length() - 1
                 dirty = dirty ^ lowest | settling[index](state, pending, sites) & audience[index]
                 ran += 1
-                if ran > self._most_runs:
+                if ran > self.most_runs:
                     raise Unsettled
             triggered = 0
             for slot, shadow, on_rise, on_fall in self._triggers:
@@ -228,7 +228,7 @@ class Machine:
         # An `always` block is not waiting while it runs, so its own `=` does not wake it. Its own `<=` does.
         self._audience = [*(-1 if it.kind == "continuous" else ~self.bit[it] for it in self.settling), 0]
         self._samples_late = sum(1 << index for index, process in enumerate(self.clocked) if process.samples_late)
-        self._most_runs = 100 + 20 * len(self._settling)
+        self.most_runs = 100 + 20 * len(self._settling)
         for process in self.settling:
             heard = set(process.reads if process.sensitivity is None else process.sensitivity)
             for signal in heard - {it for it in process.writes if it.temporary}:

@@ -20,6 +20,10 @@ class Unsettled(Exception):
     """A loop, in a process or among them, that does not end."""
 
 
+class EndlessLoop(Unsettled):
+    """One in a process."""
+
+
 class _Leave(Exception):
     pass
 
@@ -37,7 +41,7 @@ def compile_process(process: Process, wakes: list[int], turns: list[int], *, hoo
     lines = ["def run(S,Q,F):", " woken=0", *(f" old{slot}=S[{slot}]" for slot in changed)]
     lines += _body(process.body, " ", hooked)
     lines += (f" if S[{slot}]!=old{slot}: woken|=W[{slot}]" for slot in changed)
-    namespace = {**RUNTIME, "W": wakes, "T": turns, "Leave": _Leave, "Unsettled": Unsettled}
+    namespace = {**RUNTIME, "W": wakes, "T": turns, "Leave": _Leave, "EndlessLoop": EndlessLoop}
     exec(_compiled("\n".join([*lines, " return woken"])), namespace)
     run: Run = namespace["run"]
     return run
@@ -65,7 +69,7 @@ def _body(body: Body, indent: str, hooked: bool) -> Iterator[str]:
             case Loop(turn):
                 yield f"{indent}for _ in range(T[0]):"
                 yield from _body(turn, deeper, hooked)
-                yield f"{indent}else: raise Unsettled"
+                yield f"{indent}else: raise EndlessLoop"
             case Block(label, inner) if _leaves(inner, label):
                 yield f"{indent}try:"
                 yield from _body(inner, deeper, hooked)

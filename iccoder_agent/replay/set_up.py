@@ -42,7 +42,7 @@ def replay(recording: Recording, sources: Sources, mismatches: Sequence[Mismatch
     start, end = _window(machine, recording, mismatches)
     stimulus = read_stimulus(machine, recording, start, end)
     notes: list[str] = []
-    initial = _initial_state(machine, recording, start, notes)
+    initial = state_before(machine, recording, start, notes)
     checker = DumpCheck(machine, recording, stimulus, end, _longest_delay(sources, recording))
     clocks = {signal.slot for signal in clock_inputs(machine)}
     blocking = {signal.slot for signal in machine.inputs if _is_set_by_blocking(recording, signal)}
@@ -94,7 +94,7 @@ def _window(machine: Machine, recording: Recording, mismatches: Sequence[Mismatc
     return start, max([last, *times[bisect_right(times, last) :][: min(steps // 2, _AFTERMATH) if horizon else SLACK]])
 
 
-def _initial_state(machine: Machine, recording: Recording, start: int, notes: list[str]) -> State:
+def state_before(machine: Machine, recording: Recording, start: int, notes: list[str]) -> State:
     state = machine.blank_state()
     with suppress(Unsettled):
         machine.initialise(state)

@@ -9,6 +9,7 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.sim.case import TestCase
+from iccoder_agent.sim.diagnostic import Diagnostic
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,17 @@ class RankedMutant:
     nearness: float  # Of its line to the failure, from 0 to 1.
 
 
+@dataclass(frozen=True)
+class ZeroDelayLoop:
+    """What kept simulated time from going on. Its lines are the first suspects."""
+
+    time: int
+    when: str  # In words: at that time, or after it.
+    signals: list[str]
+    inferred: str  # What the dump does not show.
+    is_the_only_failure: bool
+
+
 @dataclass
 class Trace:
     frontend: str
@@ -71,6 +83,8 @@ class Trace:
     chain: list[Link] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     mutants: list[RankedMutant] = field(default_factory=list)  # The best to simulate first; none without a replay.
+    loop: ZeroDelayLoop | None = None
+    warnings: list[Diagnostic] = field(default_factory=list)  # The simulator's, about lines in the cone.
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ def trace_json(trace: Trace) -> dict[str, Any]:
         "levels": [[name for entry in level for name in entry.names] for level in trace.levels],
         "suspects": [suspect.as_json() for suspect in trace.suspects],
         "chain": [vars(link) for link in trace.chain],
+        "loop": trace.loop
+        and {"time": trace.loop.time, "signals": trace.loop.signals, "inferred": trace.loop.inferred},
+        "warnings": [warning.as_json() for warning in trace.warnings],
         "notes": trace.notes,
         "frontend": trace.frontend,
     }
@@ -33,7 +36,8 @@ def trace_json(trace: Trace) -> dict[str, Any]:
 
 def tell(trace: Trace, *, with_levels: bool = True) -> str:
     for suspects, entries in ((5, 10), (5, 6), (5, 3), (3, 2), (2, 1)):
-        lines = [*_failure(trace), *_suspects(trace.suspects[:suspects]), *_chain(trace)]
+        lines = [*_loop(trace), *_failure(trace), *_suspects(trace.suspects[:suspects]), *_chain(trace)]
+        lines += _warnings(trace, suspects)
         lines += (f"Note: {note}" for note in trace.notes[:6])
         lines += _levels(trace.levels[:7], entries) if with_levels else []
         text = "\n".join(line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…" for line in lines)
@@ -87,7 +91,22 @@ def tell_debugged(found: Debugged, *, with_levels: bool) -> str:
     return "\n".join(lines)
 
 
+def _loop(trace: Trace) -> list[str]:
+    if not (loop := trace.loop):
+        return []
+    through = f" through {', '.join(loop.signals)}" if loop.signals else ""
+    lines = [f"Time stopped {loop.when}, in a zero-delay loop{through}."]
+    return lines + ([f"  Inferred: {loop.inferred}."] if loop.inferred else [])
+
+
+def _warnings(trace: Trace, most: int) -> list[str]:
+    more = len(trace.warnings) - most
+    return [*map(str, trace.warnings[:most]), *([f"… and {more} more warnings"] if more > 0 else [])]
+
+
 def _failure(trace: Trace) -> list[str]:
+    if trace.loop and trace.loop.is_the_only_failure:
+        return []
     first, later = trace.mismatches[0], trace.mismatches[1:]
     lines = [f"Failure at {format_time(first.time, trace.tick)}: {first.describe()}."]
     if first.inferred:

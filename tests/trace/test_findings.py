@@ -1,12 +1,18 @@
 import os
 
 import pytest
+from project import REPOSITORY
 from traced import checking, replayed, simulate, traced
 
+from iccoder_agent.design.constant_faults import only_value, oversized_literals, shared_codes
+from iccoder_agent.design.gather import gather
+from iccoder_agent.design.index import Index
+from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.replay.events import Events
 from iccoder_agent.trace.ranking import localise
 from iccoder_agent.trace.ranking.findings import find_faults
 from iccoder_agent.trace.ranking.slicing import Slicer
+from iccoder_agent.trace.story import tell
 
 pytestmark = pytest.mark.icarus
 
@@ -22,10 +28,35 @@ FAULTS = {
     "a race": ("reg [7:0] t;\nalways @(posedge clk) t = a;\nalways @(posedge clk) y <= t;", {3}),
     "the sensitivity list lacks b": ("always @(a)\ny = a + b;", {2}),
     "from inputs that are all known": ("wire [7:0] w =\n a / (b & 1);\nalways @* y = w;", {2}),
-}
-SOUND = """reg [7:0] r, t; wire [3:0] low = a[3:0];
+    "overflow": ("reg [3:0] s;\nalways @* s = a[3:0] + b[3:0];\nalways @* y = s;", {2}),
+    "4'd16 does not fit its size, so it is 0": ("always @*\nif (a[3:0] == (4'd16)) y = 0;\nelse y = b;", {3}),
+    "2'b1_01 does not fit": ("localparam P = 2'b1_01;\nlocalparam Q = P + 1;\nalways @* y = a + Q;", {2}),
+    "4'h1f does not fit": ("`define TOP 4'h1f\nalways @* y = a & `TOP;", {2}),
+    "done is never given any value but 0": (
+        "reg done; always @(posedge clk) if (rst) done <= 0;\nelse if (a[0]) done <= 1'b0;\nalways @* y = b + done;", {3},
+    ),
+    "has the same code as": (
+        "localparam IDLE = 0;\nlocalparam [1:0] RUN = 1, STOP = 2;\nlocalparam END = 4;\nreg [1:0] s, next;\n"
+        "always @* next = s == IDLE ? RUN : s == RUN ? STOP : s == END ? IDLE : a[0] ? END : s;\n"
+        "always @(posedge clk) s <= rst ? IDLE : next; always @* y = s + a;", {2, 4},
+    ),
+    "this label has the same code as the label on line": ("always @* case (a[1:0])\n1: y = a;\n2: y = b;\n1: y = 0;\ndefault: y = 1; endcase", {3, 5}),
+}  # fmt: skip
+SOUND = ["""reg [7:0] r, t; wire [3:0] low = a[3:0];
 always @(posedge clk or posedge rst) if (rst) r <= 0; else begin t = r + 1; r <= t; end
-always @(r or low or b) begin y = b; if (low[0]) y = r; end"""
+always @(r or low or b) begin y = b; if (low[0]) y = r; end""",
+    # Modular sums.
+    "reg [3:0] s, t; always @* begin s = a[3:0] + b[3:0]; t = s + a[7:4]; y = {s, t}; end",
+    # Leading zeros, wildcards and a negative number are no excess.
+    "always @* y = a + 4'h0f + (b === 5'hxx) + 4'sd8 + -4'd1;",
+    # A flag that is set once, and a feature that a parameter turns off.
+    """parameter ON = 0; reg seen = 0, f; always @(posedge clk) begin if (a[0]) seen <= 1; f <= rst ? 0 : ON; end
+    always @* y = b + seen + f;""",
+    # One state with two names, and a counter's two equal bounds.
+    """localparam IDLE = 0, RESET = IDLE, RUN = 1, LOW = 0, START = 0; reg s; reg [3:0] n;
+    always @(posedge clk) begin s <= rst ? RESET : s == IDLE ? RUN : IDLE; n <= rst ? START : n == LOW ? 9 : a[0] ? LOW : n - 1; end
+    always @* y = s + n + a;""",
+]  # fmt: skip
 
 
 def findings(project, body):
@@ -43,8 +74,24 @@ def test_each_structural_fault_is_found_on_its_line(project, words):
     assert {finding.span.line for finding in findings(project, body) if words in finding.text} == lines
 
 
-def test_a_sound_design_has_no_findings(project):
-    assert [finding.text for finding in findings(project, SOUND)] == []
+@pytest.mark.parametrize("body", SOUND)
+def test_a_sound_design_has_no_findings(project, body):
+    assert [finding.text for finding in findings(project, body)] == []
+
+
+@pytest.mark.parametrize("listing", sorted(REPOSITORY.glob("fixtures/*/*/bugs.json")), ids=lambda it: it.parent.name)
+def test_the_correct_fixtures_have_no_faulty_constants(project, listing):
+    project.copy(listing.parent)
+    model = build_model(gather(Index(project.workspace()), "rtl", None, []))
+    assert len(model.sites) > 20
+    assert oversized_literals(model, model.sites) == {}
+    assert list(shared_codes(model, model.sites)) == []
+    assert [signal.name for signal in model.signals if only_value(model, signal) is not None] == []
+
+
+def test_values_keep_their_leading_zeros(project):
+    log = simulate(project, "always @(posedge clk) y <= 8'h0f;", check=checking("8'hf0"))
+    assert "y was 8'h0f, expected 8'hf0" in tell(traced(project, log))
 
 
 def test_an_x_is_traced_to_the_branch_that_lacks_its_reset(project):

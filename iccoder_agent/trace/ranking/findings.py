@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from iccoder_agent.design.codegen import assigned_source, function
+from iccoder_agent.design.constant_faults import only_value, oversized_literals, shared_codes
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Signal, Span, is_op
 from iccoder_agent.design.logic import known_ones, unknown_mask
 from iccoder_agent.design.model import Model, Site
@@ -22,13 +23,13 @@ from iccoder_agent.trace.ranking.slicing import Cause, Slice
 
 # The suspiciousness of each fault: the more often sound designs do the same on purpose, the lower.
 _DRIVERS_CLASH, _DRIVERS_AGREE = 0.65, 0.3
-_UNDRIVEN = 0.6
+_UNDRIVEN = _OVERSIZED_LITERAL = _SHARED_CODE = 0.6
 _NO_RESET, _MEMORY_WITH_NO_RESET = 0.55, 0.3
 _TOO_NARROW = 0.55
 _X_FROM_KNOWN_INPUTS = _RACE = _INCOMPLETE_SENSITIVITY = 0.5
 _LATCH = 0.45
 _TRUNCATING_DECLARATION, _TRUNCATING_ASSIGNMENT = 0.45, 0.35  # The repair is more often a wider declaration.
-_TWO_BLOCKS = 0.35
+_TWO_BLOCKS = _ONE_VALUE = 0.35
 _OVERFLOW = 0.25
 
 
@@ -46,9 +47,10 @@ class Finding:
 
 def find_faults(replay: Replay, found: Slice, failing: list[Signal], fails_with_x: bool) -> list[Finding]:
     model = replay.machine.model
-    widths = [*_narrow_declarations(model, failing), *_truncations(model, found)]
+    cone = static_cone(model, failing)
+    widths = [*_narrow_declarations(cone), *_truncations(model, found)]
     unknowns = _unknowns(replay, found) if fails_with_x else ()
-    return [*widths, *unknowns, *_drivers(model, found), *_timing(model, found)]
+    return [*widths, *unknowns, *_drivers(model, found), *_timing(model, found), *_constants(model, cone, found)]
 
 
 def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
@@ -64,7 +66,11 @@ def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
             yield Finding(site.span, _TRUNCATING_ASSIGNMENT, text, cause)
             if signal.declared and isinstance(target, Ref):
                 yield Finding(signal.declared, _TRUNCATING_DECLARATION, text, cause, signal, widest)
-        elif signal.declared and (cause := next((it for it in causes[:40] if _overflows(site, it)), None)):
+        elif (
+            signal.declared
+            and (cause := next((it for it in causes[:40] if _overflows(site, it)), None))
+            and _carry_is_wanted(model, signal)
+        ):
             yield Finding(
                 signal.declared,
                 _OVERFLOW,
@@ -74,9 +80,9 @@ def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
             )
 
 
-def _narrow_declarations(model: Model, failing: list[Signal]) -> Iterator[Finding]:
+def _narrow_declarations(cone: list[Site]) -> Iterator[Finding]:
     """From the static cone: the bits that are missing are in no slice."""
-    for signal, (width, need) in too_narrow(static_cone(model, failing)).items():
+    for signal, (width, need) in too_narrow(cone).items():
         if signal.declared and not signal.in_bench:
             yield Finding(
                 signal.declared, _TOO_NARROW, f"{signal.leaf} has {signal.width} bits, but {need}", None, signal, width
@@ -116,6 +122,50 @@ def _overflows(site: Site, cause: Cause) -> bool:
         0,
         (1 << (target.width + 2 + value.signed)) - 1,
     )
+
+
+def _carry_is_wanted(model: Model, signal: Signal) -> bool:
+    """Not so in modular arithmetic, where nothing that reads the result could use a higher bit."""
+    holders = [signal]
+    for holder in holders:
+        for site in model.readers.get(holder, ()):
+            if site.value is None or (site.process.in_bench and site.kind != "port"):
+                continue
+            by_size = (node for node in site.value.walk() if is_op(node, "<", "<=", ">", ">=", "/", ">>", ">>>"))
+            if any(_carries(side, holder) for node in by_size for side in node.operands):
+                return True
+            if site.target and _carries(site.value, holder):
+                if site.target.width > holder.width:
+                    return True
+                if isinstance(site.target, Ref) and site.target.width == holder.width:
+                    holders += [site.target.signal] if site.target.signal not in holders else []
+    return False
+
+
+def _carries(node: Expr, signal: Signal) -> bool:
+    return any(isinstance(part, Ref) and part.signal is signal for part in _carried(node))
+
+
+def _constants(model: Model, cone: list[Site], found: Slice) -> Iterator[Finding]:
+    """From the static cone, where a wrong constant may have kept its own line from running."""
+    for span, literal in oversized_literals(model, cone).items():
+        yield Finding(span, _OVERSIZED_LITERAL, f"{literal.oversized} does not fit its size, so it is {literal.bits}")
+    for pair in shared_codes(model, cone):
+        for one, other in (pair, pair[::-1]):
+            if (here := one.declared or one.span) and (there := other.declared or other.span):
+                name = other.name or f"the label on line {there.line}"
+                yield Finding(here, _SHARED_CODE, f"{one.name or 'this label'} has the same code as {name}")
+    for signal in dict.fromkeys(it for site in found.causes for it in site.writes):
+        if (value := only_value(model, signal)) is not None:
+            sites = model.drivers[signal]
+            updates = [it for it in sites if it.process.kind != "initial" and not _is_in_reset(it)]
+            for site in updates or sites:
+                text = f"{signal.leaf} is never given any value but {show(value, signal.width)}"
+                yield Finding(site.span, _ONE_VALUE, text, next(iter(found.causes.get(site, ())), None))
+
+
+def _is_in_reset(site: Site) -> bool:
+    return any(branch.holds(site) for branch in reset_branches(site.process))
 
 
 def _unknowns(replay: Replay, found: Slice) -> Iterator[Finding]:
