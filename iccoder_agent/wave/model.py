@@ -91,5 +91,6 @@ def concatenate(words: Sequence[tuple[Variable, Changes]]) -> list[tuple[int, Va
 def show_bits(value: Value, width: int) -> str:
     """Short, in Verilog's own notation."""
     if isinstance(value, int):
-        return str(value) if width == 1 else f"{width}'d{value}" if value < 10 else f"{width}'h{value:x}"
+        digits = f"{value:0{(width + 3) // 4}x}"  # All of them, or 0fffffff is misread as ffffffff.
+        return str(value) if width == 1 else f"{width}'d{value}" if value < 10 else f"{width}'h{digits}"
     return str(value)[0] if len(set(str(value))) == 1 else f"{width}'b{value}"
