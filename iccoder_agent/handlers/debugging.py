@@ -42,7 +42,7 @@ def _debug(context: Context, arguments: CaseArguments) -> ToolResult:
             result = simulation_result(workspace, case, run, folder, [dump] if dump else [], found.notes)
             return replace(result, structured={**(result.structured or {}), **debugged_json(found)}, findings=found)
         context.progress(0, "tracing")
-        given = workspace, case.sources, dump, run.log.failures
+        given = workspace, case.sources, dump, run.log.failures, run.verdict == "timeout", run.diagnostics
         trace = partial(context.worker.call, tracer.trace_run, *given, cancel=context.cancel)
         if seconds:
             budget = Budget(seconds, time.monotonic() + seconds, (context.cancel, context.wrap_up), context.progress)

@@ -81,4 +81,5 @@ def _trace(workspace: Workspace, worker: Worker, group: Group, job: Job, folder:
     case = case.as_run_by(run.simulator)
     dump = run.dump.relative_to(workspace.root).as_posix()
     group.debugged = Debugged(test.verdict, test.first_error, case, run.simulator, dump)
-    group.debugged.trace = worker.call(tracer.trace_run, workspace, case.sources, dump, run.log.failures, cancel=cancel)
+    given = workspace, case.sources, dump, run.log.failures, run.verdict == "timeout", run.diagnostics
+    group.debugged.trace = worker.call(tracer.trace_run, *given, cancel=cancel)

@@ -7,13 +7,16 @@ from dataclasses import replace
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.replay.recording import Recording
+from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.sim.report import log_within
+from iccoder_agent.trace.cone_warnings import add_warnings
 from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
 from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
 from iccoder_agent.trace.result import Trace
+from iccoder_agent.trace.stopped_time import name_the_loop, open_stopped_dump
 from iccoder_agent.wave.dump import Dump, open_dump
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
@@ -33,9 +36,20 @@ def trace_dump(workspace: Workspace, rtl: str, dump_path: str, log: str, depth: 
     return trace
 
 
-def trace_run(workspace: Workspace, sources: Sources, dump_path: str, failures: Sequence[Failure]) -> Trace:
+def trace_run(
+    workspace: Workspace,
+    sources: Sources,
+    dump_path: str,
+    failures: Sequence[Failure],
+    timed_out: bool = False,
+    diagnostics: Sequence[Diagnostic] = (),
+) -> Trace:
     """For a run of ours, whose sources are known exactly."""
-    return _trace(workspace, sources, open_dump(workspace, dump_path), failures, 2)
+    dump = (open_stopped_dump if timed_out else open_dump)(workspace, dump_path)
+    trace, design = _trace(workspace, sources, dump, failures, 2), load_design(workspace, sources, dump)
+    name_the_loop(trace, design, dump, failures, timed_out)
+    add_warnings(trace, design, diagnostics)
+    return trace
 
 
 def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequence[Failure], depth: int) -> Trace:
