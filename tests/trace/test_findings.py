@@ -138,3 +138,11 @@ def test_a_crash_in_the_replay_leaves_the_static_ranking(project, monkeypatch):
     trace = traced(project, log)
     assert [suspect.line for suspect in trace.suspects] == [3, 2]
     assert "The replay failed (KeyError: 'slot'), so the lines are ordered by static distance" in trace.notes[-1]
+
+
+def test_a_missing_memory_file_blames_no_line(project):
+    body = 'reg [7:0] m [0:3]; initial $readmemh("gone.hex", m);\nalways @* y = m[a[1:0]] + 1;'
+    simulate(project, body, check=checking("a"))
+    found = project.json("debug", "dut.sv", "tb.sv")
+    assert (found["verdict"], found["suspects"]) == ("fail", [])
+    assert "gone.hex" in found["reason"]
