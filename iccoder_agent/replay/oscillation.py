@@ -52,7 +52,7 @@ def find_oscillation(recording: Recording, time: int) -> Oscillation | None:
     clocks = clock_inputs(machine)
     due = {clock: start[clock.slot] ^ 1 for clock in clocks if _is_due(recording, clock, time)}
     others = [it for it in machine.inputs if it not in due and not it.dimensions]
-    is_idle = _is_idle(recording, due, [it for it in others if it not in clocks], time)
+    is_idle = _is_idle(recording, clocks, [it for it in others if it not in clocks], time)
     with machine.edited(watch.functions, {}):
         for guessed in _guesses([] if is_idle else others, start):
             changes = [(signal.slot, value) for signal, value in (due | guessed).items()]
@@ -136,12 +136,12 @@ def _is_due(recording: Recording, clock: Signal, time: int) -> bool:
     return len(times) >= 3 and time - times[-1] == times[-2] - times[-3]
 
 
-def _is_idle(recording: Recording, clocks: Change, others: list[Signal], time: int) -> bool:
+def _is_idle(recording: Recording, clocks: list[Signal], others: list[Signal], time: int) -> bool:
     dump, dumped = recording.dump, recording.dumped
     changed = (dump.around(dumped[it], time).times[-1:] for it in others if it in dumped)
     since = max((last for times in changed for last in times), default=0)
-    beats = (dump.around(dumped[clock], time).times for clock in clocks)
-    return any(time - since > _IDLE_EDGES * (times[-1] - times[-2]) for times in beats)
+    beats = (dump.around(dumped[clock], time).times for clock in clocks if clock in dumped)
+    return any(time - since > _IDLE_EDGES * (times[-1] - times[-2]) for times in beats if len(times) > 1)
 
 
 def _guesses(inputs: list[Signal], state: State) -> Iterator[Change]:

@@ -28,7 +28,7 @@ endmodule
 STIMULUS = '#42 go = 1; #20 n = 9; #20 $display("PASS"); $finish;'
 DEBUG = ("debug", "dut.v", "tb.v", "--timeout", "0.5")
 COUNTER = "always @(posedge clk) y <= y + go;"
-LATENT = "wire a = go & ~b;\nwire b = a;\nalways @(posedge clk) y <= y + a;"
+LATENT = "wire b; wire a = go & ~b;\nassign b = a;\nalways @(posedge clk) y <= y + a;"
 # The design from line 2, when time stops, the loop's lines and signals, and whether its start is a guess.
 LOOPS = {
     "wires": (LATENT, 42, {2, 3}, {"a", "b"}, True),
@@ -67,7 +67,7 @@ def test_the_loop_is_named(project, name):
 def test_the_story_gives_the_time_and_owns_to_its_guess(project):
     debugged(project, LATENT)
     text = project.run(*DEBUG).stdout
-    assert "Time stopped at 42ns, in a zero-delay loop through tb.u.a, tb.u.b." in text
+    assert "Time stopped at 42ns, in a zero-delay loop through tb.u.b, tb.u.a." in text
     assert "the loop starts if go becomes 1" in text and "Failure at" not in text
 
 
@@ -86,6 +86,14 @@ def test_a_loop_that_verilator_gives_up_on(project):
     found = project.json("debug", "dut.v", "tb.v", "--simulator", "verilator")
     assert [it["line"] for it in found["suspects"]] == [2, 3]
     assert found["suspects"][0]["reason"].startswith("time stopped after 40ns")
+
+
+@pytest.mark.verilator
+def test_a_loop_that_never_began_is_not_blamed_on_verilator(project):
+    project.write("dut.v", DESIGN.format(LATENT))
+    project.write("tb.v", BENCH.format("while (y != 3) @(posedge clk);"))
+    found = project.json(*DEBUG[:3], "--simulator", "verilator", "--timeout", "1")
+    assert (found["verdict"], found["loop"]) == ("timeout", None)
 
 
 def test_a_failure_before_the_loop_is_traced_too(project):
