@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from pyslang import ast
 
+from iccoder_agent.design.delays import Delay, absorb_delays
 from iccoder_agent.design.expressions import (
     Const,
     Expr,
@@ -37,24 +38,27 @@ from iccoder_agent.design.model import (
     SiteKind,
 )
 from iccoder_agent.design.scan import mask
-from iccoder_agent.design.slang_expressions import ExpressionLowering, case_subject
+from iccoder_agent.design.slang_expressions import ExpressionLowering
 from iccoder_agent.design.slang_parse import Parsed
 
 _CASES = {"Normal": "case", "WildcardJustZ": "casez", "WildcardXOrZ": "casex"}
 _REPORTS = re.compile(r"\$(?:display[bho]?|write[bho]?|strobe|fdisplay|fwrite|error|fatal|warning|info|stop)")
 _CHECKS = re.compile(rf"{_REPORTS.pattern}|\$finish")
+_WAITS = "it waits in the middle"
 _MOST_SITES = 20_000
 _DEEPEST_CALL = 8
 
 
-class SignalOf(Protocol):
-    def __call__(self, symbol: Any, fresh: bool = False) -> Signal | None: ...
+class Variables(Protocol):
+    def signal_of(self, symbol: Any, fresh: bool = False) -> Signal | None: ...
+
+    def initialise_once(self, symbol: Any, before: Process) -> Signal | None: ...
 
 
 class ProcessLowering:
-    def __init__(self, parsed: Parsed, model: Model, process: Process, scope: Scope, signal_of: SignalOf) -> None:
+    def __init__(self, parsed: Parsed, model: Model, process: Process, scope: Scope, variables: Variables) -> None:
         self._parsed, self._model, self._process, self._scope = parsed, model, process, scope
-        self._signal_of = signal_of
+        self._signal_of, self._initialise_once = variables.signal_of, variables.initialise_once
         self.expression = ExpressionLowering(parsed, self._value_of, self._inline)
         self._body: Body = process.body
         self._guards: tuple[tuple[Site, bool], ...] = ()
@@ -63,6 +67,8 @@ class ProcessLowering:
         self._result: Signal | None = None
         self._labels = itertools.count()
         self._epoch = 0
+        self._ways_out = 0  # How many statements so far could end a loop, or are not understood.
+        self._delays: list[Delay] = []
         self._checks: list[tuple[Site, bool]] = []  # The innermost guard of each report in the design.
 
     def add(self, kind: SiteKind, span: Span | None, value: Expr | None, target: Expr | None = None) -> Site:
@@ -84,8 +90,10 @@ class ProcessLowering:
             self.add("gap", owner or span, None).insert_at = span
         self.statement(node)
 
-    def mark_checks(self) -> None:
+    def finish(self) -> None:
         """Call it once the whole process is lowered."""
+        if not absorb_delays(self._process, self._delays):
+            self.give_up(_WAITS)
         for guard in dict.fromkeys(self._checks):
             test, outcome = guard
             is_default = not outcome and test.value and is_op(test.value, *_CASES.values())  # No label can silence it.
@@ -94,6 +102,7 @@ class ProcessLowering:
                 test.guards_a_check = True
 
     def give_up(self, reason: str) -> None:
+        self._ways_out += 1
         self._process.problem = self._process.problem or reason
 
     def _site(self, kind: SiteKind, span: Span | None, value: Expr | None, target: Expr | None = None) -> Site:
@@ -105,8 +114,8 @@ class ProcessLowering:
         process.sites.append(site)
         if kind != "report":
             for node in itertools.chain.from_iterable(expr.walk() for expr in (value, target) if expr):
-                if isinstance(node, Opaque):
-                    self.give_up(f"it uses {node.what}")
+                if isinstance(node, Opaque):  # A value that we cannot know, but no way out of a loop.
+                    process.problem = process.problem or f"it uses {node.what}"
         return site
 
     @contextmanager
@@ -144,6 +153,10 @@ class ProcessLowering:
 
     def _VariableDeclaration(self, node: Any) -> None:
         symbol = node.symbol
+        if symbol.initializer and symbol.lifetime == ast.VariableLifetime.Static:
+            if (static := self._initialise_once(symbol, self._process)) and self._frames:
+                static.temporary = not self._process.in_bench
+            return
         if self._frames and not self._process.in_bench:
             self._frames[-1][symbol] = self._signal_of(symbol, fresh=True)
         if symbol.initializer and isinstance(signal := self._value_of(symbol), Signal):
@@ -155,7 +168,9 @@ class ProcessLowering:
 
     def _effect(self, node: Any, span: Span | None) -> None:
         kind = node.kind.name
+        self._ways_out += kind == "Call" and node.subroutineName in ("$finish", "$stop", "$fatal")
         if kind == "Assignment":
+            self._ways_out += bool(node.timingControl) and not node.isNonBlocking
             target = self.expression.left_side = self.expression(node.left)
             self.add("assign", span, self.expression(node.right), target).blocking = not node.isNonBlocking
         elif kind == "UnaryOp" and "crement" in node.op.name:
@@ -224,12 +239,13 @@ class ProcessLowering:
     def _Case(self, node: Any) -> None:
         subject, branch = self.expression(node.expr), Branch([], [])
         passed: list[tuple[Site, bool]] = []
+        common = (node.expr.type.bitWidth, node.expr.type.isSigned) if node.expr.type.isIntegral else (0, True)
         for item in node.items:
             if node.condition.name == "Inside":
-                matches = self.expression.membership(subject, list(item.expressions), None)
+                matches = self.expression.membership(subject, list(item.expressions), None, common)
             else:
-                labels = list(map(self.expression, item.expressions))
-                matches = operation(_CASES[node.condition.name], case_subject(subject, labels, node.expr.type), *labels)
+                labels = map(self.expression, item.expressions)
+                matches = operation(_CASES[node.condition.name], subject, *labels, common=common)
             with self._nested(*passed):
                 test = self._site("test", self.expression.span(item.expressions[0]), matches)
             with self._nested(*passed, (test, True)) as body:
@@ -241,22 +257,31 @@ class ProcessLowering:
         self._body.append(branch)
 
     def _loop(
-        self, condition: Callable[[], Expr] | None, body: Callable[[], None], advance: Callable[[], None] | None = None
+        self,
+        node: Any,
+        condition: Callable[[], Expr] | None,
+        body: Callable[[], None],
+        advance: Callable[[], None] | None = None,
     ) -> None:
+        process, test = self._process, None
+        first, ways_out = len(process.sites), self._epoch + self._ways_out
         with self._leavable("break") as label:
             with self._nested() as turn:
-                guards: list[tuple[Site, bool]] = []
                 if condition:
                     value = condition()
-                    guards = [(self._site("test", value.span, value), True)]
-                    turn.append(Branch([(guards[0][0], [])], [Exit(label)]))
-                with self._nested(*guards) as inside:
+                    test = self._site("test", value.span, value)
+                    turn.append(Branch([(test, [])], [Exit(label)]))
+                with self._nested(*([(test, True)] if test else [])) as inside:
                     with self._leavable("continue"):
                         body()
                     if advance:
                         advance()
                 turn += inside
-            self._body.append(Loop(turn))
+            if node.kind == ast.StatementKind.DoWhileLoop:
+                test = process.sites[-1]
+            span, may_leave = self.expression.span(node), self._epoch + self._ways_out > ways_out
+            process.loops.append(Loop(turn, span or process.span, test, process.sites[first:], may_leave))
+            self._body.append(process.loops[-1])
 
     def _ForLoop(self, node: Any) -> None:
         for initializer in node.initializers:
@@ -269,18 +294,18 @@ class ProcessLowering:
                     counter.temporary = True
 
         self._loop(
-            node.stopExpr and (lambda: self.expression(node.stopExpr)), lambda: self.statement(node.body), advance
+            node, node.stopExpr and (lambda: self.expression(node.stopExpr)), lambda: self.statement(node.body), advance
         )
 
     def _WhileLoop(self, node: Any) -> None:
-        self._loop(lambda: self.expression(node.cond), lambda: self.statement(node.body))
+        self._loop(node, lambda: self.expression(node.cond), lambda: self.statement(node.body))
 
     def _DoWhileLoop(self, node: Any) -> None:
         def stop_or_go_on() -> None:
             value = self.expression(node.cond)
             self._body.append(Branch([(self._site("test", value.span, value), [])], [Exit(self._exits["break"])]))
 
-        self._loop(None, lambda: self.statement(node.body), stop_or_go_on)
+        self._loop(node, None, lambda: self.statement(node.body), stop_or_go_on)
 
     def _ForeachLoop(self, node: Any, depth: int = 0) -> None:
         dimensions = [dimension for dimension in node.loopDims if dimension.loopVar]
@@ -298,13 +323,14 @@ class ProcessLowering:
             self.add("argument", span, operation("+", index, number(step)), index)
 
         return self._loop(
+            node,
             lambda: operation("!=", index, number(bounds.right + step)),
             lambda: self._ForeachLoop(node, depth + 1),
             advance,
         )
 
     def _ForeverLoop(self, node: Any) -> None:
-        self._loop(None, lambda: self.statement(node.body))
+        self._loop(node, None, lambda: self.statement(node.body))
 
     def _RepeatLoop(self, node: Any) -> None:
         signals, span = self._model.signals, self.expression.span(node.count)
@@ -319,10 +345,16 @@ class ProcessLowering:
         def advance() -> None:
             self.add("argument", span, operation("-", left, number(1)), left)
 
-        self._loop(lambda: operation(">", left, number(0)), lambda: self.statement(node.body), advance)
+        self._loop(node, lambda: operation(">", left, number(0)), lambda: self.statement(node.body), advance)
 
     def _Timed(self, node: Any) -> None:
-        timing = node.timing
+        timing, process = node.timing, self._process
+        is_brief = timing.kind.name == "Delay" and process.timing and not process.in_bench
+        if is_brief and "break" not in self._exits and (length := self.expression.real(timing.expr)) is not None:
+            self._delays.append(Delay(length, len(process.sites), self._guards))
+            self._epoch += 1
+            self.statement(node.stmt)
+            return
         events = list(timing.events) if timing.kind.name == "EventList" else [timing]
         self._wait([event.expr for event in events if event.kind.name == "SignalEvent"], node)
 
@@ -330,13 +362,14 @@ class ProcessLowering:
         self._wait([node.cond], node)
 
     def _wait(self, awaited: list[Any], node: Any) -> None:
-        self.give_up("it waits in the middle")
+        self.give_up(_WAITS)
         for expression in awaited:
             self.add("wait", self.expression.span(expression), self.expression(expression))
         self._epoch += 1
         self.statement(node.stmt)
 
     def _leave(self, key: Any) -> None:
+        self._ways_out += not (isinstance(key, str) and key == "continue")  # A symbol refuses `==` with text.
         if key in self._exits:
             self._body.append(Exit(self._exits[key]))
         else:

@@ -42,7 +42,7 @@ def replay(recording: Recording, sources: Sources, mismatches: Sequence[Mismatch
     start, end = _window(machine, recording, mismatches)
     stimulus = read_stimulus(machine, recording, start, end)
     notes: list[str] = []
-    initial = _initial_state(machine, recording, start, notes)
+    initial = state_before(machine, recording, start, notes)
     checker = DumpCheck(machine, recording, stimulus, end, _longest_delay(sources, recording))
     clocks = {signal.slot for signal in clock_inputs(machine)}
     blocking = {signal.slot for signal in machine.inputs if _is_set_by_blocking(recording, signal)}
@@ -94,7 +94,7 @@ def _window(machine: Machine, recording: Recording, mismatches: Sequence[Mismatc
     return start, max([last, *times[bisect_right(times, last) :][: min(steps // 2, _AFTERMATH) if horizon else SLACK]])
 
 
-def _initial_state(machine: Machine, recording: Recording, start: int, notes: list[str]) -> State:
+def state_before(machine: Machine, recording: Recording, start: int, notes: list[str]) -> State:
     state = machine.blank_state()
     with suppress(Unsettled):
         machine.initialise(state)
@@ -153,8 +153,9 @@ def _is_set_by_blocking(recording: Recording, signal: Signal) -> bool:
 
 
 def _longest_delay(sources: Sources, recording: Recording) -> int:
-    """Of the design's `<= #1` and `assign #1`, in ticks. The replay has no delays, so it may run this far ahead."""
+    """Of the design's `<= #1`, `assign #1` and `#1;`, in ticks. The replay may run this far ahead of the dump."""
     texts = (mask(source.text) for path, source in sources.files.items() if path not in sources.bench_files)
     found = [delay for text in texts for delay in re.findall(r"(?:=|\bassign)\s*#\s*\(?\s*(\d{1,6}(?:\.\d+)?)?", text)]
+    found += (str(process.delay) for process in recording.model.processes if process.delay)
     longest = max((Fraction(delay or 1) for delay in found), default=0)
     return int(2 * longest * Fraction(10) ** sources.timescale[0] / (recording.dump.tick or 1))
