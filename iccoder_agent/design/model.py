@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -19,7 +20,7 @@ class Scope:
     path: str
     in_bench: bool
     signals: dict[str, Signal] = field(default_factory=dict)
-    constants: dict[str, Const] = field(default_factory=dict)
+    constants: MutableMapping[str, Const] = field(default_factory=dict)
 
 
 @dataclass(eq=False)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import reduce
+from collections import ChainMap
 from typing import Any
 
 from pyslang import ast
@@ -76,7 +77,7 @@ class _Walker:
             elif kind in ("InstanceArray", "GenerateBlockArray"):
                 self._declare_members(member.elements if kind == "InstanceArray" else member.entries, scope)
             elif kind == "GenerateBlock" and not member.isUninstantiated:
-                inner = Scope(member.hierarchicalPath, scope.in_bench, dict(scope.signals), scope.constants)
+                inner = Scope(member.hierarchicalPath, scope.in_bench, dict(scope.signals), ChainMap({}, scope.constants))
                 self._declare_members(member, inner)
             if hasattr(self, "_" + kind):
                 self._pending.append((member, scope))

@@ -1,10 +1,13 @@
 """The values that the parts of the fix search pass to each other."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.trace.result import Link, RankedMutant, Suspect
 
 
@@ -21,6 +24,11 @@ class Candidate:
 
     sources: Sources
     leads: tuple[RankedMutant, ...] = ()
+
+    @classmethod
+    def of(cls, sources: Sources, mutants: Iterable[Mutant]) -> "Candidate":
+        """For edits that no replay has judged."""
+        return reduce(cls.plus, (RankedMutant(mutant, 0, 0) for mutant in mutants), cls(sources))
 
     def plus(self, lead: RankedMutant) -> "Candidate":
         return Candidate(lead.mutant.applied(self.sources), (*self.leads, lead))

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.repair.validation import Validated
 
-_CLEAR_LEAD = 2.5  # A score this many times another's decides between them.
+_CLEAR_LEAD = 4  # A score this many times another's decides between them.
 _WEAK_TEST_LINES = 6
 _MOST_NAMED = 3
 
 
-def doubt_about(fix: Validated, rivals: Sequence[tuple[Place, float]]) -> str:
+def ambiguity_of(fix: Validated, rivals: Sequence[tuple[Place, float]]) -> str:
     """Why it is ambiguous, or nothing. `rivals` is every passing edit, by its place and score."""
     own = fix.candidate.places()
     others = sorted((rival for rival in rivals if rival[0] not in own), key=lambda rival: -rival[1])
@@ -25,7 +25,5 @@ def doubt_about(fix: Validated, rivals: Sequence[tuple[Place, float]]) -> str:
             if others[0][1] <= fix.score * _CLEAR_LEAD
             else f"an edit at {named} is likelier"
         )
-    passed, tried = fix.other_seeds
-    if 2 * passed < tried:
-        return f"it passes with only {passed} of {tried} other random seeds on which the original fails"
-    return ""
+    failed, tried = fix.other_seeds
+    return f"the test fails with {failed} of {tried} other random seeds" if failed else ""

@@ -39,8 +39,8 @@ class Runner:
         case = replace(self.case, sources=sources, timeout=self._timeout)
         return self._run(case, BuildOptions(timeout=self._timeout, runs_once=True), until_failure=self._is_timed)
 
-    def patient(self, case: TestCase) -> RunResult:
-        return self._run(case, BuildOptions(runs_once=True), until_failure=True)
+    def patient(self, sources: Sources) -> RunResult:
+        return self._run(replace(self.case, sources=sources), BuildOptions(runs_once=True), until_failure=True)
 
     def dumped(self, sources: Sources) -> RunResult:
         return self._run(

@@ -162,7 +162,7 @@ class Search:
             self.simulations += 1
             # The first failure can come long before the end, so a promising edit that outlasts it may be passing.
             if result.verdict == "timeout" and candidate.leads[-1].quality > 0.8 and self._runner.ended_early:
-                result = self._runner.patient(self._runner.case.with_texts(candidate.texts))
+                result = self._runner.patient(candidate.sources)
             node.attempts.append(
                 Attempt(candidate, result.verdict, self._runner.progress(result) / before if before else 0)
             )

@@ -8,6 +8,9 @@ from iccoder_agent.wave.model import Changes
 from iccoder_agent.workspace.paths import Workspace
 
 _BUSY = 6  # Changes that make a signal's falling silent remarkable.
+_AT_RESET = 2  # From X to its first value.
+_CONTROL_BITS = 4
+_LEAST_STILLED, _STILLED_SHARE = 8, 0.08
 
 
 def how_it_silences(
@@ -38,7 +41,20 @@ def how_it_silences(
             and len({value for value in new.values if isinstance(value, int)}) <= 1
         ):
             return f"it stops {name} from ever changing, so the checks behind it never run"
-    return None
+    return _part_switched_off(before, after)
+
+
+def _part_switched_off(before: Dump, after: Dump) -> str | None:
+    """A fix may still an error flag or two, but not a whole channel."""
+    narrow = (name for name, it in before.variables.items() if it.width <= _CONTROL_BITS and name.count(".") > 1)
+    names = [name for name in narrow if name in after.variables]
+    before.load(names)
+    after.load(names)
+    busy = [name for name in names if before.count(name) > _BUSY]
+    stilled = [name for name in busy if after.count(name) <= _AT_RESET]
+    if len(stilled) < max(_LEAST_STILLED, _STILLED_SHARE * len(busy)):
+        return None
+    return f"it switches off part of the design: {len(stilled)} signals stop changing, such as {stilled[0]}"
 
 
 def _unknown_share(changes: Changes, dump: Dump) -> float:

@@ -62,7 +62,7 @@ class Bisection:
         return [*first, *self._fewest(second, [*also, *first])]
 
     def _passes_without(self, changes: list[Change]) -> bool:
-        verdict = self._runner.patient(self._runner.case.with_texts(self.undone(changes).texts)).verdict
+        verdict = self._runner.patient(self.undone(changes).sources).verdict
         self.simulations, self.verdict_then = self.simulations + 1, self.verdict_then or verdict
         if verdict == "pass":
             self.culprits = min(changes, self.culprits or changes, key=len)

@@ -34,7 +34,7 @@ class Validated:
     also_passes: tuple[str, ...]
     still_fails: tuple[str, ...]
     score: float = 0.0  # How likely it is to be what was meant. Only those of one search compare.
-    other_seeds: tuple[int, int] = (0, 0)  # How many it passes, of how many that the original fails.
+    other_seeds: tuple[int, int] = (0, 0)  # How many it fails, of how many.
 
 
 class Validator:

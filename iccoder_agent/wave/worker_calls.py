@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 from iccoder_agent.process.worker import module_in_worker
 
-__all__ = ["excerpts", "gtkw", "summary"]
+__all__ = ["difference", "excerpts", "gtkw", "summary"]
 
 if TYPE_CHECKING:
     from iccoder_agent.wave import excerpt as excerpts
-    from iccoder_agent.wave import gtkw, summary
+    from iccoder_agent.wave import difference, gtkw, summary
 else:
+    difference = module_in_worker("iccoder_agent.wave.difference")
     gtkw = module_in_worker("iccoder_agent.wave.gtkw")
     excerpts = module_in_worker("iccoder_agent.wave.excerpt")
     summary = module_in_worker("iccoder_agent.wave.summary")

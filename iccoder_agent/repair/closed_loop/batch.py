@@ -114,14 +114,16 @@ class Batch:
         selectors = [selector for number in numbers for selector, _ in self._schemata.settings[number]]
         return len(selectors) == len(set(selectors))
 
-    def run(self, trials: Sequence[Trial], cpu_seconds: float, failing_lines: Sequence[str]) -> list[TrialResult]:
-        """Each trial may take `cpu_seconds`, and stops at a line like one of `failing_lines`."""
+    def run(
+        self, trials: Sequence[Trial], cpu_seconds: float, failing_lines: Sequence[str], end: int = 0
+    ) -> list[TrialResult]:
+        """Each trial may take `cpu_seconds`, and stops at a line like one of `failing_lines`, or at the time `end`."""
         if not trials:
             return []
         folder = self._folder / f"run-{next(self._runs)}"
         folder.mkdir()
         shapes = [*filter(str.strip, failing_lines), "(no such line)"]
-        lines = [f"{int(cpu_seconds * 1e6)} {len(shapes)}", *shapes]
+        lines = [f"{int(cpu_seconds * 1e6)} {end} {len(shapes)}", *shapes]
         order = sorted(range(len(trials)), key=lambda position: trials[position].start)
         for trial in map(trials.__getitem__, order):
             settings = [pair for number in trial.mutants for pair in self._schemata.settings[number]]

@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.errors import EnvironmentFault
+from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.confine import require_strong_sandbox
 from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.repair import worker_calls
 from iccoder_agent.repair.candidate import Candidate
+from iccoder_agent.repair.closed_loop.entry import Shortlist
 from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch, Pass
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.validation import Validated, Validator
@@ -26,7 +28,11 @@ from iccoder_agent.workspace.paths import Workspace
 
 _SHORTLIST_SHARE = 0.3  # Of the time left.
 _MOST_FIXES = 4
-_MOST_UNSWITCHED = 3
+# Edits that get a run of the test's own simulator: the trace's best, and those that can have no switch.
+_MOST_TRACED, _MOST_DECLARATIONS, _MOST_WIDENINGS = 1, 2, 3
+_DECLARATIONS = ("width", "parameter", "sign", "blocking", "edge", "sensitivity")
+_LIKELY_WIDENING = 0.2  # Below this worth are counters and pointers that are meant to wrap.
+_UNLISTED = 0.3  # Of its prior, what an edit that the shortlist has not rated is taken to be worth.
 
 
 def why_unavailable(workspace: Workspace, case: TestCase, baseline: RunResult) -> str:
@@ -50,32 +56,46 @@ class ClosedLoopEngine:
     ) -> None:
         self._runner, self._deadline, self._cancel, self._progress = runner, deadline, cancel, progress
         self._confirmation_seconds = 2 + 1.5 * runner.baseline.seconds
+        self._shortlist: Future[Shortlist] = Future()
         self._judged: set[int] = set()
-        self._favoured: set[object] = set()
+        self._confirmed: list[Validated] = []
+        self._direct: list[Validated] = []
         self.search = ClosedLoopSearch(runner, folder, cancel, progress)
-        self.validated: list[Validated] = []
+        self.direct_runs = 0
 
     def explore(self) -> None:
         """Needs nothing of the trace, so it can run beside it, with a worker of its own."""
-        runner, baseline = self._runner, self._runner.baseline
+        runner, baseline, found = self._runner, self._runner.baseline, Shortlist([], [])
         assert baseline.dump
         dump = baseline.dump.relative_to(runner.workspace.root).as_posix()
         seconds = _SHORTLIST_SHARE * (self._deadline - time.monotonic())
         given = runner.workspace, runner.case.sources, dump, baseline.log.failures, seconds
-        with closing(Worker(runner.workspace.limits)) as worker:
-            self.search.add(worker.call(worker_calls.shortlist.shortlist, *given, cancel=self._cancel))
-        self._promote()
+        try:
+            with closing(Worker(runner.workspace.limits)) as worker:
+                found = worker.call(worker_calls.shortlist.shortlist, *given, cancel=self._cancel)
+            self.search.add(found.entries)
+        finally:
+            self._shortlist.set_result(found)
         self.search.run(self._end_of_search)
 
     def consider(self, traced: Sequence[RankedMutant], validator: Validator) -> None:
-        """What cured the failure in the trace's replay goes first. An edit of a declaration can have no switch."""
-        curing = [lead for lead in traced if lead.quality]
-        self._favoured = {(lead.mutant.file, lead.mutant.splices) for lead in curing}
-        self._promote()
-        for lead in [lead for lead in curing if lead.mutant.operator in ("width", "parameter")][:_MOST_UNSWITCHED]:
-            candidate = Candidate(self._runner.case.sources).plus(lead)
-            if self._runner.quick(candidate.sources).verdict == "pass" and (found := validator.validate(candidate)):
-                self.validated.append(replace(found, score=lead.mutant.prior**4))
+        """What cured the failure in the trace's replay goes first. Its best is tried even if no build ends in time."""
+        curing, shortlist = [lead.mutant for lead in traced if lead.quality], self._shortlist.result()
+        favoured = {(mutant.file, mutant.splices) for mutant in curing}
+        self.search.promote(lambda entry: (entry.mutant.file, entry.mutant.splices) in favoured)
+        worths = {(it.mutant.file, it.mutant.splices): it.worth for it in shortlist.entries}
+        declarations = [mutant for mutant in curing if mutant.operator in _DECLARATIONS]
+        edits: dict[tuple[Mutant, ...], float] = {
+            (mutant,): worths.get((mutant.file, mutant.splices), _UNLISTED * mutant.prior)
+            for mutant in (*curing[:_MOST_TRACED], *declarations[:_MOST_DECLARATIONS])
+        }
+        edits |= {it.mutants: it.worth for it in shortlist.widenings[:_MOST_WIDENINGS] if it.worth >= _LIKELY_WIDENING}
+        for mutants, worth in edits.items():
+            candidate = Candidate.of(self._runner.case.sources, mutants)
+            self.direct_runs += 1
+            run = self._runner.patient if self._runner.ended_early else self._runner.quick
+            if run(candidate.sources).verdict == "pass" and (found := validator.validate(candidate)):
+                self._direct.append(replace(found, score=worth))
 
     def confirm(self, validator: Validator) -> None:
         """The best pass of each line in turn. If none holds and there is time, the search goes on."""
@@ -85,46 +105,58 @@ class ClosedLoopEngine:
                 while self._has_time() and (passes := self._next_to_confirm()):
                     list(pool.map(lambda found: self._confirm(found, validator), passes))
             trials = self.search.trials
-            if self.validated or not self._has_time():
+            if self.fixes() or not self._has_time():
                 return
             self.search.passes.clear()
             self.search.run(self._end_of_search)
             if self.search.trials == trials:
                 return
 
+    def fixes(self) -> list[Validated]:
+        """The best of each line, best first. The search's score of an edit holds, since it has tried other seeds."""
+        scores = {_edits(_in_order(it)): it.score for it in self.search.passes}
+        direct = (
+            replace(it, score=scores.get(_edits([lead.mutant for lead in it.candidate.leads]), it.score))
+            for it in self._direct
+        )
+        best: dict[Place, Validated] = {}
+        for fix in sorted([*self._confirmed, *direct], key=lambda it: -it.score):
+            best.setdefault(fix.candidate.places()[0], fix)
+        return list(best.values())
+
     def unconfirmed(self) -> list[Pass]:
         """The best of each other line that passed in Verilator, best first."""
-        confirmed = {validated.candidate.places()[0] for validated in self.validated}
+        confirmed = {validated.candidate.places()[0] for validated in self._confirmed}
         best: dict[Place, Pass] = {}
         for found in sorted(self.search.passes, key=lambda it: -it.score):
             if id(found) not in self._judged and place_of(found) not in confirmed:
                 best.setdefault(place_of(found), found)
         return list(best.values())
 
-    def _promote(self) -> None:
-        self.search.promote(lambda entry: (entry.mutant.file, entry.mutant.splices) in self._favoured)
-
     def _end_of_search(self) -> float:
         return self._deadline - self._confirmation_seconds * (1.5 if self.search.passes else 1)
 
     def _has_time(self) -> bool:
-        return time.monotonic() + (self._confirmation_seconds if self.validated else 0) < self._deadline
+        return time.monotonic() + (self._confirmation_seconds / 2 if self._confirmed else 0) < self._deadline
 
     def _next_to_confirm(self) -> list[Pass]:
-        return self.unconfirmed()[: min(usable_cores(), _MOST_FIXES - len(self.validated))]
+        return self.unconfirmed()[: min(usable_cores(), _MOST_FIXES - len(self._confirmed))]
 
     def _confirm(self, found: Pass, validator: Validator) -> None:
-        entries = sorted(found.entries, key=lambda entry: entry.mutant.splices, reverse=True)
-        candidate = Candidate(self._runner.case.sources)
-        for entry in entries:  # From the end of the file, so that each one's offsets still hold.
-            candidate = candidate.plus(RankedMutant(entry.mutant, 0, 0))
-        validated = validator.validate(candidate)
+        validated = validator.validate(Candidate.of(self._runner.case.sources, _in_order(found)))
         self._judged.add(id(found))
         if validated:
-            salts = found.salts_passed, found.salts
-            self.validated.append(replace(validated, score=found.score, other_seeds=salts))
+            self._confirmed.append(replace(validated, score=found.score, other_seeds=(found.salts_failed, found.salts)))
 
 
 def place_of(found: Pass) -> Place:
-    last = max(found.entries, key=lambda entry: entry.mutant.splices).mutant
-    return last.file, last.line
+    return _in_order(found)[0].file, _in_order(found)[0].line
+
+
+def _edits(mutants: list[Mutant]) -> object:
+    return tuple((mutant.file, mutant.splices) for mutant in mutants)
+
+
+def _in_order(found: Pass) -> list[Mutant]:
+    """From the end of the file, so that each one's offsets still hold."""
+    return sorted((entry.mutant for entry in found.entries), key=lambda mutant: mutant.splices, reverse=True)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from iccoder_agent.design.expressions import Const, Signal, indices
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.scan import mask
+from iccoder_agent.mutate.context import context_odds
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.parameters import revaluations
@@ -30,6 +31,7 @@ class Probed(NamedTuple):
     infection: Infection | None  # None if it cannot be evaluated.
     stand_ins: list[Mutant]  # What to switch on for it. Mostly it is its own.
     copies: int = 1  # Of its statement, in instances and calls. Each is compiled.
+    odds: float = 1  # On its prior, by its context.
 
 
 def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
@@ -42,7 +44,7 @@ def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float)
     for whole, parts in everywhere(found, around):
         infections = [found[part].infection for part in parts]
         infection = reduce(or_, filter(None, infections)) if all(infections) else None
-        yield Probed(whole, infection, [whole], found[parts[0]].copies)
+        yield Probed(whole, infection, [whole], found[parts[0]].copies, found[parts[0]].odds)
 
 
 def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[Mutant], Infection]]:
@@ -93,7 +95,9 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
                 continue
             infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
             infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
-            yield Probed(mutant, reduce(or_, infections) if infections else None, [mutant], len(mutator.copies(site)))
+            infection, copies = reduce(or_, infections) if infections else None, mutator.copies(site)
+            odds = context_odds(model, copies, *variants[0]) if variants and infection and infection.local else 1
+            yield Probed(mutant, infection, [mutant], len(copies), odds)
 
 
 class _Loops:

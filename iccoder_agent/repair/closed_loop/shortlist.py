@@ -26,9 +26,9 @@ from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.wave.dump import open_dump
 from iccoder_agent.workspace.paths import Workspace
 
-_MOST_LISTED = 16_000
-_PRIOR_POWER = 4  # Priors lie between 0.3 and 0.95, while the odds that they stand for differ a hundredfold.
-_INFECTION_POWER = 0.35
+_MOST_LISTED = 12_000
+_PRIOR_POWER = 3  # Priors lie between 0.3 and 0.95, while the odds that they stand for differ thirtyfold.
+_INFECTION_POWER = 0.25
 _SETTLING = 0.3  # A mutant that already acts in this first part of the run would have been missed at once.
 _CONSTANT = 0.5  # A design has many constants, and a wrong one seldom survives to a late failure.
 _CROWD = 8  # The worth of a line's next mutant is halved once this many of its own have gone before it.
@@ -64,12 +64,13 @@ def shortlist(
 
 def _ordered(probed: Iterable[Probed], instants: int) -> list[tuple[Probed, float]]:
     """Each with its worth. Those that change nothing are left out, and no line or behaviour may crowd out the rest."""
-    rated = [(it, _worth(it.mutant, it.infection, instants)) for it in probed if not it.infection or it.infection.local]
+    infecting = (it for it in probed if not it.infection or it.infection.local)
+    rated = [(it, it.odds * _worth(it.mutant, it.infection, instants)) for it in infecting]
     seen: set[int] = set()
     crowds: Counter[Place] = Counter()
 
     def urgency(row: tuple[Probed, float]) -> float:
-        (mutant, infection, _, copies), worth = row
+        (mutant, infection, _, copies, _), worth = row
         crowds[mutant.file, mutant.line] += 1
         is_duplicate = infection and infection.signature in seen
         seen.add(infection.signature if infection else 0)
@@ -80,7 +81,7 @@ def _ordered(probed: Iterable[Probed], instants: int) -> list[tuple[Probed, floa
 
 
 def _entries(ordered: list[tuple[Probed, float]], regions: Regions, seconds_at: list[float]) -> Iterator[Entry]:
-    for (mutant, infection, stand_ins, _), worth in ordered:
+    for (mutant, infection, stand_ins, *_), worth in ordered:
         if all(switches := [regions.switches(it) or () for it in stand_ins]):
             before = _first(infection) - 1  # A value settles in the cycle before it is sampled.
             start = seconds_at[before] if before > 0 else 0

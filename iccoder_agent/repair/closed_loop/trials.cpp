@@ -1,6 +1,6 @@
 // Runs trials of a design with mutant schemata, each in a fork of this process, and records what each printed.
 //
-// ICCODER_PLAN names a file. It has a line "CPU-MICROSECONDS SHAPES", then that many shapes of failing lines, then a
+// ICCODER_PLAN names a file. It has a line "CPU-MICROSECONDS END-TIME SHAPES", that many failing lines, and a
 // line for each trial: "START SALT COUNT" and COUNT pairs "SELECTOR CHOICE". This process runs the original, and forks
 // each trial when it has reached START (in seconds, ascending). A trial stops once the instant at which it printed a
 // failing line is over. For each, trials.out gets a line "STATUS END-TIME CPU-MICROSECONDS LENGTH" and then its log.
@@ -69,8 +69,8 @@ ssize_t capture(void*, const char* text, size_t size) {
     return size;
 }
 
-// Runs the instants before `end`. Between calls, the context's time is that of the next instant.
-void run_until(VerilatedContext& context, Vtop& model, double end) {
+// Runs the instants before `end`, and says whether the run is over. The context's time is then that of the next one.
+bool run_until(VerilatedContext& context, Vtop& model, double end) {
     static bool is_over = false;
     while (!is_over && context.time() < end) {
         model.eval();
@@ -78,12 +78,14 @@ void run_until(VerilatedContext& context, Vtop& model, double end) {
         is_over = has_failed || context.gotFinish() || !model.eventsPending();
         if (!is_over) context.time(model.nextTimeSlot());
     }
+    return is_over;
 }
 
-[[noreturn]] void run_trial(VerilatedContext& context, Vtop& model, long microseconds) {
+[[noreturn]] void run_trial(VerilatedContext& context, Vtop& model, long microseconds, double end) {
     const itimerval limit{{0, 0}, {microseconds / 1000000, microseconds % 1000000}};
     setitimer(ITIMER_PROF, &limit, nullptr);
-    run_until(context, model, INFINITY);
+    if (salt) context.randSeed(salt);
+    if (!run_until(context, model, end ?: INFINITY)) _exit(0);
     const bool is_cut = has_failed && !context.gotFinish();
     if (!is_cut) model.final();
     timespec used;
@@ -135,9 +137,9 @@ int main(int argc, char** argv) {
     std::setvbuf(stdout, nullptr, _IONBF, 0);
     long microseconds = 0;
     size_t count = 0;
-    plan >> microseconds >> count;
+    double start, end = 0;
+    plan >> microseconds >> end >> count;
     for (std::string line; std::getline(plan >> std::ws, line) && (failing_shapes.insert(shape(line)), --count);) {}
-    double start;
     for (unsigned own_salt; plan >> start >> own_salt >> count;) {
         std::vector<std::pair<unsigned short, unsigned>> settings(count);
         for (auto& [selector, choice] : settings) plan >> selector >> choice;
@@ -150,7 +152,7 @@ int main(int argc, char** argv) {
         if (child == 0) {
             record = shared, salt = own_salt;
             for (auto [selector, choice] : settings) *(selectors[selector] ?: choices + selector) = choice;
-            run_trial(context, model, microseconds);
+            run_trial(context, model, microseconds, end);
         }
         if (child < 0 || waitpid(child, nullptr, 0) < 0) return 1;
         for (int file = 0; file < MOST_FILES; ++file) lseek(file, offsets[file], SEEK_SET);
