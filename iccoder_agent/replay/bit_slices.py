@@ -2,13 +2,13 @@
 
 A value is a list of Python integers, one for each of its bits, lowest first; bit t of each integer belongs to instant
 t. So `a & b` over 20,000 clock cycles is one integer operation for each bit of width, and an adder is five. There are
-two states. What cannot be known, such as a word of a memory, is noise that depends on the operands, so that equal
+two states. What cannot be known, such as a word of a large memory, is noise that depends on the operands, so that equal
 expressions still give equal values and others almost never do.
 """
 
 import random
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import and_, or_, xor
 
 from iccoder_agent.design.codegen import constant_value
@@ -17,6 +17,7 @@ from iccoder_agent.design.expressions import COMPARISONS, Const, Expr, Operation
 Slices = list[int]
 
 _WIDEST_PRODUCT = 16  # Beyond this, a product costs too much, and is noise.
+_WIDEST_NOISE = 1024  # Only a whole array is wider, and each bit takes kilobytes.
 
 
 def differing(one: Sequence[int], other: Sequence[int]) -> int:
@@ -28,12 +29,33 @@ def chosen(mask: int, yes: Sequence[int], no: Sequence[int]) -> Slices:
     return [b ^ ((a ^ b) & mask) for a, b in zip(yes, no, strict=True)] if mask else list(no)
 
 
+def held(ones: int, written: int, always: int) -> int:
+    """A bit that is given a value at the instants `written`, and keeps it in between. A carry does the holding."""
+    passes = always ^ written | ones
+    return ((passes + ones) ^ passes | ones) & passes if ones else 0
+
+
+def back_to(instants: int, stops: int, always: int) -> int:
+    """These instants, and those before each of them as far as the nearest of `stops`."""
+    passes, step = always & ~stops, 1
+    while moving := instants & passes:
+        instants |= moving >> step
+        passes &= passes << step
+        step *= 2
+    return instants
+
+
+def earliest(instants: int) -> int:
+    return (instants & -instants).bit_length() - 1
+
+
 class Evaluator:
-    """Results are kept by node, so make a new one whenever a signal changes."""
+    """Results are kept by node, so make a new one whenever a signal changes. `read` gives [] for an unknown array."""
 
     def __init__(self, always: int, read: Callable[[Signal], Slices]) -> None:
         self.always, self._read = always, read
         self._known: dict[tuple[Expr, int, bool], Slices] = {}
+        self._selections: dict[tuple[Expr, int, int, int, int], Slices] = {}
         self.remembers = True
 
     def value(self, node: Expr) -> Slices:
@@ -79,6 +101,8 @@ class Evaluator:
             return [a ^ b ^ always for a, b in zip(left, right, strict=True)]
         if op in "+-":
             return (_sum(left, right, 0) if op == "+" else _sum(left, [bit ^ always for bit in right], always))[0]
+        if op in "/%" and (divisor := constant_value(operands[1]) or 0) > 0 and not (signed and left[-1]):
+            return _divided(left, divisor, always)[op == "%"]
         factors = min(left, right, key=lambda value: sum(map(bool, value)))
         if op != "*" or sum(map(bool, factors)) > _WIDEST_PRODUCT:
             return self._noise(op, width, left + right)
@@ -90,8 +114,8 @@ class Evaluator:
     def _alone(self, node: Expr) -> Slices:
         if isinstance(node, Const):
             return [self.always if node.bits >> position & 1 else 0 for position in range(node.width)]
-        if isinstance(node, Ref) and not node.signal.dimensions:
-            return self._read(node.signal)
+        if isinstance(node, Ref) and (bits := self._read(node.signal)):
+            return bits
         if isinstance(node, Select):
             return self._selected(node)
         if not isinstance(node, Operation) or node.op in ("$countones", "**"):
@@ -116,27 +140,48 @@ class Evaluator:
 
     def _selected(self, node: Select) -> Slices:
         vector, index = node.operands[:2]
-        if isinstance(vector, Ref) and vector.signal.dimensions:
+        if isinstance(vector, Ref) and not self._read(vector.signal):
             return self._noise(vector.signal.name, node.width, self.value(index))
         bits = self.value(vector)
 
         def at(number: int) -> Slices:
             low = number * node.scale + node.bias
+            if 0 <= low <= len(bits) - node.width:
+                return bits[low : low + node.width]
             return [bits[position] if 0 <= position < len(bits) else 0 for position in range(low, low + node.width)]
 
         if (fixed := constant_value(index)) is not None:
             return at(fixed)
-        result = [0] * node.width
-        for number, mask in self.cases(index, len(bits)):
-            result = chosen(mask, at(number), result)
-        return result
+        key = vector, node.scale, node.bias, node.width, hash(tuple(self.value(index)))
+        if key not in self._selections:  # Most mutants of a statement leave its reads of an array alone.
+            result = [0] * node.width
+            for number, mask in self._cases(node, self.always):
+                result = [old | new & mask if new else old for old, new in zip(result, at(number), strict=True)]
+            if not self.remembers:
+                return result
+            self._selections[key] = result
+        return self._selections[key]
 
-    def cases(self, index: Expr, most: int) -> list[tuple[int, int]]:
-        """The values up to about `most` that an index takes, each with its instants."""
-        found = [(0, self.always)]
-        for position, bit in enumerate(self.value(index)):
-            ones = [(number | 1 << position, mask & bit) for number, mask in found if 1 << position <= 2 * most]
-            found = [pair for pair in (*((number, mask & ~bit) for number, mask in found), *ones) if pair[1]]
+    def offsets(self, node: Expr, within: int) -> list[tuple[int, int]]:
+        """Where a chain of selects lies in its signal: each lowest bit that it has, with those instants."""
+        if not isinstance(node, Select):
+            return [(0, within)]
+        fixed = constant_value(node.operands[1])
+        return [
+            (outer + number * node.scale + node.bias, mask)
+            for outer, above in self.offsets(node.operands[0], within)
+            for number, mask in (self._cases(node, above) if fixed is None else [(fixed, above)])
+        ]
+
+    def _cases(self, node: Select, within: int) -> list[tuple[int, int]]:
+        """The values that a select's index takes and that may be in range, each with its instants."""
+        most = (node.operands[0].width + abs(node.bias)) // max(1, abs(node.scale))
+        found = [(0, within)]
+        for position, bit in enumerate(self.value(node.operands[1])):
+            if bit & within:
+                split = [(number, mask, mask & bit) for number, mask in found]
+                found = [(number, mask ^ ones) for number, mask, ones in split if mask != ones]
+                found += [(number | 1 << position, ones) for number, _, ones in split if ones and 1 << position <= most]
         return found
 
     def _compared(self, op: str, left: Expr, right: Expr) -> int:
@@ -158,11 +203,16 @@ class Evaluator:
         return reduce(or_, (a ^ b for position, (a, b) in pairs if not ignored >> position & 1), 0) ^ self.always
 
     def _noise(self, name: str, width: int, operands: Slices) -> Slices:
-        draw, count = random.Random(name).getrandbits, self.always.bit_length()
-        noise = [draw(count) for _ in range(width)]
+        noise = list(_drawn(name, width, self.always.bit_length()))
         for position, bit in enumerate(operands):
             noise[position % width] ^= bit
         return noise
+
+
+@lru_cache(maxsize=64)
+def _drawn(name: str, width: int, instants: int) -> Slices:
+    draw = random.Random(name).getrandbits
+    return [draw(instants) for _ in range(min(width, _WIDEST_NOISE))] + [0] * (width - _WIDEST_NOISE)
 
 
 def _sum(left: Slices, right: Slices, carry: int) -> tuple[Slices, int]:
@@ -181,3 +231,16 @@ def _shifted(bits: Slices, count: Slices, fill: int) -> Slices:
             by = min(1 << position, len(bits))
             bits = chosen(mask, bits[by:] + [fill] * by, bits)
     return bits
+
+
+def _divided(bits: Slices, divisor: int, always: int) -> tuple[Slices, Slices]:
+    """Long division by a positive constant: the quotient and the remainder."""
+    size = divisor.bit_length() + 1
+    inverted = [0 if divisor >> position & 1 else always for position in range(size)]
+    quotient, remainder = [], [0] * size
+    for bit in reversed(bits):
+        remainder = [bit, *remainder[:-1]]
+        less, fits = _sum(remainder, inverted, always) if any(remainder) else (remainder, 0)
+        remainder = chosen(fits, less, remainder)
+        quotient.append(fits)
+    return quotient[::-1], (remainder + [0] * len(bits))[: len(bits)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.replay.recording import Recording
-from iccoder_agent.sim.log.failures import Failure
+from iccoder_agent.sim.log.failures import Failure, read_failure
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.sim.report import log_within
 from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
@@ -19,13 +19,14 @@ from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
 
 _MOST_SUSPECTS = 20
+_MOST_STATED = 10  # Lines. Anything longer is a log, in which passing checks print expected values too.
 _MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes on.
 
 
 def trace_dump(workspace: Workspace, rtl: str, dump_path: str, log: str, depth: int) -> Trace:
     dump = open_dump(workspace, dump_path)
     sources = sources_for_dump(workspace, rtl, dump)
-    failures = read_log(log_within(log), load_project(workspace).patterns).failures
+    failures = read_log(log_within(log), load_project(workspace).patterns).failures or _stated(log)
     trace = _trace(workspace, sources, dump, failures, depth)
     trace.notes[:0] = [*_staleness(workspace, sources, dump), *sources.notes]
     if not failures:
@@ -84,6 +85,13 @@ def _rank_by_replay(trace: Trace, recording: Recording, sources: Sources) -> str
     trace.suspects = suspects
     trace.notes += found.notes
     return None
+
+
+def _stated(text: str) -> tuple[Failure, ...]:
+    """A symptom in a person's words, such as `n is 10 at 20ns, expected 14`, has no word of failure in it."""
+    lines = text.strip().splitlines()
+    read = (read_failure(line, [], []) for line in lines if len(lines) <= _MOST_STATED)
+    return tuple(failure for failure in read if failure.expected is not None)
 
 
 def _staleness(workspace: Workspace, sources: Sources, dump: Dump) -> list[str]:

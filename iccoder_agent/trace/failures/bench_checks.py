@@ -96,6 +96,13 @@ class BenchChecks:
             woken_by = process.reads if process.kind == "combinational" else [signal for signal, _ in process.edges]
         return any(map(self.is_output, woken_by))
 
+    def follows_blocking_writes(self, site: Site, observed: Expr) -> bool:
+        """After `#0` at a clock edge, what the design assigns with `=` is already new."""
+        events = (it for it in site.process.sites if it.kind == "wait" and it.epoch + 1 == site.epoch)
+        wires = (alias for signal in observed.reads() for alias in self._model.aliases[signal])
+        writes = (it for wire in wires for it in self._model.drivers.get(wire, ()) if it.process.kind == "clocked")
+        return bool(site.epoch) and not any(events) and any(it.blocking and not it.process.in_bench for it in writes)
+
     def awaited(self) -> list[Signal]:
         """Outputs that the testbench waits for."""
         found = []

@@ -16,6 +16,7 @@ from iccoder_agent.design.expressions import Expr, Ref, Select, Signal
 from iccoder_agent.design.logic import Bits, unknown_mask
 from iccoder_agent.design.model import Site
 from iccoder_agent.replay.recording import Moment, Recording
+from iccoder_agent.replay.values import from_dump
 
 MOST_SEARCHED = 4000
 
@@ -40,6 +41,10 @@ class Seen:
             return self.given[signal]
         writers = self.recording.model.drivers.get(signal, [])
         recent = [it for it in writers if _runs_just_before(it, self.site)]
+        if signal not in self.recording.dumped and not writers and signal.name in self.recording.model.contents:
+            words = self.recording.model.contents[signal.name]
+            count, size = signal.width // signal.word, signal.word
+            return from_dump("".join(words.get(at, "x" * size)[-size:] for at in reversed(range(count))))
         if signal not in self.recording.dumped:
             return self._computed(signal, recent) if recent else _constant_table(signal, writers)
         is_ours = any(writer.process is self.site.process for writer in writers)

@@ -39,7 +39,7 @@ class CheckedValues:
             it.argument.signal: value
             for it in values
             if isinstance(it.argument, Ref) and not self._checks.is_output(it.argument.signal)
-            if (value := _printed(it.argument, [it], it.argument.width)) is not None
+            if (value := printed_value(it.argument, [it], it.argument.width)) is not None
         }
         found: list[Mismatch] = []
         for comparison in self._checks.comparisons(site, skipped):
@@ -49,10 +49,12 @@ class CheckedValues:
 
     def _compare(self, comparison: Comparison, early: Seen, values: list[Printed]) -> Iterator[Mismatch]:
         observed, wanted, late = comparison.observed, comparison.wanted, replace(early, settled=True)
-        views = [late, early] if self._checks.wakes_on_output(comparison.site) or not early.time else [early, late]
-        printed_actual = _printed(observed, values, observed.width)
+        site = comparison.site
+        is_late = self._checks.wakes_on_output(site) or self._checks.follows_blocking_writes(site, observed)
+        views = [late, early] if is_late or not early.time else [early, late]
+        printed_actual = printed_value(observed, values, observed.width)
         seen = next((view for view in views if _shows(printed_actual, evaluate(observed, view))), views[0])
-        expected = _printed(wanted, values, observed.width) if wanted else None
+        expected = printed_value(wanted, values, observed.width) if wanted else None
         if wanted and expected is None:
             with suppress(NotCompilable):
                 expected = function(assigned_source(wanted, observed.width))(seen)
@@ -90,6 +92,9 @@ class CheckedValues:
             yield replace(mismatch, signal=min(names, key=lambda name: name.count(".")))
             return
         for source, site in dict(self._checks.copied_from(signal)).items():
+            if source.dimensions and site.process.kind == "continuous":  # No dump holds the array, but this is its word.
+                yield mismatch
+                continue
             moved = replace(
                 mismatch, signal=source.name, width=source.width, inferred=f"{signal.name} was sampled from it"
             )
@@ -124,7 +129,7 @@ def _shows(printed: Bits | None, value: Bits) -> bool:
     return printed is None or printed == value or bool(unknown_mask(printed) and unknown_mask(value))
 
 
-def _printed(node: Expr, values: list[Printed], width: int) -> Bits | None:
+def printed_value(node: Expr, values: list[Printed], width: int) -> Bits | None:
     for printed in values:
         if printed.specifier in BASES and _same(printed.argument, node):
             return parse_value(printed.text, width, BASES[printed.specifier])

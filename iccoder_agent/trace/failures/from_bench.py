@@ -37,7 +37,7 @@ class FromBench:
         self._stimuli: dict[Site, dict[Signal, Bits]] = {}
 
     def mismatches(self, failures: Sequence[Failure]) -> list[Mismatch]:
-        printers = [self._printers(failure) for failure in failures]
+        printers = [self.printers(failure) for failure in failures]
         direct = [
             (failure, checking)
             for failure, candidates in zip(failures, printers, strict=True)
@@ -79,7 +79,7 @@ class FromBench:
             if len(self._dump.between(recording.dumped[signal], until, end).times) <= 1
         ]
 
-    def _printers(self, failure: Failure) -> list[tuple[Site, list[Printed]]]:
+    def printers(self, failure: Failure) -> list[tuple[Site, list[Printed]]]:
         for whole in (True, False):
             if found := [printer for message in self._messages if (printer := message.match(failure, whole))]:
                 return found
@@ -88,7 +88,7 @@ class FromBench:
     def _place(self, failure: Failure, candidates: list[tuple[Site, list[Printed]]], after: int) -> list[Mismatch]:
         """Of the statements that could have printed the line, prefers those that the dump bears out."""
         timed = [
-            (site, time, values) for site, values in candidates if (time := self._time_of(failure, values)) is not None
+            (site, time, values) for site, values in candidates if (time := self.time_of(failure, values)) is not None
         ]
         timed.sort(key=lambda it: (not self._values.agrees(*it), not self._is_in_turn(it[0], it[1])))
         if timed:
@@ -110,7 +110,7 @@ class FromBench:
             self._stimuli[site] = stimulus_before(self._recording, site)
         return all(self._recording.at(signal, time - 1) == value for signal, value in self._stimuli[site].items())
 
-    def _time_of(self, failure: Failure, values: list[Printed]) -> int | None:
+    def time_of(self, failure: Failure, values: list[Printed]) -> int | None:
         if failure.ticks is not None:
             return failure.ticks
         tick, unit = self._dump.tick or Fraction(1), self._evidence.bench_unit

@@ -19,7 +19,7 @@ def find_mismatches(
     design: DumpedDesign, dump: Dump, recording: Recording | None, failures: Sequence[Failure]
 ) -> list[Mismatch]:
     """Earliest first. Empty only if the design drives nothing that is in the dump."""
-    evidence = _evidence(design, dump)
+    evidence = evidence_of(design, dump)
     bench = recording and FromBench(evidence, recording)
     found = (bench.mismatches(failures) if bench else []) or from_words(evidence, failures)
     if all(mismatch.expected is None for mismatch in found):
@@ -31,7 +31,7 @@ def find_mismatches(
     return sorted(unique.values(), key=lambda mismatch: mismatch.time)[:_MOST_MISMATCHES]
 
 
-def _evidence(design: DumpedDesign, dump: Dump) -> Evidence:
+def evidence_of(design: DumpedDesign, dump: Dump) -> Evidence:
     sources = design.sources
     bench = sources.files[sources.testbench].text if sources.testbench else ""
     timeformat = re.search(r"\$timeformat\s*\(\s*(-?\d{1,2})\b", bench)

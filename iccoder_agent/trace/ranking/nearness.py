@@ -8,7 +8,7 @@ from iccoder_agent.design.structure import static_cone
 from iccoder_agent.mutate.statements import is_mutable
 from iccoder_agent.replay.events import Events
 from iccoder_agent.trace.ranking.oracle import Oracle
-from iccoder_agent.trace.ranking.slicing import Slice
+from iccoder_agent.trace.ranking.slicing import Slice, passes_through
 
 _FADING = 0.045  # With each unit of distance.
 _NOVELTY = 0.25  # The share that rests on how seldom the statement ran.
@@ -24,7 +24,8 @@ def nearness_of(found: Slice, events: Events, oracle: Oracle) -> Iterator[tuple[
             ran = (event for event in events.of(site) if event.result or site.kind == "gap")
             novelty = 1 / math.log2(2 + sum(event.step <= oracle.first_step for event in ran))
             distance = min(cause.distance + (_MISSED if cause.missed else 0) for cause in causes)
-            yield site, (1 - _NOVELTY + _NOVELTY * novelty) / (1 + _FADING * distance)
+            share = _UNREACHED if passes_through(site) else 1
+            yield site, share * (1 - _NOVELTY + _NOVELTY * novelty) / (1 + _FADING * distance)
     yield from ((site, _STATIC / (1 + _FADING * far)) for site, far in found.static.items() if is_mutable(site))
     if not found.is_complete:  # What the walk did not reach may still have mattered.
         cone = static_cone(events.replay.machine.model, oracle.failing_first)

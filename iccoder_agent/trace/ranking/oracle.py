@@ -5,7 +5,7 @@ they would have accepted. A mismatch is cured if its signal has the expected val
 watched output counts as broken, weighted by how sure it is that the old value had been checked and accepted:
 
 - Fully before the first failure, less between failures, and hardly where the wrong value already stood.
-- Not at all during reset, where the old value was X, or while the output's `valid` was low.
+- Not at all during reset, after the last check, where the old value was X, or while the output's `valid` was low.
 """
 
 import math
@@ -84,6 +84,7 @@ class Oracle:
         self.failing_first = [failing[number] for number in self.first]
         self._failing = len(set(failing))
         self._trusted_from = min(_end_of_reset(replay), self._trusted_until)
+        self._last_checked = _last_checked(replay, self.mismatches)
         self._qualifiers = {index: self._qualifier(index) for index in range(len(self.watched))}
 
     def observe(self, outcome: ReplayOutcome, step: int, outputs: tuple[Bits, ...]) -> None:
@@ -97,7 +98,7 @@ class Oracle:
         for number, index in self._shifted.get(step, ()):
             if self.mismatches[number].is_cured_by(outputs[index]):
                 outcome.shifted.add(number)
-        if step < self._trusted_from:
+        if not self._trusted_from <= step <= self._last_checked:
             return
         for index in range(len(self.watched)):
             pair = outputs[index], baseline[index]
@@ -173,6 +174,13 @@ def _is_checked_output(replay: Replay, signal: Signal) -> bool:
     return (is_port or not signal.in_bench) and any(
         site.process.in_bench and site.kind != "port" for site in model.readers.get(signal, ())
     )
+
+
+def _last_checked(replay: Replay, mismatches: Sequence[Mismatch]) -> int:
+    """A testbench that samples at the clock edge never sees what the run's last edge gives."""
+    edges = {replay.times[step]: step for step, fired in enumerate(replay.fired) if fired}
+    samples_at_edges = edges and all(it.before and it.time in edges for it in mismatches)
+    return max(edges.values()) - 1 if samples_at_edges else len(replay.times)
 
 
 def _end_of_reset(replay: Replay) -> int:

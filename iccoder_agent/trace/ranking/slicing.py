@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.expressions import Signal, indices
+from iccoder_agent.design.expressions import Ref, Signal, indices
 from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.model import Process, Site
 from iccoder_agent.replay.events import Event, Events
@@ -64,6 +64,12 @@ class Slice:
     static: dict[Site, float] = field(default_factory=dict)  # Sites that cannot be replayed, and their distance.
     latched: dict[Signal, Cause | None] = field(default_factory=dict)
     is_complete: bool = True
+
+
+def passes_through(site: Site) -> bool:
+    """A wrapper's port, handed on under the same name. Any number of them leave a line as near as it was."""
+    ends = [node.signal for node in (site.target, site.value) if isinstance(node, Ref) and node.signal.direction]
+    return site.kind == "port" and len(ends) == 2 and (ends[0].leaf, ends[0].width) == (ends[1].leaf, ends[1].width)
 
 
 class Slicer:
@@ -199,8 +205,9 @@ class Slicer:
         if site.value is None or (missed and self._misses[site, signal] > _MOST_MISSES_FOLLOWED):
             self._slice.is_complete &= site.value is None
             return
-        self._followed += 1
-        distance += _REPEATED * visits * (_DIRECT_REPEAT if cause.is_direct or signal.temporary else 1)
+        if not passes_through(site):
+            self._followed += 1
+            distance += _REPEATED * visits * (_DIRECT_REPEAT if cause.is_direct or signal.temporary else 1)
         is_unknown = site.kind != "test" and any(unknown_mask(value) & bits for _, _, value in event.result)
         operands = [
             found
@@ -209,9 +216,8 @@ class Slicer:
         ]
         operands += influences(site.value, self._value_bits(event, signal, bits), event.state)
         for source, source_bits in operands:
-            further = distance + (_PORT if site.kind in ("port", "argument") else _DATA) * (
-                _DIRECT_STEP if cause.is_direct else 1
-            )
+            step = 0 if passes_through(site) else _PORT if site.kind in ("port", "argument") else _DATA
+            further = distance + step * (_DIRECT_STEP if cause.is_direct else 1)
             if is_unknown and not unknown_mask(event.state[source.slot]) & source_bits:
                 further += _NOT_THE_X
             self._read(run, index, source, source_bits, further, cause)

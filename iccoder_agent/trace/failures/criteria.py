@@ -1,0 +1,99 @@
+"""The slicing criterion of a failed check: the words and bits that it read, and the instant."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from iccoder_agent.design.codegen import NotCompilable, function, locate, value_source
+from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, indices, is_op
+from iccoder_agent.design.logic import Bits, differing
+from iccoder_agent.design.model import Site
+from iccoder_agent.replay.dependences import Dependences, Result, Step, Value
+from iccoder_agent.replay.execution import base_of, waits
+from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.recording import Recording
+from iccoder_agent.trace.failures.checked_values import printed_value
+from iccoder_agent.trace.failures.failed_checks import FailedCheck
+from iccoder_agent.trace.failures.printed_lines import BASES
+
+_MOST_SOLVED = 1 << 16  # Values of a loop's counter that are tried against a printed address.
+
+
+class Criteria:
+    def __init__(self, dependences: Dependences, recording: Recording, awaited: list[Site]) -> None:
+        self._dependences, self._recording, self._awaited = dependences, recording, awaited
+        self._samples = dependences.run.samples
+
+    def of_mismatch(self, mismatch: Mismatch) -> list[Step]:
+        signal, last = self._recording.model.by_name[mismatch.signal], self._samples.instant(mismatch.sampled_at + 1)
+        first = last if mismatch.since is None else self._samples.instant(mismatch.since)
+        wrong, size = mismatch.wrong_bits, signal.word
+        words = ((word, wrong >> word * size & (1 << size) - 1) for word in range(signal.width // size))
+        return [Step(Value(signal, word, bits), (2 << last) - (1 << first)) for word, bits in words if bits]
+
+    def of_every_run(self, test: Site | None) -> list[Step]:
+        """The same check, each time that it was made."""
+        return self._of(FailedCheck(test, 0), self._samples.always)
+
+    def of_check(self, check: FailedCheck) -> list[Step]:
+        return self._of(check, 1 << self._samples.instant(check.time))
+
+    def _of(self, check: FailedCheck, instant: int) -> list[Step]:
+        test = check.test
+        if test is None:
+            return [step for site in self._awaited if site.value for step in self._read(site.value, -1, check, instant)]
+        assert test.value
+        if test.kind != "test":  # One of several checks moved this counter.
+            return [Step(Value(test.writes[0], 0, 1), (instant | instant << 1) & self._samples.always)]
+        bits = self._wrong_bits(test.value, check)
+        if test.process.kind == "initial" or waits(test.process):
+            parts = test.value.operands if bits != -1 else [test.value]
+            return [step for part in parts for step in self._read(part, bits, check, instant)]
+        visits = self._dependences.run.execution(test.process).visits.get(test, [])
+        steps = [Step(Result(it, 1), it.mask & instant) for it in visits if it.mask & instant]
+        steps = steps or [Step(Result(it, 1), instant) for it in visits[:1]]
+        return steps or list(self._read(test.value, -1, check, instant))
+
+    def _wrong_bits(self, condition: Expr, check: FailedCheck) -> int:
+        if is_op(condition, "==", "===", "!=", "!=="):
+            one, other = (printed_value(it, check.values, it.width) for it in condition.operands)
+            if one is not None and other is not None:
+                return int(differing(one, other)) or -1
+        return -1
+
+    def _read(self, node: Expr, bits: int, check: FailedCheck, instant: int) -> Iterator[Step]:
+        """A loop over a memory takes no time, so only the printed line can say which word it had come to."""
+        words: dict[Signal, int] = {}
+        for part in node.walk():
+            if isinstance(part, Select) and (array := base_of(part)) and array.dimensions and array not in words:
+                with suppress(NotCompilable, KeyError):
+                    offset = locate(part)[1]
+                    low = offset if isinstance(offset, int) else function(offset)(self._solved(part, check))
+                    if isinstance(low, int) and 0 <= low < array.width:
+                        words[array] = low // array.word
+        for step in self._dependences.reads(node, bits, instant):
+            value = step.question
+            assert isinstance(value, Value)
+            if value.signal in words:
+                wrong = bits & (1 << value.signal.word) - 1 if node.width == value.signal.word else value.bits
+                step = step._replace(question=Value(value.signal, words[value.signal], wrong))
+            elif value.signal.in_bench and not value.signal.dimensions and check.time - 1 in self._samples.times:
+                # The check woke at a clock edge, and what it had just assigned shows only in the next sample.
+                is_own = check.test is not None and value.signal in check.test.process.writes
+                step = step._replace(instants=(instant | instant << is_own) & self._samples.always)
+            yield step
+
+    def _solved(self, select: Select, check: FailedCheck) -> dict[int, Bits]:
+        """The variables of an index, by slot. One that was printed as part of an address is found by trying."""
+        state: dict[int, Bits] = defaultdict(int)
+        for signal in (signal for index in indices(select) for signal in index.reads()):
+            shown = [it for it in check.values if it.specifier in BASES and it.argument.reads() == [signal]]
+            if shown and (value := printed_value(shown[0].argument, shown, shown[0].argument.width)) is not None:
+                spell = function(value_source(shown[0].argument))
+                tried = [value] if isinstance(shown[0].argument, Ref) else range(_MOST_SOLVED)
+                state[signal.slot] = next((it for it in tried if spell({signal.slot: it}) == value), -1)
+            elif signal in self._recording.dumped and not signal.temporary and check.time:
+                state[signal.slot] = self._recording.at(signal, check.time - 1)
+            else:
+                raise NotCompilable(signal.name)
+        return state
