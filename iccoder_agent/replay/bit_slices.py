@@ -67,6 +67,10 @@ class Evaluator:
     def assigned(self, node: Expr, width: int) -> Slices:
         return self._sized(node, max(width, node.width), node.signed)[:width]
 
+    def operands(self, node: Expr) -> list[Slices]:
+        """Of a bitwise operation, as it sizes them."""
+        return [self._sized(operand, node.width, node.signed) for operand in node.operands]
+
     def _sized(self, node: Expr, width: int, signed: bool) -> Slices:
         if (found := self._known.get((node, width, signed))) is None:
             found = self._in_context(node, width, signed) if isinstance(node, Operation) else None

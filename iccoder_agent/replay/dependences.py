@@ -86,7 +86,7 @@ class Dependences:
         # Each slice asks for much the same, and these depend on no instant.
         self._writes, self._uses, self._misses = cache(self._find_writes), cache(self._find_uses), cache(self._missed)
         self._atoms, self._changes = cache(self._find_atoms), cache(self._find_changes)
-        self._kept = cache(self._find_kept)
+        self._kept, self._writers = cache(self._find_kept), cache(self._executed_writers)
 
     def slice(self, starts: Iterable[Step], work: int, most_cost: int = _MOST_COST) -> RunSlice:
         """`work` is the most questions to answer."""
@@ -146,6 +146,13 @@ class Dependences:
             else:
                 yield from (Step(value, mask, cost) for value, mask in self._located(use, use.instants, self._plain))
 
+    def written_words(self, array: Signal) -> list[int]:
+        return sorted({word for process in self._executed_writers(array) for word in self._writes(process, array)})
+
+    def _executed_writers(self, signal: Signal) -> list[Process]:
+        writers = dict.fromkeys(site.process for site in self._model.drivers.get(signal, ()))
+        return [it for it in writers if not (it.in_bench and (it.kind == "initial" or waits(it)))]
+
     def _find_uses(self, result: Result) -> list[tuple[Use, Value | None]]:
         """Each with what it reads, unless that depends on the instant."""
         (visit, bits), always, site = result, self._samples.always, result.visit.site
@@ -185,9 +192,7 @@ class Dependences:
 
     def _explain(self, value: Value, instants: int, cost: int, found: RunSlice) -> Iterator[Step]:
         signal = value.signal
-        writers = dict.fromkeys(site.process for site in self._model.drivers.get(signal, ()))
-        executed = [it for it in writers if not (it.in_bench and (it.kind == "initial" or waits(it)))]
-        if not executed:
+        if not (executed := self._writers(signal)):
             yield from self._observed_writes(value, instants)
         for process in executed:
             if value.word == _ANY_WORD:

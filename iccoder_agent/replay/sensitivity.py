@@ -49,7 +49,7 @@ def _operands(node: Expr, bits: int, evaluator: Evaluator) -> list[tuple[Expr, i
         masks = _unmasked(op, *map(evaluator.truth, operands))
         return [(operand, -1, mask) for operand, mask in zip(operands, masks, strict=True)]
     if op in ("&", "|") and len(operands) == 2:
-        pairs = enumerate(zip(*(evaluator.assigned(operand, node.width) for operand in operands), strict=True))
+        pairs = enumerate(zip(*evaluator.operands(node), strict=True))
         by_bit = {position: _unmasked(op, *pair) for position, pair in pairs if bits >> position & 1}
         return [
             (

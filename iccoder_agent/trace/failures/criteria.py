@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 
 from iccoder_agent.design.codegen import NotCompilable, function, locate, value_source
 from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, indices, is_op
@@ -31,9 +33,38 @@ class Criteria:
         words = ((word, wrong >> word * size & (1 << size) - 1) for word in range(signal.width // size))
         return [Step(Value(signal, word, bits), (2 << last) - (1 << first)) for word, bits in words if bits]
 
-    def of_every_run(self, test: Site | None) -> list[Step]:
-        """The same check, each time that it was made."""
-        return self._of(FailedCheck(test, 0), self._samples.always)
+    def of_passing(self, failed: list[FailedCheck], is_complete: bool) -> list[Step]:
+        """The other runs of the checks that failed. Unless `is_complete`, only those before the last known failure."""
+        steps = []
+        for test in dict.fromkeys(check.test for check in failed):
+            own = [check for check in failed if check.test is test]
+            wrong = [step for check in own for step in self.of_check(check)]
+            words = {it[:2] for it, *_ in wrong if isinstance(it, Value) and self._is_compared_whole(it.signal, test)}
+            instants = self._runs(test) & ~reduce(or_, (3 << self._samples.instant(it.time) >> 1 for it in own))
+            if not is_complete or own[0].is_hang:
+                instants &= (1 << self._samples.instant(failed[-1].time)) - 1
+            steps += self._of(FailedCheck(test, 0), instants) if not words else ()
+            for array in dict.fromkeys(array for array, _ in words):
+                end = array.width // array.word if is_complete else max(word for it, word in words if it is array)
+                right = (word for word in self._dependences.written_words(array) if word < end)
+                values = (Value(array, word, (1 << array.word) - 1) for word in right if (array, word) not in words)
+                steps += (Step(value, wrong[0].instants) for value in values)
+        return steps
+
+    def _is_compared_whole(self, array: Signal, test: Site | None) -> bool:
+        """In a loop that takes no time, as at the end of a test."""
+        if not array.dimensions or test is None or test.process.kind != "initial" or not test.guards:
+            return False
+        return not any(site.kind == "wait" and test.guards[-1] in site.guards for site in test.process.sites)
+
+    def _runs(self, test: Site | None) -> int:
+        """A check in a process that waits ran whenever the loop around it came to its next turn."""
+        samples = self._samples
+        for loop, _ in reversed(test.guards) if test and waits(test.process) else ():
+            for counter in (it for it in loop.reads if it.temporary and samples.is_dumped(it)):
+                at_edges = samples.changes_at_edges(counter)
+                return samples.changes(counter) ^ at_edges | at_edges >> 1
+        return samples.always
 
     def of_check(self, check: FailedCheck) -> list[Step]:
         return self._of(check, 1 << self._samples.instant(check.time))
