@@ -88,8 +88,8 @@ class Dependences:
         self._atoms, self._changes = cache(self._find_atoms), cache(self._find_changes)
         self._kept, self._writers = cache(self._find_kept), cache(self._executed_writers)
 
-    def slice(self, starts: Iterable[Step], work: int, most_cost: int = _MOST_COST) -> RunSlice:
-        """`work` is the most questions to answer."""
+    def slice(self, starts: Iterable[Step], work: int, most_cost: int = _MOST_COST, stalled: int = 0) -> RunSlice:
+        """`work` is the most questions to answer. At the instants `stalled`, what is not written is the failure."""
         found = RunSlice()
         waiting: list[dict[Value | Result, int]] = [{} for _ in range(most_cost + 1)]
         asked: dict[Value | Result, int] = {}
@@ -113,7 +113,7 @@ class Dependences:
                     if instants := asked[question] ^ old:
                         work -= 1
                         if isinstance(question, Value):
-                            ask(self._explain(question, instants, cost, found), cost)
+                            ask(self._explain(question, instants, cost, found, stalled), cost)
                         else:
                             found.add(question.visit.site, cost, instants)
                             ask(self.causes(question, instants), cost)
@@ -190,7 +190,7 @@ class Dependences:
         if not value.signal.temporary:
             yield from (Step(value._replace(bits=bits), mask, cost) for bits, mask in left.items())
 
-    def _explain(self, value: Value, instants: int, cost: int, found: RunSlice) -> Iterator[Step]:
+    def _explain(self, value: Value, instants: int, cost: int, found: RunSlice, stalled: int) -> Iterator[Step]:
         signal = value.signal
         if not (executed := self._writers(signal)):
             yield from self._observed_writes(value, instants)
@@ -214,7 +214,10 @@ class Dependences:
                 yield from _last_writes(writes, {value.bits: instants}, 0)
             found.add(signal, cost, needed)
             missed = MISSED * (2 if signal.dimensions else 1)  # A word is idle for most of its life.
-            yield from (Step(Result(it, 1), needed & mask, missed) for it, mask in self._misses(process, signal))
+            for test, mask in self._misses(process, signal):
+                yield Step(Result(test, 1), needed & mask, missed)
+                if stalled:
+                    yield Step(Result(test, 1), needed & mask & stalled, REGISTER)
 
     def _writes_beside(self, process: Process, value: Value, instants: int) -> Iterator[Step]:
         """A write that went astray, or a burst that ended early, is near in address to the word that it missed."""

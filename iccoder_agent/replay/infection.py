@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from iccoder_agent.design.expressions import Expr, Ref, Signal, is_op
+from iccoder_agent.design.expressions import Expr, Ref, Signal, is_op, targets
 from iccoder_agent.design.model import Model, Process, Site
 from iccoder_agent.replay.bit_slices import Evaluator, Slices, differing
 from iccoder_agent.replay.execution import Execution
@@ -67,6 +67,8 @@ class InfectionProbe:
             observed = reduce(or_, map(self._observed_at, target.reads()[:1]), 0)
         else:
             observed = self._matters_at(site)
+            for signal in targets(target) if target and target is not site.target else ():
+                observed |= self._observed_at(signal) if signal not in site.writes else 0
         return Infection(local, local & observed, hash((local, *marks))) if local else Infection()
 
     def of_guard(self, site: Site, condition: Expr) -> Infection:

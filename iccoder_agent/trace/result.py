@@ -10,6 +10,8 @@ from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.sim.case import TestCase
 
+WEAK_BELOW = 0.45  # The suspiciousness of a structural fault, a fair cure, or a third of a spectrum's fit.
+
 
 @dataclass(frozen=True)
 class Suspect:

@@ -10,7 +10,7 @@ from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.log.failures import Failure, read_failure
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.sim.report import log_within
-from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
+from iccoder_agent.trace.dumped_design import DumpedDesign, load_design, sources_for_dump
 from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
 from iccoder_agent.trace.result import Trace
@@ -20,7 +20,7 @@ from iccoder_agent.workspace.project import load_project
 
 _MOST_SUSPECTS = 20
 _MOST_STATED = 10  # Lines. Anything longer is a log, in which passing checks print expected values too.
-_MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes on.
+_DEEPEST_INSTANCE = 128  # The most levels that slang elaborates.
 
 
 def trace_dump(workspace: Workspace, rtl: str, dump_path: str, log: str, depth: int) -> Trace:
@@ -51,9 +51,9 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequenc
     trace.notes += [*dump.notes, *design.notes]
     if sources.predefined == "VERILATOR":
         trace.notes.append("Verilator has two states, so a value that would be X elsewhere shows as 0 or 1 here.")
-    why = (
-        _rank_by_replay(trace, recording, sources) if recording else "The pyverilog front end cannot replay the design"
-    )
+    if design.model and any(it.name.count(".") >= _DEEPEST_INSTANCE for it in design.model.signals):
+        trace.notes.append(f"The hierarchy is traced to a depth of {_DEEPEST_INSTANCE}; no line below that is ranked.")
+    why = _rank(trace, design, recording, failures) if recording else "The pyverilog front end cannot replay the design"
     if why:
         trace.notes.append(f"{why}, so the lines are ordered by static distance and not by activity.")
     ranked = {suspect.place for suspect in trace.suspects}
@@ -63,28 +63,17 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequenc
     return trace
 
 
-def _rank_by_replay(trace: Trace, recording: Recording, sources: Sources) -> str | None:
+def _rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> str | None:
     """Stages 3 and 4. Gives the reason if they could not be done."""
-    # These need pyslang, which some platforms lack.
-    from iccoder_agent.trace.ranking.best_mutants import best_mutants
-    from iccoder_agent.trace.ranking.localise import localise
+    from iccoder_agent.trace.ranking.evidence import rank  # It needs pyslang, which some platforms lack.
 
     try:
-        found = localise(recording, sources, trace.mismatches, 1)
-        if found is None:
-            return "The design does not settle in replay"
-        suspects = [found.explanation.suspect(line) for line in found.lines[:_MOST_SUSPECTS]]
-        trace.chain = found.explanation.chain(next((line.cause for line in found.lines if line.cause), None))
-        trace.mutants = best_mutants(
-            found.analysis.results, recording.model, sources, trace.mismatches[0], _MOST_MUTANTS
-        )
+        is_ranked = rank(trace, design, recording, failures)
     except Cancelled:
         raise
     except Exception as error:  # No construct that trips the replay is worth losing the static trace for.
         return f"The replay failed ({type(error).__name__}: {str(error)[:120]})"
-    trace.suspects = suspects
-    trace.notes += found.notes
-    return None
+    return None if is_ranked else "Nothing that ran leads to the failure, or the design does not settle in replay"
 
 
 def _stated(text: str) -> tuple[Failure, ...]:

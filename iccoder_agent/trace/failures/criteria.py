@@ -41,7 +41,11 @@ class Criteria:
             wrong = [step for check in own for step in self.of_check(check)]
             words = {it[:2] for it, *_ in wrong if isinstance(it, Value) and self._is_compared_whole(it.signal, test)}
             instants = self._runs(test) & ~reduce(or_, (3 << self._samples.instant(it.time) >> 1 for it in own))
-            if not is_complete or own[0].is_hang:
+            if own[0].is_hang:  # Each wait ended well until what is awaited last changed.
+                awaited = (it.signal for it, *_ in wrong if isinstance(it, Value) and not it.signal.dimensions)
+                changes = [self._samples.changes(it).bit_length() for it in awaited]
+                instants = (1 << min(filter(None, changes), default=0)) - 1
+            elif not is_complete:
                 instants &= (1 << self._samples.instant(failed[-1].time)) - 1
             steps += self._of(FailedCheck(test, 0), instants) if not words else ()
             for array in dict.fromkeys(array for array, _ in words):

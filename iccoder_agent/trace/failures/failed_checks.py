@@ -36,8 +36,8 @@ class FailedChecks:
         self._counted: dict[Signal, list[int]] = {}  # The times of failures that no line has claimed yet.
         self._summed: list[Signal] = []
         checks = [check for failure in failures if (check := self._placed(failure))]
-        if all(check.is_hang for check in checks):
-            checks += (check for counter in dict.fromkeys(self._summed) for check in self._tallied(counter))
+        printed = {check.time for check in checks if not check.is_hang}
+        checks += (check for counter in dict.fromkeys(self._summed) for check in self._tallied(counter, printed))
         checks = [check for check in checks if not check.is_hang] or checks[:2]
         self.found = sorted(checks, key=lambda check: check.time)[:MOST_CHECKS]
         # Whether every other check is known to have passed.
@@ -115,14 +115,15 @@ class FailedChecks:
         steps = (site for it in found for site in self._model.drivers.get(it, ()) if _is_increment(site))
         return list(dict.fromkeys(site.writes[0] for site in steps if site.guards)) if is_tally else []
 
-    def _tallied(self, counter: Signal) -> list[FailedCheck]:
+    def _tallied(self, counter: Signal, printed: set[int]) -> list[FailedCheck]:
         """Failures that were only counted. Of several checks that share the counter, any may have failed."""
         steps = [site for site in self._model.drivers[counter] if _is_increment(site) and site.guards]
         tests = {site.guards[-1][0].span: site.guards[-1][0] for site in steps}
         times = self._unclaimed(counter) if counter in self._recording.dumped else []
         only = next(iter(tests.values())) if len(tests) == 1 else steps[0]
-        checks = [FailedCheck(only, time) for time in dict.fromkeys(times)]
-        times.clear()
+        checks = [FailedCheck(only, time) for time in dict.fromkeys(times) if time not in printed]
+        if self._counted.get(counter) and len(set(times)) == len(times):
+            times.clear()
         return checks
 
     def _unclaimed(self, counter: Signal) -> list[int]:

@@ -8,7 +8,7 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.trace.failures.bench_checks import BenchChecks
 from iccoder_agent.trace.ranking.mutation_analysis import MutantResult
-from iccoder_agent.trace.ranking.suspiciousness import suspiciousness
+from iccoder_agent.trace.ranking.replay_lines import cure_score
 from iccoder_agent.trace.result import RankedMutant
 
 # What a mutant keeps of its priority when it cured nothing: the less the replay can judge, the more.
@@ -35,7 +35,7 @@ def best_mutants(
 def _worth(result: MutantResult, uncured: float) -> float:
     outcome = result.outcome
     if result.quality:
-        return 1 + suspiciousness(result)
+        return 1 + cure_score(result)
     worth = result.initial_priority * (_PLENTIFUL if result.mutant.operator in _PLENTIFUL_OPERATORS else 1)
     if outcome is None or outcome.abandoned or outcome.moved or outcome.is_harmless_change:
         return max(worth * uncured, _UNDECIDED * result.priority * worth / result.initial_priority)

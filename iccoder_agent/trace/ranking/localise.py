@@ -17,7 +17,7 @@ from iccoder_agent.trace.ranking.findings import find_faults
 from iccoder_agent.trace.ranking.mutation_analysis import MutationAnalysis
 from iccoder_agent.trace.ranking.oracle import Oracle
 from iccoder_agent.trace.ranking.slicing import Slice, Slicer
-from iccoder_agent.trace.ranking.suspiciousness import RankedLine, rank_lines
+from iccoder_agent.trace.ranking.replay_lines import RankedLine, rank_lines
 
 _SLICE_SIZE = 2500
 _WORK = 1_200_000  # For a small design; see `mutant_runner` for the unit.
@@ -34,6 +34,7 @@ class Localisation:
     notes: list[str]
     ranked: Callable[[], list[RankedLine]]  # By all that the analysis has found so far.
     lines: list[RankedLine]  # By the work of one trace.
+    covers_the_start: bool
 
 
 _RECENT: FileCache[Localisation | None] = FileCache(3)
@@ -67,7 +68,7 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
     def ranked() -> list[RankedLine]:
         return [line for line in rank_lines(analysis, oracle, found, findings) if line.place[0] in sources.files]
 
-    return Localisation(analysis, explanation, explanation.notes(found, mismatches[0]), ranked, ranked())
+    return Localisation(analysis, explanation, explanation.notes(found, mismatches[0]), ranked, ranked(), not run.times[0])
 
 
 def _x_decides(found: Slice) -> bool:

@@ -1,25 +1,29 @@
-"""Stage 4: one suspiciousness and one reason for each line.
+"""The score model. Every number that decides a line's rank is made here.
 
-A line has up to three kinds of evidence, on one scale from 0 to about 1:
+A line is as suspicious as its edits are plausible and fit the run: a prior, times evidence. The evidence is of two
+kinds, and a line's suspiciousness, from 0 to about 1, is the sum of both.
 
-- Its best mutant that cures the first failure. A clean cure by a plausible mutant scores near 1.
-- A structural fault, which scores its own weight, around 0.5.
-- Its place in the slice, which scores little and orders the lines that have nothing else.
+The replay carries an edit forward, and sees whether it cures the failure. That is the stronger evidence, where it can
+be had. A line has its best cure, or a structural fault, or else only its nearness in the slice. The strongest counts,
+because a busy line gathers weak evidence of every kind; only a fault and a cure add up, being found independently.
 
-The strongest one counts. They are not summed, because a busy line gathers weak evidence of every kind. Only a fault and
-a cure on one line add up, since they were found independently.
+The spectrum only sees when an edit would act, but over the whole run and under any testbench. The right edit acts in
+the slice of each failure, closely and shortly before it, and is seldom without consequence. Each line gets its share of
+the total fit, so evidence that many lines have alike is worth little to each.
 """
 
-from collections import defaultdict
-from dataclasses import dataclass
+from __future__ import annotations
 
-from iccoder_agent.design.expressions import Place
-from iccoder_agent.design.model import Site
-from iccoder_agent.trace.ranking.findings import Finding
-from iccoder_agent.trace.ranking.mutation_analysis import MutantResult, MutationAnalysis
-from iccoder_agent.trace.ranking.oracle import Oracle
-from iccoder_agent.trace.ranking.slicing import Cause, Slice
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
+    from iccoder_agent.trace.ranking.spectrum import Footprint, Hit
+
+# The replay.
+_FADING = 0.045  # Of nearness, with each unit of distance.
+_NOVELTY = 0.25  # The share of nearness that rests on how seldom the statement ran.
 _IN_THE_SLICE = 0.12  # The most that a line scores for merely lying on the way to the failure.
 _SHARE_BY_KIND = {"gap": 0.3, "port": 0.6}  # Every branch has a gap, and ports only pass values on.
 _MOVES_THE_FAILURE = 0.08  # For each unit of priority of a mutant that changes the outputs without a cure.
@@ -29,95 +33,75 @@ _BY_PRIOR, _BY_NEARNESS = 0.5, 0.15
 # Large designs hold deliberate truncations, far from the failure; widening those cures nothing.
 _FAULT_FADING, _REFUTED_FAULT = 0.02, 0.5
 _AGREEMENT = 0.25  # The share of the weaker that is added when a fault and a cure agree.
+_BLIND = 0.4  # With no expected value, any change of the failing one looks like a cure.
+
+# The spectrum.
+_COMMON_MISTAKE = 0.8  # The prior whose odds are 1. Priors lie close together, so odds go by their square.
+_CONSTANT = 0.3  # A design has many constants, and a wrong one seldom survives to a late failure.
+_CONDITION, _COST_POWER = 3, 1.3  # A condition on the way leaves 0.4 of a hit's closeness, and ten leave a twentieth.
+_SOON, _AGEING = 30, 0.7  # Instants: a hit so long before a failure is as good as one at it. Older ones fade.
+_SHARED = 0.3  # What passing checks depend on too is seldom the cause.
+_UNOBSERVED = 0.03  # The probe only approximates what a register would notice.
+_DORMANT, _AT_ONCE = 0.5, 0.05  # An edit that acts in this first part of the run would soon have been missed.
+_CONSEQUENCE = 0.03  # The chance that a later failure only follows from an earlier one, and so needs no hit.
+# Powers of the counts of instants at which an edit acts to no known effect. 1 is Laplace's rule of succession.
+_HARMLESS, _BEFORE, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS = 1, 0.7, 0.5, 0.3
+_CROWDING = 0.5  # Among a line's many edits, some fit by chance.
+_WHOLE_SHARE = 0.8  # What a line scores that has all the fit: less than a clean cure.
 
 
-@dataclass
-class RankedLine:
-    """A line with its suspiciousness, and the event in the slice that shows it best."""
-
-    place: Place
-    score: float = 0.0
-    reason: str = ""
-    cause: Cause | None = None
+def nearness(distance: float, runs: int | None = None) -> float:
+    """From 0 to 1. A statement that seldom ran before the failure has had little chance to prove itself."""
+    novelty = 1 if runs is None else 1 / math.log2(2 + runs)
+    return (1 - _NOVELTY + _NOVELTY * novelty) / (1 + _FADING * distance)
 
 
-def suspiciousness(result: MutantResult) -> float:
-    by_prior = 1 - _BY_PRIOR + _BY_PRIOR * result.mutant.prior
-    by_nearness = 1 - _BY_NEARNESS + _BY_NEARNESS * result.nearness
-    return result.quality * by_prior * by_nearness
+def of_cure(quality: float, prior: float, near: float) -> float:
+    return quality * (1 - _BY_PRIOR + _BY_PRIOR * prior) * (1 - _BY_NEARNESS + _BY_NEARNESS * near)
 
 
-def rank_lines(analysis: MutationAnalysis, oracle: Oracle, found: Slice, findings: list[Finding]) -> list[RankedLine]:
-    evidence: dict[Place, list[RankedLine]] = defaultdict(list)
-
-    def add(place: Place, score: float, reason: str, cause: Cause | None) -> None:
-        evidence[place].append(RankedLine(place, score, reason, cause))
-
-    moving: dict[Site | None, float] = defaultdict(float)
-    for result in analysis.results:
-        if result.outcome and (result.outcome.moved or result.outcome.is_harmless_change):
-            moving[result.site] = max(moving[result.site], min(_MOST_PRIORITY, result.priority))
-    for site, nearness in analysis.nearness.items():
-        cause = min(found.causes.get(site, ()), key=lambda it: it.distance, default=None)
-        weight = _SHARE_BY_KIND.get(site.kind, 1) * _IN_THE_SLICE * nearness
-        reason = _role(site, cause)
-        if moving[site]:
-            reason += "; an edit here changes the failing output in replay"
-        add((site.span.file, site.span.line), weight + _MOVES_THE_FAILURE * moving[site], reason, cause)
-    best: dict[Place, MutantResult] = {}
-    for result in sorted(analysis.results, key=suspiciousness):
-        if result.quality:
-            best[result.mutant.file, result.mutant.line] = result
-    for place, result in best.items():
-        add(place, suspiciousness(result), _cure_in_words(result, oracle), result.cause)
-    refuted = {
-        (it.mutant.file, it.mutant.line) for it in analysis.results if it.mutant.operator == "width" and it.outcome
-    } - best.keys()
-    faults = {(finding.span.file, finding.span.line): finding for finding in sorted(findings, key=lambda it: it.weight)}
-    for place, finding in faults.items():
-        remote = 1 + _FAULT_FADING * finding.cause.distance if finding.cause and finding.signal else 1
-        add(
-            place,
-            finding.weight / remote * (_REFUTED_FAULT if place in refuted and finding.cause else 1),
-            finding.text,
-            finding.cause,
-        )
-    ranked = [_combined(items, place in faults and place in best) for place, items in evidence.items()]
-    return sorted(ranked, key=lambda line: (-line.score, line.place))
+def of_fault(weight: float, distance: float, is_refuted: bool) -> float:
+    return weight / (1 + _FAULT_FADING * distance) * (_REFUTED_FAULT if is_refuted else 1)
 
 
-def _combined(items: list[RankedLine], agree: bool) -> RankedLine:
-    items.sort(key=lambda item: -item.score)
-    first = items[0]
-    if agree:  # A structural fault, and a mutant that cures the failure.
-        first.score, first.reason = first.score + _AGREEMENT * items[1].score, f"{first.reason}; {items[1].reason}"
-    first.cause = next((item.cause for item in items if item.cause), None)
-    return first
+def of_place(kind: str, near: float, moving_priority: float) -> float:
+    in_slice = _SHARE_BY_KIND.get(kind, 1) * _IN_THE_SLICE * near
+    return in_slice + _MOVES_THE_FAILURE * min(_MOST_PRIORITY, moving_priority)
 
 
-def _cure_in_words(result: MutantResult, oracle: Oracle) -> str:
-    assert result.outcome
-    cured, total = len(result.outcome.cured | result.outcome.shifted), len(oracle.mismatches)
-    knows_values = all(mismatch.expected is not None for mismatch in oracle.mismatches)
-    count = (
-        "the mismatch"
-        if total == 1
-        else f"all {total} mismatches"
-        if cured == total
-        else f"{cured} of {total} mismatches"
-    )
-    harm = "leaves earlier outputs alone" if result.outcome.broken < 1 else "also changes outputs that had passed"
-    return f"in replay, {result.mutant.summary} {'corrects' if knows_values else 'changes'} {count} and {harm}"
+def of_agreement(stronger: float, weaker: float) -> float:
+    return stronger + _AGREEMENT * weaker
 
 
-def _role(site: Site, cause: Cause | None) -> str:
-    if cause is None:
-        return "is in the static cone of the failure"
-    name = cause.signal.leaf
-    if site.kind == "test":
-        return "this condition " + (
-            f"kept {name} from being assigned" if cause.missed else f"chose the value of {name}"
-        )
-    return (
-        f"this branch ran and left {name} as it was" if cause.missed else f"gave {name} a value that led to the failure"
-    )
+def of_replay(score: float, is_blind: bool, beside_spectrum: bool) -> float:
+    """Beside the spectrum, only what is near to a clean cure should count."""
+    return (score**2 if beside_spectrum else score) * (_BLIND if is_blind else 1)
+
+
+def odds(prior: float, operator: str) -> float:
+    return (prior / _COMMON_MISTAKE) ** 2 * (_CONSTANT if operator == "constant" else 1)
+
+
+def closeness(hit: Hit) -> float:
+    """How likely an edit that acts there is to have made this very failure."""
+    weight = 1 if hit.is_exclusive else _SHARED if hit.is_observed else _SHARED * _UNOBSERVED
+    return weight * math.pow(1 + hit.cost / _CONDITION, -_COST_POWER) * math.pow(1 + hit.age / _SOON, -_AGEING)
+
+
+def likelihood(footprint: Footprint) -> float:
+    """Of these failures and passes, if the edit is the right one. Failures are far from independent, hence the root."""
+    first, *later = (max(map(closeness, hits), default=0.0) for hits in footprint.hits)
+    explained = first * math.pow(math.prod(it + _CONSEQUENCE for it in later), 1 / math.sqrt(len(footprint.hits)))
+    explained *= _AT_ONCE + min(1, footprint.dormancy / _DORMANT)
+    counts = footprint.harmless, footprint.before, footprint.in_passing_data, footprint.in_passing_conditions
+    powers = _HARMLESS, _BEFORE, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS
+    return explained / math.prod(math.pow(1 + count, power) for count, power in zip(counts, powers, strict=True))
+
+
+def line_fit(edits: Sequence[tuple[float, float]]) -> float:
+    """From each edit's odds and likelihood. Many edits of a line are nearly the same, so the best ones weigh most."""
+    return math.hypot(*(chance * fit for chance, fit in edits)) / math.pow(1 + sum(it for it, _ in edits), _CROWDING)
+
+
+def of_share(share: float) -> float:
+    return _WHOLE_SHARE * math.sqrt(share)
