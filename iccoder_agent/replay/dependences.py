@@ -156,7 +156,9 @@ class Dependences:
     def _find_uses(self, result: Result) -> list[tuple[Use, Value | None]]:
         """Each with what it reads, unless that depends on the instant."""
         (visit, bits), always, site = result, self._samples.always, result.visit.site
-        found = list(uses(site.value, -1 if site.kind == "test" else bits, always, visit.evaluator)) if site.value else []
+        found = (
+            list(uses(site.value, -1 if site.kind == "test" else bits, always, visit.evaluator)) if site.value else []
+        )
         for index in indices(site.target) if site.target else ():
             found += uses(index, -1, always, visit.evaluator, True)
         places = (

@@ -54,6 +54,8 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequenc
     if design.model and any(it.name.count(".") >= _DEEPEST_INSTANCE for it in design.model.signals):
         trace.notes.append(f"The hierarchy is traced to a depth of {_DEEPEST_INSTANCE}; no line below that is ranked.")
     why = _rank(trace, design, recording, failures) if recording else "The pyverilog front end cannot replay the design"
+    if trace.mismatches != mismatches:
+        mismatches, trace.levels = trace.mismatches, bfs_levels(design, dump, trace.mismatches, depth)
     if why:
         trace.notes.append(f"{why}, so the lines are ordered by static distance and not by activity.")
     ranked = {suspect.place for suspect in trace.suspects}

@@ -113,7 +113,9 @@ def _probed(around: Surroundings, probe: InfectionProbe, deadline: float) -> Ite
         if time.monotonic() > deadline:
             return
         # In a function, the caller's names are out of scope or out of bounds.
-        is_plain = site.process in tables or any(start <= site.span.start < end for start, end in subroutines[site.span.file])
+        is_plain = site.process in tables or any(
+            start <= site.span.start < end for start, end in subroutines[site.span.file]
+        )
         for mutant in mutator.local(site) if is_plain else mutants_of(site, around, mutator):
             if (key := (mutant.file, mutant.splices)) in seen:
                 continue

@@ -92,7 +92,9 @@ class CheckedValues:
             yield replace(mismatch, signal=min(names, key=lambda name: name.count(".")))
             return
         for source, site in dict(self._checks.copied_from(signal)).items():
-            if source.dimensions and site.process.kind == "continuous":  # No dump holds the array, but this is its word.
+            if (
+                source.dimensions and site.process.kind == "continuous"
+            ):  # No dump holds the array, but this is its word.
                 yield mismatch
                 continue
             moved = replace(

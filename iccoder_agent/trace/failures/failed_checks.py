@@ -31,7 +31,8 @@ class FailedCheck:
 class FailedChecks:
     def __init__(self, bench: FromBench, recording: Recording, failures: Sequence[Failure]) -> None:
         self._bench, self._recording, self._model = bench, recording, recording.model
-        self._values = CheckedValues(recording, BenchChecks(recording.model))
+        self._checks = BenchChecks(recording.model)
+        self._values = CheckedValues(recording, self._checks)
         self._end = recording.dump.end_time or 0
         self._counted: dict[Signal, list[int]] = {}  # The times of failures that no line has claimed yet.
         self._summed: list[Signal] = []
@@ -42,6 +43,16 @@ class FailedChecks:
         self.found = sorted(checks, key=lambda check: check.time)[:MOST_CHECKS]
         # Whether every other check is known to have passed.
         self.is_complete = len(checks) <= MOST_CHECKS and not any(self._counted.values())
+
+    @property
+    def is_late(self) -> bool:
+        """The first failure is a hang, or of something that the testbench gathered: a count, a digest, a memory."""
+        if not self.found or (test := self.found[0].test) is None or self.found[0].is_hang:
+            return bool(self.found)
+        is_compared = (
+            self._checks.is_output(it) or self._checks.copied_from(it) for it in test.reads if not it.dimensions
+        )
+        return test.kind == "test" and not any(is_compared)
 
     @cached_property
     def awaited(self) -> list[Site]:

@@ -1,7 +1,8 @@
 """Which evidence a failure is worth, and the suspects by all of it together.
 
-The replay is quick and exact for a short run with a wrong output. The spectrum serves where it is not: when the
-testbench checks late or hangs, when the run is too long for it, or when it finds no cure.
+In a small design the replay runs most mutants from the start, so the spectrum is only asked when that finds no cure or
+cannot reach back far enough. In a large one the replay sees a short window and a few mutants, so the spectrum leads.
+If that design's testbench also checks late, the replay has nothing to judge by and is left out.
 """
 
 from collections.abc import Sequence
@@ -25,8 +26,8 @@ from iccoder_agent.trace.ranking.spectrum_lines import spectrum_lines
 from iccoder_agent.trace.ranking.spectrum_story import SpectrumStory
 from iccoder_agent.trace.result import WEAK_BELOW, Suspect, Trace
 
-_LONG_RUN = 2_500_000  # Sites times clock changes: more than the replay's window holds.
-_EFFORT_IN_A_LONG_RUN = 0.25
+_LARGE_DESIGN, _LONG_RUN = 250, 1_000_000  # Sites, and sites times clock changes. A large case exceeds both.
+_EFFORT_WHEN_LARGE = 0.25
 _MOST_LINES = 60
 _MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes on.
 
@@ -35,54 +36,53 @@ def spectrum_of(
     design: DumpedDesign, recording: Recording, failures: Sequence[Failure], mismatches: Sequence[Mismatch]
 ) -> Spectrum:
     """For a mutant, `suspiciousness.likelihood(spectrum.footprint(spectrum.effects(mutant)))` says how well it fits."""
-    bench = FromBench(evidence_of(design, recording.dump), recording)
-    return Spectrum(recording, FailedChecks(bench, recording, failures), mismatches)
+    return Spectrum(recording, _failed_checks(design, recording, failures), mismatches)
 
 
 def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> bool:
     """Fills in the suspects, the chain and the mutants. False if nothing could be ranked."""
-    first, sources, is_long = trace.mismatches[0], design.sources, _is_long(recording)
+    first, sources, is_large = trace.mismatches[0], design.sources, _is_large(recording)
     is_blind = first.expected is None and not unknown_mask(first.actual)
-    is_direct = bool(unknown_mask(first.actual)) or not (is_blind or first.inferred)
-    replayed: list[Suspect] = []
-    effort, is_whole = _EFFORT_IN_A_LONG_RUN if is_long else 1, False
-    if (is_direct or not is_long) and (found := localise(recording, sources, trace.mismatches, effort)):
-        replayed = [found.explanation.suspect(line) for line in found.lines[:_MOST_LINES]]
+    checks = _failed_checks(design, recording, failures) if is_large else None
+    is_late = checks is not None and not unknown_mask(first.actual) and (is_blind or checks.is_late)
+    found = None if is_late else localise(recording, sources, trace.mismatches, _EFFORT_WHEN_LARGE if is_large else 1)
+    lines: dict[Place, Suspect] = {}
+    if found:
+        for line in found.lines[:_MOST_LINES]:
+            score = suspiciousness.of_replay(line.score, is_blind, is_large)
+            lines[line.place] = replace(found.explanation.suspect(line), score=score)
         trace.chain = found.explanation.chain(next((line.cause for line in found.lines if line.cause), None))
         trace.mutants = best_mutants(found.analysis.results, recording.model, sources, first, _MOST_MUTANTS)
         trace.notes += found.notes
-        is_whole = found.covers_the_start
-    is_enough = is_whole and replayed and suspiciousness.of_replay(replayed[0].score, is_blind, False) >= WEAK_BELOW
-    lines: dict[Place, Suspect] = {
-        (it.file, it.line): replace(it, score=suspiciousness.of_replay(it.score, is_blind, not is_enough))
-        for it in replayed
-    }
-    if not is_enough:
-        _add_spectrum(trace, lines, spectrum_of(design, recording, failures, trace.mismatches), design, recording)
+    has_cure = any(it.quality for it in trace.mutants) or any(it.score >= WEAK_BELOW for it in lines.values())
+    if is_large or not (found and found.covers_the_start and has_cure):
+        spectrum = Spectrum(recording, checks or _failed_checks(design, recording, failures), trace.mismatches)
+        story, fitting = SpectrumStory(spectrum, recording, sources), spectrum_lines(spectrum, sources)
+        scores = [suspiciousness.of_share(line.share, is_large) for line in fitting[:_MOST_LINES]]
+        if scores and scores[0] > max((it.score for it in lines.values()), default=0):
+            trace.chain = story.chain(fitting[0]) or trace.chain
+        for fit, score in zip(fitting, scores, strict=False):
+            lines[fit.place] = _together(story.suspect(fit, score), lines.get(fit.place))
+        trace.notes[:0] = story.notes()
+        if is_late:  # What was read from the log's words is then a guess.
+            trace.mismatches = story.departures() or trace.mismatches
     trace.suspects = sorted(lines.values(), key=lambda suspect: -suspect.score)
     return bool(lines)
 
 
-def _add_spectrum(
-    trace: Trace, lines: dict[Place, Suspect], spectrum: Spectrum, design: DumpedDesign, recording: Recording
-) -> None:
-    story, fitting = SpectrumStory(spectrum, recording, design.sources), spectrum_lines(spectrum, design.sources)
-    fitting = [line for line in fitting[:_MOST_LINES] if line.place[0] in design.sources.files]
-    best_replayed = max((it.score for it in lines.values()), default=0)
-    if fitting and suspiciousness.of_share(fitting[0].share) > best_replayed:
-        trace.chain = story.chain(fitting[0]) or trace.chain
-    for line in fitting:
-        suspect = story.suspect(line)
-        if other := lines.get(line.place):
-            # A cure or a fault says more than a fit does.
-            shown = other if other.score > suspect.score / 2 else suspect
-            suspect = replace(shown, score=suspect.score + other.score)
-        lines[line.place] = suspect
-    trace.notes[:0] = story.notes()
+def _together(fitting: Suspect, replayed: Suspect | None) -> Suspect:
+    """The reason is the replay's unless that is much the weaker, since a cure or a fault says more than a fit."""
+    if replayed is None:
+        return fitting
+    return replace(replayed if 2 * replayed.score > fitting.score else fitting, score=fitting.score + replayed.score)
 
 
-def _is_long(recording: Recording) -> bool:
+def _failed_checks(design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> FailedChecks:
+    return FailedChecks(FromBench(evidence_of(design, recording.dump), recording), recording, failures)
+
+
+def _is_large(recording: Recording) -> bool:
     model = recording.model
     names = {recording.dumped[it] for it in clocks(model) if it in recording.dumped and it.name.count(".") <= 1}
     sites = sum(len(process.sites) for process in model.processes if not process.in_bench)
-    return sites * max(map(recording.dump.count, names), default=0) > _LONG_RUN
+    return sites > _LARGE_DESIGN and sites * max(map(recording.dump.count, names), default=0) > _LONG_RUN

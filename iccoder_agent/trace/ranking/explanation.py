@@ -8,8 +8,8 @@ from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.values import show
 from iccoder_agent.trace.ranking.influence import value_of
-from iccoder_agent.trace.ranking.slicing import Cause, Slice
 from iccoder_agent.trace.ranking.replay_lines import RankedLine
+from iccoder_agent.trace.ranking.slicing import Cause, Slice
 from iccoder_agent.trace.result import Link, Suspect
 
 _MOST_VALUES = 5

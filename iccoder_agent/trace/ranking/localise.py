@@ -16,8 +16,8 @@ from iccoder_agent.trace.ranking.explanation import Explanation
 from iccoder_agent.trace.ranking.findings import find_faults
 from iccoder_agent.trace.ranking.mutation_analysis import MutationAnalysis
 from iccoder_agent.trace.ranking.oracle import Oracle
-from iccoder_agent.trace.ranking.slicing import Slice, Slicer
 from iccoder_agent.trace.ranking.replay_lines import RankedLine, rank_lines
+from iccoder_agent.trace.ranking.slicing import Slice, Slicer
 
 _SLICE_SIZE = 2500
 _WORK = 1_200_000  # For a small design; see `mutant_runner` for the unit.
@@ -68,7 +68,9 @@ def _localise(recording: Recording, sources: Sources, mismatches: list[Mismatch]
     def ranked() -> list[RankedLine]:
         return [line for line in rank_lines(analysis, oracle, found, findings) if line.place[0] in sources.files]
 
-    return Localisation(analysis, explanation, explanation.notes(found, mismatches[0]), ranked, ranked(), not run.times[0])
+    return Localisation(
+        analysis, explanation, explanation.notes(found, mismatches[0]), ranked, ranked(), not run.times[0]
+    )
 
 
 def _x_decides(found: Slice) -> bool:

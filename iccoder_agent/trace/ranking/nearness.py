@@ -23,7 +23,9 @@ def nearness_of(found: Slice, events: Events, oracle: Oracle) -> Iterator[tuple[
             distance = min(cause.distance + (_MISSED if cause.missed else 0) for cause in causes)
             share = _UNREACHED if passes_through(site) else 1
             yield site, share * suspiciousness.nearness(distance, runs)
-    yield from ((site, _STATIC * suspiciousness.nearness(far)) for site, far in found.static.items() if is_mutable(site))
+    yield from (
+        (site, _STATIC * suspiciousness.nearness(far)) for site, far in found.static.items() if is_mutable(site)
+    )
     if not found.is_complete:  # What the walk did not reach may still have mattered.
         cone = static_cone(events.replay.machine.model, oracle.failing_first)
         yield from ((site, _UNREACHED) for site in cone if is_mutable(site))

@@ -20,7 +20,7 @@ from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.samples import Samples
 from iccoder_agent.trace.failures.criteria import Criteria
-from iccoder_agent.trace.failures.failed_checks import FailedChecks
+from iccoder_agent.trace.failures.failed_checks import FailedCheck, FailedChecks
 
 GRADES = (0, STEERING, 2 * STEERING, 10, 16, 24)  # The costs at which a slice is cut: the data, its conditions, …
 _PASSING_COST = 10  # Beyond it, the slices of passing checks hold nearly everything.
@@ -32,7 +32,9 @@ _QUIET_SHARE, _LEAST_QUIET = 20, 20  # A register is stuck if it stood still for
 
 Copy = TypeVar("Copy", Variant, tuple[Site, Expr])
 Key = Site | Signal
-Effect = tuple[tuple[Key, ...], Infection]  # What a mutant does at one site, and what must be in a slice for it to count.
+Effect = tuple[
+    tuple[Key, ...], Infection
+]  # What a mutant does at one site, and what must be in a slice for it to count.
 
 
 class Hit(NamedTuple):
@@ -65,20 +67,22 @@ class Spectrum:
         dependences = Dependences(self.probe.run)
         criteria, failed = Criteria(dependences, recording, checks.awaited), checks.found
         self.is_hang = bool(failed) and failed[0].is_hang
-        starts = [(check.time, steps) for check in failed[:_MOST_FAILURES] if (steps := criteria.of_check(check))]
-        self.first_check = failed[0] if starts else None
-        passing: list[Step] = criteria.of_passing(failed, checks.is_complete) if starts else []
+        starts: list[tuple[FailedCheck | None, int, list[Step]]] = [
+            (check, check.time, steps) for check in failed[:_MOST_FAILURES] if (steps := criteria.of_check(check))
+        ]
+        passing = criteria.of_passing(failed, checks.is_complete) if starts else []
         is_complete = bool(starts) and checks.is_complete and len(failed) <= _MOST_FAILURES and not self.is_hang
-        starts = starts or [(it.time, criteria.of_mismatch(it)) for it in mismatches[:_MOST_FAILURES]]
+        starts = starts or [(None, it.time, criteria.of_mismatch(it)) for it in mismatches[:_MOST_FAILURES]]
         sliced = []
-        for number, (time, steps) in enumerate(starts):
+        for number, (check, time, steps) in enumerate(starts):
             instant = samples.instant(time)
             stalled = 3 << instant >> 2 if self.is_hang else 0
             found = dependences.slice(steps, _LATER_WORK if number else _FIRST_WORK, GRADES[-1], stalled)
-            sliced.append((self._stall(instant) if self.is_hang else _made_at(found, instant), found))
-        sliced.sort(key=lambda pair: pair[0])
-        self.made = [instant for instant, _ in sliced]  # When each failure's value left the design.
-        self.failing = [found for _, found in sliced]
+            sliced.append((self._stall(instant) if self.is_hang else _made_at(found, instant), check, found))
+        sliced.sort(key=lambda row: row[0])
+        self.made = [instant for instant, _, _ in sliced]  # When each failure's value left the design.
+        self.checks = [check for _, check, _ in sliced]
+        self.failing = [found for _, _, found in sliced]
         self.passing = dependences.slice(passing, _PASSING_WORK, _PASSING_COST)
         self._judged = samples.always if is_complete else (2 << self.made[-1]) - 1
         self._graded = cache(self._grades)

@@ -35,7 +35,7 @@ class SpectrumLine:
 
     place: Place
     share: float  # Of the fit of all lines together.
-    site: Site
+    copies: list[Site]
     summary: str
     footprint: Footprint
 
@@ -50,10 +50,11 @@ def spectrum_lines(spectrum: Spectrum, sources: Sources) -> list[SpectrumLine]:
     for site in _in_order(spectrum, mutator, sources):
         if left <= 0:
             break
+        copies = mutator.copies(site)
         known: dict[object, tuple[float, Footprint]] = {}  # Many mutants of a site act at the same instants.
         for edit in _edits(site, spectrum, around, mutator):
             left -= 1
-            if not edit.effects:
+            if not edit.effects or edit.place[0] not in sources.files:
                 continue
             behaviour = tuple((keys, it.local, it.observed) for keys, it in edit.effects)
             if (found := known.get(behaviour)) is None:
@@ -63,7 +64,7 @@ def spectrum_lines(spectrum: Spectrum, sources: Sources) -> list[SpectrumLine]:
                 odds = edit.odds
                 fits[edit.place].append((odds, found[0]))
                 if edit.place not in best or odds * found[0] > best[edit.place].share:
-                    best[edit.place] = SpectrumLine(edit.place, odds * found[0], site, edit.summary, found[1])
+                    best[edit.place] = SpectrumLine(edit.place, odds * found[0], copies, edit.summary, found[1])
     totals = {place: suspiciousness.line_fit(pairs) for place, pairs in fits.items()}
     whole = sum(totals.values())
     for place, line in best.items():

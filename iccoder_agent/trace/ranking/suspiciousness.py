@@ -47,7 +47,8 @@ _CONSEQUENCE = 0.03  # The chance that a later failure only follows from an earl
 # Powers of the counts of instants at which an edit acts to no known effect. 1 is Laplace's rule of succession.
 _HARMLESS, _BEFORE, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS = 1, 0.7, 0.5, 0.3
 _CROWDING = 0.5  # Among a line's many edits, some fit by chance.
-_WHOLE_SHARE = 0.8  # What a line scores that has all the fit: less than a clean cure.
+# What a line scores that has all the fit: less than a clean cure, and in a small design less than a fault.
+_WHOLE_SHARE, _WHOLE_SHARE_WHEN_SMALL = 0.8, 0.2
 
 
 def nearness(distance: float, runs: int | None = None) -> float:
@@ -73,9 +74,9 @@ def of_agreement(stronger: float, weaker: float) -> float:
     return stronger + _AGREEMENT * weaker
 
 
-def of_replay(score: float, is_blind: bool, beside_spectrum: bool) -> float:
-    """Beside the spectrum, only what is near to a clean cure should count."""
-    return (score**2 if beside_spectrum else score) * (_BLIND if is_blind else 1)
+def of_replay(score: float, is_blind: bool, is_large: bool) -> float:
+    """In a large design many edits cure a little by chance, so only what is near to a clean cure counts."""
+    return (score**2 if is_large else score) * (_BLIND if is_blind else 1)
 
 
 def odds(prior: float, operator: str) -> float:
@@ -103,5 +104,5 @@ def line_fit(edits: Sequence[tuple[float, float]]) -> float:
     return math.hypot(*(chance * fit for chance, fit in edits)) / math.pow(1 + sum(it for it, _ in edits), _CROWDING)
 
 
-def of_share(share: float) -> float:
-    return _WHOLE_SHARE * math.sqrt(share)
+def of_share(share: float, is_large: bool) -> float:
+    return (_WHOLE_SHARE if is_large else _WHOLE_SHARE_WHEN_SMALL) * math.sqrt(share)
