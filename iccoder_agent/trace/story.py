@@ -4,7 +4,7 @@ from typing import Any
 
 from iccoder_agent.design.logic import digits
 from iccoder_agent.sim.report import heading
-from iccoder_agent.trace.result import Debugged, LevelEntry, Suspect, Trace
+from iccoder_agent.trace.result import WEAK_BELOW, Debugged, LevelEntry, Suspect, Trace
 from iccoder_agent.wave.times import format_time
 
 MOST_CHARACTERS = 5200  # About 2,000 tokens of text this dense in numbers and names.
@@ -25,6 +25,7 @@ def trace_json(trace: Trace) -> dict[str, Any]:
         ],
         "levels": [[name for entry in level for name in entry.names] for level in trace.levels],
         "suspects": [suspect.as_json() for suspect in trace.suspects],
+        "weakEvidence": not trace.suspects or trace.suspects[0].score < WEAK_BELOW,
         "chain": [vars(link) for link in trace.chain],
         "notes": trace.notes,
         "frontend": trace.frontend,
@@ -99,9 +100,11 @@ def _failure(trace: Trace) -> list[str]:
 
 
 def _suspects(suspects: list[Suspect]) -> list[str]:
-    lines = ["Suspects, best first:"] if suspects else []
+    is_weak = bool(suspects) and suspects[0].score < WEAK_BELOW
+    heading = "The evidence is weak, so this order is a guess. Suspects:" if is_weak else "Suspects, best first:"
+    lines = [heading] if suspects else []
     for rank, suspect in enumerate(suspects, 1):
-        lines += [f"{suspect.place}: #{rank} {suspect.source[:120]}", f"    {suspect.reason}"]
+        lines += [f"{suspect.place}: #{rank}{'?' if is_weak else ''} {suspect.source[:120]}", f"    {suspect.reason}"]
         lines += [f"    {suspect.values}"] if suspect.values and rank <= 3 else []
     return lines
 
