@@ -94,7 +94,9 @@ NO_FAILURE = phrases(
     rf"«(?:no|zero|without(?: any)?|free of|not (?:\w+ )?(?:any|a single|one)) (?:[a-z]+ )?{BAD}»"
     rf"(?: (?:or|and) {BAD}»)?"
     r"(?! (?:(?:is|was) )?(?:flag|signal|raised|response|interrupt|asserted)| \w+ (?:for|but|although|when)»)",
-    rf"«{BAD}(?:-free| free| ?[:=] ?(?:none|no))»|«(?:none|nothing) (?:failed|wrong)|«(?:not|never) (?:fail|time out)»",
+    # Not `FAILED: no progress`, where the word begins a reason.
+    rf"«{BAD}(?:-free| free| ?[:=] ?(?:none|no)(?! (?!(?:found|detected|seen|reported)»)\w))»",
+    r"«(?:none|nothing) (?:failed|wrong)|«(?:not|never) (?:fail|time out)»",
     rf"(?:没有?|无|未|零|不存在)(?:发现|检测到|出现|发生|见)?(?:任何)?(?:数据)?{BAD_ZH}(?!标志|信号|中断)|无误",
 )
 # Said of what is about to be checked, so not yet of its outcome.
