@@ -8,9 +8,6 @@ The walk goes from question to question, each asked for a mask of instants at on
 Each step has a cost, and the cheapest questions go first, so a slice is graded. The path of the data itself costs
 nothing. Conditions and addresses cost more, and so does a test that kept a write from happening: they soon lead to
 everything that ran.
-
-A testbench process that waits cannot be executed. A variable of its own is taken to be written where the dump shows it
-changing, from whatever its assignments read.
 """
 
 from collections import defaultdict
@@ -19,16 +16,15 @@ from functools import cache, reduce
 from operator import or_
 from typing import NamedTuple
 
-from iccoder_agent.design.codegen import constant_value
 from iccoder_agent.design.expressions import Expr, Ref, Signal, indices, is_op
 from iccoder_agent.design.model import Process, Site
-from iccoder_agent.replay.bit_slices import Evaluator, back_to, differing
-from iccoder_agent.replay.execution import Visit, base_of, is_case_item, parts_of, waits
+from iccoder_agent.replay.bit_slices import back_to
+from iccoder_agent.replay.execution import Visit, is_case_item, waits
+from iccoder_agent.replay.questions import ANY_WORD, MISSED, REGISTER, STEERING, Result, Step, Value, is_tally, located
 from iccoder_agent.replay.sensitivity import Use, uses
+from iccoder_agent.replay.waiting_bench import WaitingBench
 from iccoder_agent.replay.whole_run import WholeRun
 
-# What each step back costs. A register costs only off the data's own path, or a counter's history would never end.
-REGISTER, STEERING, MISSED = 1, 3, 5
 _MOST_COST = 24
 # Of the work left. Further questions wait for the next cost, so that a long chain cannot starve its branches.
 _SHARE_OF_THE_DATA, _SHARE_PER_COST = 0.7, 0.3
@@ -36,24 +32,6 @@ _MOST_SHAPES = 3  # Sets of bits asked of one word, after which whole bytes are,
 _LONGEST_COPY = 24  # Wires through which a register may get its own value back.
 _LARGE_PROCESS = 40  # Sites. A `case` of constants in a smaller one is control rather than a table.
 _LONGEST_CASE = 48  # Items. In a longer one, those that did not match are no suspects.
-_ANY_WORD = -1
-
-
-class Value(NamedTuple):
-    signal: Signal
-    word: int
-    bits: int
-
-
-class Result(NamedTuple):
-    visit: Visit
-    bits: int
-
-
-class Step(NamedTuple):
-    question: Value | Result
-    instants: int
-    cost: int = 0
 
 
 class _Write(NamedTuple):
@@ -82,10 +60,10 @@ class RunSlice:
 class Dependences:
     def __init__(self, run: WholeRun) -> None:
         self.run, self._model, self._samples = run, run.model, run.samples
-        self._plain = Evaluator(run.samples.always, run.samples.read)
+        self.waiting = WaitingBench(run.model, run.samples)
         # Each slice asks for much the same, and these depend on no instant.
         self._writes, self._uses, self._misses = cache(self._find_writes), cache(self._find_uses), cache(self._missed)
-        self._atoms, self._changes = cache(self._find_atoms), cache(self._find_changes)
+        self._atoms = cache(self._find_atoms)
         self._kept, self._writers = cache(self._find_kept), cache(self._executed_writers)
 
     def slice(self, starts: Iterable[Step], work: int, most_cost: int = _MOST_COST, stalled: int = 0) -> RunSlice:
@@ -125,29 +103,20 @@ class Dependences:
         for use, fixed in self._uses(result):
             if mask := instants & use.instants:
                 cost = STEERING * use.steers
-                for value, part in [(fixed, mask)] if fixed else self._located(use, mask, visit.evaluator):
+                for value, part in [(fixed, mask)] if fixed else located(use, mask, visit.evaluator):
                     yield from self._read(visit, value, part, cost)
         if guard := visit.guard:
             site = visit.site
             # A table's index is its data, and a testbench's tally records nothing but its condition.
-            is_data = _is_tally(site) and (site.process.in_bench or self._is_table_item(guard.site))
+            is_data = is_tally(site) and (site.process.in_bench or self._is_table_item(guard.site))
             yield Step(Result(guard, 1), instants, 0 if is_data else REGISTER if site.kind == "test" else STEERING)
 
     def _is_table_item(self, test: Site) -> bool:
         return is_case_item(test) and test.process.kind != "clocked" and len(test.process.sites) > _LARGE_PROCESS
 
-    def reads(self, node: Expr, bits: int, instants: int) -> Iterator[Step]:
-        """Of an expression that a waiting process evaluated. A loop that takes no time may have read any word."""
-        for use in uses(node, bits, instants, self._plain):
-            signal, cost = base_of(use.node), STEERING * use.steers
-            assert signal
-            if signal.dimensions and any(it.temporary for index in indices(use.node) for it in index.reads()):
-                yield Step(Value(signal, _ANY_WORD, (1 << signal.word) - 1), use.instants, cost)
-            else:
-                yield from (Step(value, mask, cost) for value, mask in self._located(use, use.instants, self._plain))
-
     def written_words(self, array: Signal) -> list[int]:
-        return sorted({word for process in self._executed_writers(array) for word in self._writes(process, array)})
+        words = {word for process in self._writers(array) for word in self._writes(process, array)}
+        return sorted(words) or self.waiting.written_words(array)
 
     def _executed_writers(self, signal: Signal) -> list[Process]:
         writers = dict.fromkeys(site.process for site in self._model.drivers.get(signal, ()))
@@ -162,22 +131,10 @@ class Dependences:
         for index in indices(site.target) if site.target else ():
             found += uses(index, -1, always, visit.evaluator, True)
         places = (
-            self._located(use, always, visit.evaluator) if not any(it.reads() for it in indices(use.node)) else []
+            located(use, always, visit.evaluator) if not any(it.reads() for it in indices(use.node)) else []
             for use in found
         )
         return [(use, place[0][0] if len(place) == 1 else None) for use, place in zip(found, places, strict=True)]
-
-    def _located(self, use: Use, instants: int, evaluator: Evaluator) -> list[tuple[Value, int]]:
-        signal = base_of(use.node)
-        assert signal
-        everything = (1 << signal.word) - 1
-        if use.node.width > signal.word:
-            return [(Value(signal, _ANY_WORD if signal.dimensions else 0, everything), instants)]
-        return [
-            (Value(signal, low // signal.word, use.bits << low % signal.word & everything), mask)
-            for low, mask in evaluator.offsets(use.node, instants)
-            if 0 <= low < signal.width
-        ]
 
     def _read(self, visit: Visit, value: Value, instants: int, cost: int) -> Iterator[Step]:
         """A blocking assignment earlier in the process may have given the value."""
@@ -195,9 +152,9 @@ class Dependences:
     def _explain(self, value: Value, instants: int, cost: int, found: RunSlice, stalled: int) -> Iterator[Step]:
         signal = value.signal
         if not (executed := self._writers(signal)):
-            yield from self._observed_writes(value, instants)
+            yield from self.waiting.writes(value, instants)
         for process in executed:
-            if value.word == _ANY_WORD:
+            if value.word == ANY_WORD:
                 yield from (Step(value._replace(word=word), instants) for word in self._writes(process, signal))
                 continue
             writes, needed = self._writes(process, signal).get(value.word, []), instants
@@ -231,47 +188,6 @@ class Dependences:
                 yield Step(Result(write.visit, 0), last & write.instants, STEERING)
             if word == value.word:
                 yield from (Step(Result(it, 1), last & mask) for it, mask in self._misses(process, value.signal))
-
-    def _observed_writes(self, value: Value, instants: int) -> Iterator[Step]:
-        signal, always = value.signal, self._samples.always
-        sites = [site for site in self._model.drivers.get(signal, ()) if site.value and site.target]
-        is_seen = signal.dimensions or self._samples.is_dumped(signal)
-        changed, at_edges, cleared = self._changes(signal, value.word) if is_seen else (always, 0, 0)
-        written = back_to(instants, changed, always) & changed
-        for site in {site.span: site for site in sites}.values() if is_seen and not signal.temporary else sites:
-            assert site.value and site.target
-            mask = written & ~cleared if site.reads else written
-            read = (mask & ~at_edges) | (mask & at_edges) >> 1
-            for part, shift in parts_of(site.target):
-                if base_of(part) is signal and mask:
-                    bits = value.bits << shift if isinstance(part, Ref) else -1
-                    for step in self.reads(site.value, bits, read):
-                        assert isinstance(step.question, Value)
-                        source = step.question.signal
-                        is_own = source in site.process.writes and not source.dimensions
-                        yield step._replace(instants=mask >> (source is signal)) if is_own else step
-            if site.guards and _is_tally(site) and not signal.temporary and (test := site.guards[-1][0]).value:
-                yield from self.reads(test.value, -1, read)
-
-    def _find_changes(self, signal: Signal, word: int) -> tuple[int, int, int]:
-        """When a waiting process wrote a word, those of them at a clock edge, and those that gave it a constant."""
-        samples, sites = self._samples, self._model.drivers.get(signal, [])
-        if not signal.dimensions:
-            constants = [it.value for it in sites if it.value and constant_value(it.value) is not None]
-            distinct = {constant_value(it): self._plain.assigned(it, signal.width) for it in constants}
-            is_tally = any(signal in site.reads for site in sites)
-            cleared = [samples.always ^ differing(samples.read(signal), it) for it in distinct.values() if is_tally]
-            return samples.changes(signal), samples.changes_at_edges(signal), reduce(or_, cleared, 0)
-        changed = at_edges = 0
-        for site in (it for it in sites if it.epoch and it.target and it.value and it.value.reads()):
-            assert site.target
-            for counter in (it for index in indices(site.target) for it in index.reads() if samples.is_dumped(it)):
-                # The word was written as its index moved on.
-                for low, mask in self._plain.offsets(site.target, samples.changes(counter) >> 1):
-                    if word in (_ANY_WORD, low // signal.word):
-                        changed |= mask << 1
-                at_edges |= samples.changes_at_edges(counter)
-        return changed, at_edges, 0
 
     def _find_writes(self, process: Process, signal: Signal) -> dict[int, list[_Write]]:
         by_word: dict[int, list[_Write]] = defaultdict(list)
@@ -345,8 +261,3 @@ def _coarsened(value: Value, known: set[int]) -> int:
 
 def _moved(bits: int, by: int) -> int:
     return bits << by if by >= 0 else bits >> -by
-
-
-def _is_tally(site: Site) -> bool:
-    """A flag or a counter, whose condition is all that it records."""
-    return site.kind == "assign" and set(site.reads) <= set(site.writes)

@@ -17,6 +17,7 @@ from iccoder_agent.replay.bit_slices import Evaluator, Slices, chosen
 from iccoder_agent.replay.samples import Samples
 
 _MOST_TURNS = 64  # Of a loop.
+_MOST_VISITS = 8000  # Nested loops with bounds that cannot be evaluated would go on for minutes.
 
 
 @dataclass(eq=False)
@@ -103,7 +104,7 @@ class Execution:
                 mask = self._run(item.body, mask, guard) | self._left.pop(item.label, 0)
             elif isinstance(item, Loop):
                 for _ in range(_MOST_TURNS):
-                    mask = self._run(item.body, mask, guard)
+                    mask = self._run(item.body, mask, guard) if self._count < _MOST_VISITS else 0
             elif isinstance(item, Exit):
                 self._left[item.label] |= mask
                 mask = 0

@@ -85,7 +85,7 @@ class Samples:
         changes, size = self._recording.dump.between(name, 0, self.times[-1]), (width + 7) // 8
         values = [it if type(it) is int else int(str(it).translate(_AS_TWO_STATES), 2) for it in (0, *changes.values)]
         starts = [0, *map(self._first_from, changes.times), len(self.times)]
-        words = map(int.to_bytes, values, repeat(size), repeat("big"))
+        words = map(int.to_bytes, values, repeat(size))
         whole = b"".join(map(mul, words, map(sub, starts[1:], starts)))[::-1]
         used, columns = reduce(or_, values), [whole[position::size] for position in range(size)]
         return [int(columns[bit // 8].translate(_DIGITS[bit % 8]), 2) if used >> bit & 1 else 0 for bit in range(width)]

@@ -10,9 +10,10 @@ from iccoder_agent.design.codegen import NotCompilable, function, locate, value_
 from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, indices, is_op
 from iccoder_agent.design.logic import Bits, differing
 from iccoder_agent.design.model import Site
-from iccoder_agent.replay.dependences import Dependences, Result, Step, Value
+from iccoder_agent.replay.dependences import Dependences
 from iccoder_agent.replay.execution import base_of, waits
 from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.questions import Result, Step, Value
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.trace.failures.checked_values import printed_value
 from iccoder_agent.trace.failures.failed_checks import FailedCheck
@@ -35,7 +36,7 @@ class Criteria:
 
     def of_passing(self, failed: list[FailedCheck], is_complete: bool) -> list[Step]:
         """The other runs of the checks that failed. Unless `is_complete`, only those before the last known failure."""
-        steps = []
+        steps: list[Step] = []
         for test in dict.fromkeys(check.test for check in failed):
             own = [check for check in failed if check.test is test]
             wrong = [step for check in own for step in self.of_check(check)]
@@ -106,16 +107,16 @@ class Criteria:
                     low = offset if isinstance(offset, int) else function(offset)(self._solved(part, check))
                     if isinstance(low, int) and 0 <= low < array.width:
                         words[array] = low // array.word
-        for step in self._dependences.reads(node, bits, instant):
+        for step in self._dependences.waiting.reads(node, bits, instant):
             value = step.question
             assert isinstance(value, Value)
             if value.signal in words:
                 wrong = bits & (1 << value.signal.word) - 1 if node.width == value.signal.word else value.bits
                 step = step._replace(question=Value(value.signal, words[value.signal], wrong))
-            elif value.signal.in_bench and not value.signal.dimensions and check.time - 1 in self._samples.times:
-                # The check woke at a clock edge, and what it had just assigned shows only in the next sample.
-                is_own = check.test is not None and value.signal in check.test.process.writes
-                step = step._replace(instants=(instant | instant << is_own) & self._samples.always)
+            elif check.test and value.signal in check.test.process.writes and not value.signal.dimensions:
+                # If the check woke at a clock edge, what it had just assigned shows only in the next sample.
+                shown = (instant << (check.time - 1 in self._samples.times) | instant) & self._samples.always
+                step = step._replace(instants=self._dependences.waiting.before_clearing(value.signal, shown))
             yield step
 
     def _solved(self, select: Select, check: FailedCheck) -> dict[int, Bits]:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from iccoder_agent.design.expressions import Signal, is_op
+from iccoder_agent.design.codegen import constant_value
+from iccoder_agent.design.expressions import COMPARISONS, Signal, is_op
 from iccoder_agent.design.model import Site
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.log.failures import Failure
@@ -85,10 +86,10 @@ class FailedChecks:
             counters, time = self._counters_beside(site), self._bench.time_of(failure, values)
             tests = [test for test, _ in site.guards if not self._reactive.isdisjoint(test.reads)]
             tests = [test for test in tests if not set(test.reads) <= set(counters)]  # As in `if (errors < 10)`.
-            if failure.gave_up or not tests:
-                test = next((it for it in tests[-1:] if it not in self.awaited), None)
-                if failure.gave_up or test is None:
-                    return FailedCheck(test, time or self._end, is_hang=True) if failure.gave_up else None
+            if failure.gave_up or not tests:  # A complaint that nothing of the design leads to is a watchdog's.
+                return FailedCheck(
+                    next((it for it in tests[-1:] if it not in self.awaited), None), time or self._end, [], True
+                )
             if not counters and (sums := self._totals(tests[-1], site)):
                 self._summed += sums
                 return None
@@ -109,12 +110,13 @@ class FailedChecks:
         branches = [guards for guards in (report.guards, report.guards[:-1]) if guards]
         beside = (site for site in report.process.sites if site.guards in branches and site.epoch == report.epoch)
         steps = [site for site in beside if _is_increment(site) and site.writes[0] in self._recording.dumped]
-        throttle = report.guards[-1][0].reads if report.guards else []
-        return [site.writes[0] for site in steps if site.guards == report.guards or site.writes[0] in throttle]
+        throttle = report.guards[-1][0].reads if report.guards else []  # As in `if (errors < 10)`.
+        return [site.writes[0] for site in steps if site.guards == report.guards or site.writes == throttle]
 
     def _totals(self, test: Site, report: Site) -> list[Signal]:
         """The counters behind a closing line such as `if (errors) $display("FAILED")`."""
-        if report.process.kind != "initial":
+        compared = (it for it in (test.value.walk() if test.value else ()) if is_op(it, *COMPARISONS))
+        if report.process.kind != "initial" or any(0 not in map(constant_value, it.operands) for it in compared):
             return []
         found = list(test.reads)
         for signal in found:

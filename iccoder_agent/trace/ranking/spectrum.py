@@ -14,9 +14,10 @@ from iccoder_agent.design.expressions import Expr, Signal, targets
 from iccoder_agent.design.model import Site
 from iccoder_agent.mutate.mutant import Mutant, Variant
 from iccoder_agent.replay.bit_slices import earliest
-from iccoder_agent.replay.dependences import STEERING, Dependences, RunSlice, Step
+from iccoder_agent.replay.dependences import Dependences, RunSlice
 from iccoder_agent.replay.infection import Infection, InfectionProbe
 from iccoder_agent.replay.mismatch import Mismatch
+from iccoder_agent.replay.questions import STEERING, Step
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.samples import Samples
 from iccoder_agent.trace.failures.criteria import Criteria
