@@ -48,6 +48,7 @@ class RunSlice:
 
     def __init__(self) -> None:
         self.by_cost: dict[Site | Signal, dict[int, int]] = defaultdict(dict)  # Cheapest first.
+        self.data_bits: dict[Site | Signal, int] = defaultdict(int)  # Of a site's value, those that became the data.
 
     def add(self, key: Site | Signal, cost: int, instants: int) -> None:
         masks = self.by_cost[key]
@@ -94,6 +95,7 @@ class Dependences:
                             ask(self._explain(question, instants, cost, found, stalled), cost)
                         else:
                             found.add(question.visit.site, cost, instants)
+                            found.data_bits[question.visit.site] |= 0 if cost else question.bits
                             ask(self.causes(question, instants), cost)
             ask([Step(question, instants, 1) for question, instants in queue.items()], cost)
         return found

@@ -30,6 +30,7 @@ class Infection:
     local: int = 0  # A mask of the instants at which the site's result differs.
     observed: int = 0  # Those at which a register or an output would too.
     signature: int = 0  # The same for mutants that behave alike throughout the run.
+    bits: int = -1  # Those of an assigned value that ever differ.
 
     def __or__(self, other: "Infection") -> "Infection":
         return Infection(
@@ -50,7 +51,7 @@ class InfectionProbe:
 
     def of_variant(self, site: Site, target: Expr | None, value: Expr | None) -> Infection:
         """`site` with this target and value; with neither, it is removed. A gap gains the assignment."""
-        local, marks = 0, [site.number]
+        local, bits, marks = 0, 0, [site.number]
         for mask, evaluator in self._visits(site):
             evaluator.remembers = False  # A mutant's own nodes are never seen again.
             if site.kind == "test" and site.value and value:
@@ -61,6 +62,9 @@ class InfectionProbe:
                 new, old = self._change_of_target(site, evaluator, target, value)
             if differs := differing(new, old) & mask:
                 local |= differs
+                changed = (a is not b and (a ^ b) & differs for a, b in zip(new, old, strict=True))
+                is_value = target is site.target and len(new) > 1 and value
+                bits |= sum(1 << position for position, it in enumerate(changed) if it) if is_value else -1
                 marks += [hash(bit & differs) for bit in new] if len(new) > 1 else ()
         if site.kind == "gap" and target:
             marks.append(hash(tuple(target.reads())))
@@ -69,7 +73,7 @@ class InfectionProbe:
             observed = self._matters_at(site)
             for signal in targets(target) if target and target is not site.target else ():
                 observed |= self._observed_at(signal) if signal not in site.writes else 0
-        return Infection(local, local & observed, hash((local, *marks))) if local else Infection()
+        return Infection(local, local & observed, hash((local, *marks)), bits) if local else Infection()
 
     def of_guard(self, site: Site, condition: Expr) -> Infection:
         """`site`, or for a gap its whole branch, runs only under this condition."""

@@ -54,6 +54,7 @@ def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Seq
         trace.chain = found.explanation.chain(next((line.cause for line in found.lines if line.cause), None))
         trace.mutants = best_mutants(found.analysis.results, recording.model, sources, first, _MOST_MUTANTS)
         trace.notes += found.notes
+    trace.suspects = list(lines.values())  # They stand even if the spectrum fails.
     has_cure = any(it.quality for it in trace.mutants) or any(it.score >= WEAK_BELOW for it in lines.values())
     if is_large or not (found and found.covers_the_start and has_cure):
         spectrum = Spectrum(recording, checks or _failed_checks(design, recording, failures), trace.mismatches)

@@ -76,6 +76,7 @@ class MutantResult:
     quality: float = 0.0
     cause: Cause | None = None  # Where in the slice it first makes a difference.
     priority: float = 0.0  # The initial one, adjusted by what has been seen of it so far.
+    never_held: bool = False  # It cures the failure in a condition that was false throughout the replay.
 
     @property
     def nearness(self) -> float:
@@ -268,6 +269,9 @@ class MutationAnalysis:
 
     def _record(self, result: MutantResult, outcome: ReplayOutcome) -> None:
         result.outcome, result.quality = outcome, self._oracle.quality(outcome)
+        if result.quality and result.site and result.site.kind == "test":
+            copies = (it for it in self._statements.copies(result.site) if it.process in self._events.replay.machine)
+            result.never_held = not any(event.result for copy in copies for event in self._events.of(copy))
 
     def _is_convinced(self) -> bool:
         return any(result.quality >= _CONVINCING and result.mutant.prior >= _PLAUSIBLE for result in self.results)

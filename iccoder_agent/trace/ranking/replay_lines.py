@@ -23,7 +23,7 @@ class RankedLine:
 
 
 def cure_score(result: MutantResult) -> float:
-    return suspiciousness.of_cure(result.quality, result.mutant.prior, result.nearness)
+    return suspiciousness.of_cure(result.quality, result.mutant.prior, result.nearness, result.never_held)
 
 
 def rank_lines(analysis: MutationAnalysis, oracle: Oracle, found: Slice, findings: list[Finding]) -> list[RankedLine]:

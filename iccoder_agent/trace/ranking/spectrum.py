@@ -8,6 +8,7 @@ seldom anywhere else. `Spectrum.footprint` measures that, and `suspiciousness.li
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from iccoder_agent.design.expressions import Expr, Signal, targets
@@ -24,6 +25,7 @@ from iccoder_agent.trace.failures.criteria import Criteria
 from iccoder_agent.trace.failures.failed_checks import FailedCheck, FailedChecks
 
 GRADES = (0, STEERING, 2 * STEERING, 10, 16, 24)  # The costs at which a slice is cut: the data, its conditions, …
+_DISTANT = GRADES.index(16)
 _PASSING_COST = 10  # Beyond it, the slices of passing checks hold nearly everything.
 _MOST_FAILURES = 6
 _FIRST_WORK, _LATER_WORK, _PASSING_WORK = 16_000, 6000, 14_000  # Questions; a thousand take about 40 ms.
@@ -109,7 +111,11 @@ class Spectrum:
                 in_data |= infection.local & passing[0]
                 in_conditions |= infection.observed & passing[1]
                 for found, grades in zip(self.failing, masks, strict=True):
-                    for inside, shared, mask in zip(self._graded(found, key), passing, grades, strict=True):
+                    # An edit of other bits than the wrong ones is no nearer than a distant condition.
+                    first = 0 if (found.data_bits.get(key) or -1) & infection.bits else _DISTANT
+                    for inside, shared, mask in islice(
+                        zip(self._graded(found, key), passing, grades, strict=True), first, None
+                    ):
                         if hit := inside & infection.local:
                             observed = hit & infection.observed
                             mask[:] = mask[0] | hit, mask[1] | observed, mask[2] | observed ^ observed & shared

@@ -56,7 +56,7 @@ def spectrum_lines(spectrum: Spectrum, sources: Sources) -> list[SpectrumLine]:
             left -= 1
             if not edit.effects or edit.place[0] not in sources.files:
                 continue
-            behaviour = tuple((keys, it.local, it.observed) for keys, it in edit.effects)
+            behaviour = tuple((keys, it.local, it.observed, it.bits) for keys, it in edit.effects)
             if (found := known.get(behaviour)) is None:
                 footprint = spectrum.footprint(edit.effects)
                 found = known[behaviour] = suspiciousness.likelihood(footprint), footprint

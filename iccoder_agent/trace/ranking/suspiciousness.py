@@ -30,6 +30,7 @@ _MOVES_THE_FAILURE = 0.08  # For each unit of priority of a mutant that changes 
 _MOST_PRIORITY = 2  # So that it stays below a real cure.
 # The share of a cure's score that rests on each. Distance says little once a mutant is known to cure.
 _BY_PRIOR, _BY_NEARNESS = 0.5, 0.15
+_DEAD_CODE = 1.1  # A branch is written to be taken, so a cure in a condition that never held is the likelier one.
 # Large designs hold deliberate truncations, far from the failure; widening those cures nothing.
 _FAULT_FADING, _REFUTED_FAULT = 0.02, 0.5
 _AGREEMENT = 0.25  # The share of the weaker that is added when a fault and a cure agree.
@@ -42,7 +43,7 @@ _CONDITION, _COST_POWER = 3, 1.3  # A condition on the way leaves 0.4 of a hit's
 _SOON, _AGEING = 30, 0.7  # Instants: a hit so long before a failure is as good as one at it. Older ones fade.
 _SHARED = 0.3  # What passing checks depend on too is seldom the cause.
 _UNOBSERVED = 0.03  # The probe only approximates what a register would notice.
-_DORMANT, _AT_ONCE = 0.5, 0.05  # An edit that acts in this first part of the run would soon have been missed.
+_AT_ONCE = 0.05  # What is left to an edit that acts from the start: its lack would have shown sooner.
 _CONSEQUENCE = 0.03  # The chance that a later failure only follows from an earlier one, and so needs no hit.
 # Powers of the counts of instants at which an edit acts to no known effect. 1 is Laplace's rule of succession.
 _HARMLESS, _BEFORE, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS = 1, 0.7, 0.5, 0.3
@@ -57,7 +58,8 @@ def nearness(distance: float, runs: int | None = None) -> float:
     return (1 - _NOVELTY + _NOVELTY * novelty) / (1 + _FADING * distance)
 
 
-def of_cure(quality: float, prior: float, near: float) -> float:
+def of_cure(quality: float, prior: float, near: float, wakes_dead_code: bool) -> float:
+    quality *= _DEAD_CODE if wakes_dead_code else 1
     return quality * (1 - _BY_PRIOR + _BY_PRIOR * prior) * (1 - _BY_NEARNESS + _BY_NEARNESS * near)
 
 
@@ -93,7 +95,7 @@ def likelihood(footprint: Footprint) -> float:
     """Of these failures and passes, if the edit is the right one. Failures are far from independent, hence the root."""
     first, *later = (max(map(closeness, hits), default=0.0) for hits in footprint.hits)
     explained = first * math.pow(math.prod(it + _CONSEQUENCE for it in later), 1 / math.sqrt(len(footprint.hits)))
-    explained *= _AT_ONCE + min(1, footprint.dormancy / _DORMANT)
+    explained *= _AT_ONCE + min(1, footprint.dormancy)
     counts = footprint.harmless, footprint.before, footprint.in_passing_data, footprint.in_passing_conditions
     powers = _HARMLESS, _BEFORE, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS
     return explained / math.prod(math.pow(1 + count, power) for count, power in zip(counts, powers, strict=True))
