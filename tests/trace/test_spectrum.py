@@ -138,7 +138,8 @@ def test_a_hang_is_traced_to_the_last_thing_that_the_awaited_signal_depends_on(p
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(evidence, "_LARGE_DESIGN", 0)
+    monkeypatch.setattr(evidence, "_LARGE_WHEN_LATE", 0)
+    monkeypatch.setattr(evidence, "_LARGE", 0)
     monkeypatch.setattr(evidence, "_LONG_RUN", 0)
 
 

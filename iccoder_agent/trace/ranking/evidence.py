@@ -26,7 +26,9 @@ from iccoder_agent.trace.ranking.spectrum_lines import spectrum_lines
 from iccoder_agent.trace.ranking.spectrum_story import SpectrumStory
 from iccoder_agent.trace.result import WEAK_BELOW, Suspect, Trace
 
-_LARGE_DESIGN, _LONG_RUN = 250, 1_000_000  # Sites, and sites times clock changes. A large case exceeds both.
+# In sites. The replay copes with a larger design when a check names the wrong output.
+_LARGE_WHEN_LATE, _LARGE = 250, 500
+_LONG_RUN = 1_000_000  # Sites times clock changes. Any design is small for a shorter run.
 _EFFORT_WHEN_LARGE = 0.25
 _MOST_LINES = 60
 _MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes on.
@@ -41,10 +43,11 @@ def spectrum_of(
 
 def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> bool:
     """Fills in the suspects, the chain and the mutants. False if nothing could be ranked."""
-    first, sources, is_large = trace.mismatches[0], design.sources, _is_large(recording)
+    first, sources, size = trace.mismatches[0], design.sources, _size(recording)
     is_blind = first.expected is None and not unknown_mask(first.actual)
-    checks = _failed_checks(design, recording, failures) if is_large else None
+    checks = _failed_checks(design, recording, failures) if size > _LARGE_WHEN_LATE else None
     is_late = checks is not None and not unknown_mask(first.actual) and (is_blind or checks.is_late)
+    is_large = is_late or size > _LARGE
     found = None if is_late else localise(recording, sources, trace.mismatches, _EFFORT_WHEN_LARGE if is_large else 1)
     lines: dict[Place, Suspect] = {}
     if found:
@@ -82,8 +85,9 @@ def _failed_checks(design: DumpedDesign, recording: Recording, failures: Sequenc
     return FailedChecks(FromBench(evidence_of(design, recording.dump), recording), recording, failures)
 
 
-def _is_large(recording: Recording) -> bool:
+def _size(recording: Recording) -> int:
+    """The design's sites, or 0 if the run is short."""
     model = recording.model
     names = {recording.dumped[it] for it in clocks(model) if it in recording.dumped and it.name.count(".") <= 1}
     sites = sum(len(process.sites) for process in model.processes if not process.in_bench)
-    return sites > _LARGE_DESIGN and sites * max(map(recording.dump.count, names), default=0) > _LONG_RUN
+    return sites if sites * max(map(recording.dump.count, names), default=0) > _LONG_RUN else 0
