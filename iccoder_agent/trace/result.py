@@ -11,6 +11,8 @@ from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.diagnostic import Diagnostic
 
+WEAK_BELOW = 0.45  # The suspiciousness of a structural fault, a fair cure, or a third of a spectrum's fit.
+
 
 @dataclass(frozen=True)
 class Suspect:
