@@ -90,6 +90,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     debug = command("debug", "debug:debug", "simulate, trace the failure and rank the lines")
     _add_design(debug)
     debug.add_argument("--fix", action="store_true", help="search for an edit with which the testbench passes")
+    debug.add_argument("--since", default="", metavar="REV", help="a git revision at which the test passed")
     debug.add_argument("--budget", type=_seconds, metavar="SECONDS", help="how long to search (60)")
     debug.add_argument("--apply", action="store_true", help="search, and write the best fix; `undo` takes it back")
     debug.add_argument("--pick", type=_count, metavar="N", help="with --apply, write fix N instead of the best")

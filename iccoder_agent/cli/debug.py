@@ -107,7 +107,7 @@ class DebugCommand:
         return fixes[(pick or 1) - 1]
 
     async def _investigate(self, toolbox: Toolbox, person: Person) -> ToolResult:
-        arguments = design_arguments(toolbox.workspace, self._options)
+        arguments = design_arguments(toolbox.workspace, self._options) | {"since": self._options.since}
         if not self._seeks_fix:
             return await toolbox.call(DEBUG, arguments, person)
         self._searching = toolbox

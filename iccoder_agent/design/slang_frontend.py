@@ -1,9 +1,8 @@
 """Builds a `Model` by walking slang's elaborated hierarchy."""
 
 import re
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from functools import reduce
-from collections import ChainMap
 from typing import Any
 
 from pyslang import ast
@@ -77,7 +76,9 @@ class _Walker:
             elif kind in ("InstanceArray", "GenerateBlockArray"):
                 self._declare_members(member.elements if kind == "InstanceArray" else member.entries, scope)
             elif kind == "GenerateBlock" and not member.isUninstantiated:
-                inner = Scope(member.hierarchicalPath, scope.in_bench, dict(scope.signals), ChainMap({}, scope.constants))
+                inner = Scope(
+                    member.hierarchicalPath, scope.in_bench, dict(scope.signals), ChainMap({}, scope.constants)
+                )
                 self._declare_members(member, inner)
             if hasattr(self, "_" + kind):
                 self._pending.append((member, scope))

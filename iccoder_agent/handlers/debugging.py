@@ -14,23 +14,33 @@ from iccoder_agent.handlers.case_arguments import CaseArguments, requested_case
 from iccoder_agent.handlers.tool import Context, Tool, ToolResult
 from iccoder_agent.handlers.verilog import run_notes, simulation_result
 from iccoder_agent.handlers.worker_modules import TRACE_MODULES
-from iccoder_agent.repair.repair import Budget, Repair
+from iccoder_agent.repair.budget import Budget
+from iccoder_agent.repair.look_back import LookBack
+from iccoder_agent.repair.repair import Repair
 from iccoder_agent.sim.origins import record_origin
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.trace.result import Debugged
 from iccoder_agent.trace.story import debugged_json, tell_debugged
 from iccoder_agent.trace.worker_calls import tracer
+from iccoder_agent.workspace.revisions import Revision
+
+_SECONDS = 60
 
 
-class FixArguments(CaseArguments):
-    budget: Annotated[float, Meta(description="Seconds that the search may take.", gt=0, le=86400)] = 60
+class DebugArguments(CaseArguments):
+    since: Annotated[str, Meta(description="A git revision at which the test passed.")] = ""
 
 
-def _debug(context: Context, arguments: CaseArguments) -> ToolResult:
+class FixArguments(DebugArguments):
+    budget: Annotated[float, Meta(description="Seconds that the search may take.", gt=0, le=86400)] = _SECONDS
+
+
+def _debug(context: Context, arguments: DebugArguments) -> ToolResult:
     workspace, seconds = context.workspace, arguments.budget if isinstance(arguments, FixArguments) else 0
     context.progress(0, "simulating")
     case = requested_case(context, arguments)
+    revision = Revision(workspace, arguments.since) if arguments.since else None
     originals = _editable_files(context, case.sources) if seconds else {}
     with run_folder(workspace) as folder:
         run = run_case(workspace, case, folder, context.cancel, dump=True)
@@ -44,12 +54,18 @@ def _debug(context: Context, arguments: CaseArguments) -> ToolResult:
         context.progress(0, "tracing")
         given = workspace, case.sources, dump, run.log.failures, run.verdict == "timeout", run.diagnostics
         trace = partial(context.worker.call, tracer.trace_run, *given, cancel=context.cancel)
+        stops = context.cancel, context.wrap_up
+        budget = Budget(seconds or _SECONDS, time.monotonic() + (seconds or _SECONDS), stops, context.progress)
+        look_back = LookBack(workspace, revision, found) if revision else None
+        since = look_back.run(context.worker, run, folder, budget) if look_back else None
         if seconds:
-            budget = Budget(seconds, time.monotonic() + seconds, (context.cancel, context.wrap_up), context.progress)
-            Repair(workspace, context.worker, found, run, folder, budget).run(trace, originals)
-            context.cancel.check()
+            found.simulations = since.simulations if since else 0
+            Repair(workspace, context.worker, found, run, folder, budget).run(trace, originals, since)
         else:
             found.trace = trace()
+        context.cancel.check()
+        if look_back:
+            look_back.tell()
     text = tell_debugged(found, with_levels=not seconds)
     return ToolResult(text, not found.fixes, debugged_json(found), findings=found)
 
@@ -70,7 +86,7 @@ DEBUG = Tool(
     "debug",
     "write",
     "Simulate and trace.",
-    CaseArguments,
+    DebugArguments,
     "Debug {tbPath} {test}",
     _debug,
     worker_modules=TRACE_MODULES,

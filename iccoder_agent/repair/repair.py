@@ -5,23 +5,24 @@ takes a second or two on a small design, less than Verilator needs to build anyt
 that search has found nothing in its share of the budget, thousands of mutants go into Verilator (`closed_loop`).
 """
 
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
+from iccoder_agent.repair.budget import Budget
+from iccoder_agent.repair.candidate import Candidate
 from iccoder_agent.repair.closed_loop.engine import ClosedLoopEngine, place_of, why_unavailable
-from iccoder_agent.repair.confidence import doubt_about
+from iccoder_agent.repair.confidence import ambiguity_of
 from iccoder_agent.repair.rerank import rerank
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.search import Search
+from iccoder_agent.repair.since import Bisection
 from iccoder_agent.repair.validation import Validated, Validator
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.trace.result import Debugged, Fix, Suspect, Trace
@@ -31,19 +32,11 @@ from iccoder_agent.workspace.paths import Workspace
 
 _MOST_SUSPECTS = 20
 _MOST_REJECTIONS = 3
-# However long the trace took, there is time to simulate its best edit and to validate it.
-_LEAST_SECONDS, _LEAST_RUNS = 2, 8
 _DEAR_SECONDS = 0.3  # With runs as long as this, one at a time, a minute is good for only a few hundred edits.
 _LEAST_CLOSED_LOOP_SECONDS = 15  # For the shortlist, one build and one confirmation.
+_LEAST_LEFT_OVER = 8  # Seconds. With fewer, a second engine would not get beyond its start.
 _FIRST_ENGINE_SHARE = 0.4
-
-
-@dataclass(frozen=True)
-class Budget:
-    seconds: float
-    deadline: float  # By `time.monotonic`.
-    stops: Sequence[Cancel]  # Any of them ends the search, which keeps what it has.
-    progress: Callable[[float, str], None]
+_SMALL_REVERSION = 3  # Lines. A larger one undoes work that was meant, so a smaller fix is sought too.
 
 
 class Repair:
@@ -55,54 +48,57 @@ class Repair:
         self._validators: list[Validator] = []
         self._search: Search | None = None
         self._engine: ClosedLoopEngine | None = None
+        self._reversion: Validated | None = None
+        self._culprits: list[Place] = []
         self._ran_out = False
 
-    def run(self, trace: Callable[[], Trace], originals: Mapping[str, bytes]) -> None:
+    def run(self, trace: Callable[[], Trace], originals: Mapping[str, bytes], since: Bisection | None) -> None:
         """Fills in the trace, the fixes and the notes. `originals` is the editable files as they were read."""
         found, budget = self._found, self._budget
-        is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
-        obstacle = (
-            why_unavailable(self._workspace, found.case, self._baseline)
-            if budget.seconds >= _LEAST_CLOSED_LOOP_SECONDS
-            else "the budget is too short"
-        )
-        if is_dear and not obstacle:
-            obstacle = self._in_closed_loop(trace) or "done"
-        found.trace = found.trace or trace()
-        if not obstacle:
-            self._one_at_a_time(budget.deadline - (1 - _FIRST_ENGINE_SHARE) * budget.seconds)
-            if self._ran_out and self._is_open(_LEAST_CLOSED_LOOP_SECONDS):
-                obstacle = self._in_closed_loop(trace)
-        if (self._search is None or self._ran_out) and self._is_open(0 if self._engine is None else _LEAST_SECONDS):
-            self._one_at_a_time(budget.deadline)
-        fixes = self._conclude(found.trace, originals)
-        if obstacle not in ("", "done") and (is_dear or (self._ran_out and not fixes)):
+        if since and since.culprits:
+            found.trace = trace()
+            self._revert(since.undone(since.culprits), since.places)
+        obstacle = "" if self._reversion and len(self._culprits) <= _SMALL_REVERSION else self._seek(trace)
+        assert found.trace
+        self._conclude(found.trace, originals)
+        if obstacle:
             found.notes.append(
                 f"Edits were simulated one at a time. The fast search on Verilator was not used: {obstacle}."
             )
-        if any(cancel.requested for cancel in budget.stops):
+        if budget.is_stopped:
             found.notes.append("The search was stopped early.")
         elif self._ran_out:
             found.notes.append(f"The search used its {budget.seconds:g} s; a larger budget tries more.")
         elif self._search and not self._search.leads:
             found.notes.append("No edit could be made: the search needs a design that the slang front end can replay.")
 
+    def _seek(self, trace: Callable[[], Trace]) -> str:
+        """Gives why the closed-loop search was not used, if it was wanted."""
+        found = self._found
+        obstacle = (
+            why_unavailable(self._workspace, found.case, self._baseline)
+            if self._budget.seconds >= _LEAST_CLOSED_LOOP_SECONDS
+            else "the budget is too short"
+        )
+        is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
+        if not obstacle and not is_dear:
+            found.trace = found.trace or trace()
+            self._one_at_a_time(_FIRST_ENGINE_SHARE)
+        if not obstacle and (is_dear or (self._ran_out and self._is_open(_LEAST_CLOSED_LOOP_SECONDS))):
+            obstacle = self._in_closed_loop(trace)
+        found.trace = found.trace or trace()
+        is_first = not self._search and not self._engine
+        if is_first or ((not self._search or self._ran_out) and self._is_open(_LEAST_LEFT_OVER)):
+            self._one_at_a_time(1)
+        return obstacle if is_dear or (self._ran_out and not self._edits()) else ""
+
     def _is_open(self, seconds: float) -> bool:
         """Whether a fix is still wanted, with that long to find it."""
-        is_stopped = any(cancel.requested for cancel in self._budget.stops)
-        has_time = not seconds or time.monotonic() + seconds < self._budget.deadline
-        return has_time and not is_stopped and not self._fixes()
+        return self._budget.seconds_left > seconds and not self._budget.is_stopped and not self._edits()
 
     @contextmanager
-    def _until(self, deadline: float) -> Iterator[tuple[Runner, Cancel]]:
-        stop, budget = Cancel(), self._budget
-        least = min(max(budget.seconds, _LEAST_SECONDS), _LEAST_SECONDS + _LEAST_RUNS * self._baseline.seconds)
-        timer = threading.Timer(max(least, deadline - time.monotonic()), stop.request)
-        with ExitStack() as stack, suppress(Cancelled):
-            timer.start()
-            stack.callback(timer.cancel)
-            for cancel in budget.stops:
-                stack.enter_context(cancel.calling(stop.request))
+    def _share(self, fraction: float) -> Iterator[tuple[Runner, Cancel]]:
+        with self._budget.share(fraction, None if self._validators else self._baseline.seconds) as stop:
             yield Runner(self._workspace, self._found.case, self._baseline, self._folder, stop), stop
         self._ran_out = stop.requested
 
@@ -111,19 +107,24 @@ class Repair:
         self._validators.append(Validator(runner, failing, self._worker, stop))
         return self._validators[-1]
 
-    def _one_at_a_time(self, deadline: float) -> None:
+    def _revert(self, candidate: Candidate, places: list[Place]) -> None:
+        self._culprits = places
+        with self._share(1) as (runner, stop):
+            self._reversion = self._validator(runner, stop).validate(candidate)
+
+    def _one_at_a_time(self, fraction: float) -> None:
         assert self._found.trace
-        with self._until(deadline) as (runner, stop):
+        with self._share(fraction) as (runner, stop):
             self._found.simulations += self._search.simulations if self._search else 0
-            self._search = Search(runner, self._validator(runner, stop), self._worker, stop, self._progress)
+            self._search = Search(runner, self._validator(runner, stop), self._worker, stop, self._budget.report)
             self._search.run(self._found.trace.mutants)
 
     def _in_closed_loop(self, trace: Callable[[], Trace]) -> str:
         """Gives why it could not be done."""
-        found = self._found
-        with self._until(self._budget.deadline) as (runner, stop), ThreadPoolExecutor(1, "explore") as pool:
-            engine = self._engine = ClosedLoopEngine(runner, self._folder, self._budget.deadline, stop, self._progress)
-            exploring = pool.submit(engine.explore)
+        found, budget = self._found, self._budget
+        with self._share(1) as (runner, stop), ThreadPoolExecutor(1, "explore") as pool:
+            engine = self._engine = ClosedLoopEngine(runner, self._folder, budget.deadline, stop, budget.report)
+            exploring = pool.submit(engine.explore, self._culprits)
             try:
                 found.trace = found.trace or trace()
                 engine.consider(found.trace.mutants, validator := self._validator(runner, stop))
@@ -136,36 +137,41 @@ class Repair:
             except Cancelled:
                 raise
             except IccoderError as error:
-                self._engine = None
                 return str(error).removesuffix(".")
-        self._ran_out |= not engine.validated and not engine.search.is_exhausted
+        self._ran_out = not engine.fixes() and (self._ran_out or not engine.search.is_exhausted)
         return ""
 
-    def _progress(self, words: str) -> None:
-        budget = self._budget
-        budget.progress(min(1, 1 - (budget.deadline - time.monotonic()) / budget.seconds), words)
+    def _edits(self) -> list[Validated]:
+        """What the searches found, best first."""
+        return (self._engine.fixes() if self._engine else []) or (self._search.fixes() if self._search else [])
 
     def _fixes(self) -> list[Validated]:
-        confirmed = sorted(self._engine.validated, key=lambda it: -it.score) if self._engine else []
-        return confirmed or (self._search.fixes() if self._search else [])
+        """Once the changes that broke the test are known, an edit elsewhere only makes up for them."""
+        if not self._reversion:
+            return self._edits()
+        within = [it for it in self._edits() if set(it.candidate.places()) <= set(self._culprits)]
+        return [*within, replace(self._reversion, score=min((it.score for it in within), default=1))]
 
-    def _conclude(self, trace: Trace, originals: Mapping[str, bytes]) -> list[Validated]:
+    def _conclude(self, trace: Trace, originals: Mapping[str, bytes]) -> None:
         found, search, engine, fixes = self._found, self._search, self._engine, self._fixes()
-        rivals: list[tuple[Place, float]] = [(fix.candidate.places()[0], fix.score) for fix in fixes]
+        rivals = [(fix.candidate.places()[0], fix.score) for fix in (fixes[:-1] if self._reversion else fixes)]
         passing: list[Suspect] = []
         if search:
-            found.simulations_to_first_fix = search.simulations_to_first_fix
+            to_first = search.simulations_to_first_fix
+            found.simulations_to_first_fix = to_first and found.simulations + to_first
             found.simulations += search.simulations
         if engine:
             if first := engine.search.trials_to_first_pass:
                 found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations + first
-            found.simulations += engine.search.trials
-            for other in engine.unconfirmed():
+            found.simulations += engine.search.trials + engine.direct_runs
+            for other in (it for it in engine.unconfirmed() if not self._reversion or place_of(it) in self._culprits):
                 rivals.append((place := place_of(other), other.score))
                 summary = " and ".join(entry.mutant.summary for entry in other.entries)
                 reason = f"with {summary}, the testbench passes in the fast search; it was not confirmed"
                 passing.append(Suspect(*place, reason, found.sources.line(*place).strip()))
-        found.fixes = [_as_fix(self._workspace, fix, originals, doubt_about(fix, rivals)) for fix in fixes]
+        if fixes:
+            found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations
+        found.fixes = [_as_fix(self._workspace, fix, originals, ambiguity_of(fix, rivals)) for fix in fixes]
         leads, attempts = (search.leads, search.attempts) if search else (None, [])
         ranked = rerank(trace.suspects, leads.suspects if leads else [], attempts, fixes, passing, found.sources)
         trace.suspects = ranked[:_MOST_SUSPECTS]
@@ -173,7 +179,6 @@ class Repair:
         trace.chain = next(filter(None, chains), trace.chain)
         for validator in self._validators[-1:]:
             found.notes += _validation_notes(validator, fixes)
-        return fixes
 
 
 def _validation_notes(validator: Validator, fixes: list[Validated]) -> list[str]:

@@ -7,8 +7,8 @@ from iccoder_agent.process.worker import module_in_worker
 __all__ = ["difference", "excerpts", "gtkw", "summary"]
 
 if TYPE_CHECKING:
-    from iccoder_agent.wave import excerpt as excerpts
     from iccoder_agent.wave import difference, gtkw, summary
+    from iccoder_agent.wave import excerpt as excerpts
 else:
     difference = module_in_worker("iccoder_agent.wave.difference")
     gtkw = module_in_worker("iccoder_agent.wave.gtkw")

@@ -9,18 +9,18 @@ from iccoder_agent.workspace import text
 from iccoder_agent.workspace.paths import Workspace
 
 
-def commit_of(workspace: Workspace, revision: str) -> str:
-    done = _git(workspace, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-    if done.returncode:
-        said = text.decode_loosely(done.stderr).strip().partition("\n")[0] or "git knows no such revision"
-        raise IccoderError(f"Cannot look back to {revision!r} ({said}); name a commit, tag or branch, such as HEAD~3.")
-    return done.stdout.decode().strip()
+class Revision:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        done = _git(workspace, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        if done.returncode:
+            said = text.decode_loosely(done.stderr).strip().partition("\n")[0] or "git knows no such revision"
+            raise IccoderError(f"Cannot look back to {name!r} ({said}); name a commit, tag or branch, such as HEAD~3.")
+        self.name, self._workspace, self._commit = name, workspace, done.stdout.decode().strip()
 
-
-def texts_at(workspace: Workspace, commit: str, paths: Iterable[str]) -> dict[str, str]:
-    """A file that the commit does not have is left out."""
-    blobs = {path: _git(workspace, "cat-file", "blob", f"{commit}:./{path}") for path in paths}
-    return {path: text.decode(done.stdout, path) for path, done in blobs.items() if not done.returncode}
+    def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        """A file that it does not have is left out."""
+        blobs = {path: _git(self._workspace, "cat-file", "blob", f"{self._commit}:./{path}") for path in paths}
+        return {path: text.decode(done.stdout, path) for path, done in blobs.items() if not done.returncode}
 
 
 def _git(workspace: Workspace, *words: str) -> subprocess.CompletedProcess[bytes]:

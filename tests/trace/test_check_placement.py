@@ -65,7 +65,7 @@ def test_what_the_last_clock_edge_gives_was_never_checked(project):
     bench = """wire [2:0] y; reg [2:0] want = 0; dut u(clk, y); initial #29 $finish; always @(posedge clk) begin
       if (y !== want) $display("ERROR at %0t: y=%0d, expected %0d", $time, y, want); want = want + 1; end"""
     cures = {it.mutant.summary: it.quality for it in traced(project, design, bench).mutants}
-    assert [quality for summary, quality in cures.items() if "3'd2 :" in summary.partition(" for ")[0]][0] == 1
+    assert next(quality for summary, quality in cures.items() if "3'd2 :" in summary.partition(" for ")[0]) == 1
 
 
 @pytest.mark.parametrize("depth", [110, 140])

@@ -1,7 +1,7 @@
 """The closed-loop search from start to end: shortlist, trials, and confirmation on the test's own simulator."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -63,8 +63,8 @@ class ClosedLoopEngine:
         self.search = ClosedLoopSearch(runner, folder, cancel, progress)
         self.direct_runs = 0
 
-    def explore(self) -> None:
-        """Needs nothing of the trace, so it can run beside it, with a worker of its own."""
+    def explore(self, first: Collection[Place]) -> None:
+        """Those lines go first. It needs nothing of the trace, so it can run beside it, with a worker of its own."""
         runner, baseline, found = self._runner, self._runner.baseline, Shortlist([], [])
         assert baseline.dump
         dump = baseline.dump.relative_to(runner.workspace.root).as_posix()
@@ -74,6 +74,7 @@ class ClosedLoopEngine:
             with closing(Worker(runner.workspace.limits)) as worker:
                 found = worker.call(worker_calls.shortlist.shortlist, *given, cancel=self._cancel)
             self.search.add(found.entries)
+            self.search.promote(lambda entry: (entry.mutant.file, entry.mutant.line) in first)
         finally:
             self._shortlist.set_result(found)
         self.search.run(self._end_of_search)
@@ -126,7 +127,7 @@ class ClosedLoopEngine:
 
     def unconfirmed(self) -> list[Pass]:
         """The best of each other line that passed in Verilator, best first."""
-        confirmed = {validated.candidate.places()[0] for validated in self._confirmed}
+        confirmed = {validated.candidate.places()[0] for validated in self.fixes()}
         best: dict[Place, Pass] = {}
         for found in sorted(self.search.passes, key=lambda it: -it.score):
             if id(found) not in self._judged and place_of(found) not in confirmed:
