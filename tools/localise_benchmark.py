@@ -33,7 +33,7 @@ def injected_bugs(design: Design, count: int, seed: int) -> Iterator[tuple[Desig
         raise BenchmarkError(f"Bugs can only be injected into a design that passes; this one gave: {found}")
     used: set[tuple[str, int]] = set()
     for bug in islice(candidate_bugs(design, seed), count * _TRIES_PER_BUG):
-        place = bug.edits[0].file, bug.edits[0].line
+        place = min(bug.accepted)
         if len(used) < count and place not in used:
             with design.copy(bug) as root:
                 run = design.run_plainly(root, seconds)

@@ -50,7 +50,8 @@ def rerank(
     for ranking in (sorted(lines.values(), key=lambda suspect: -suspect.score), traced):
         for rank, suspect in enumerate(ranking):
             votes[suspect.file, suspect.line] += 1 / (_GENTLENESS + rank)
-    lines = {place: replace(lines[place], score=vote) for place, vote in votes.items()}
+    strength = traced[0].score if traced else 1  # Edits that fail make weak evidence no stronger.
+    lines = {place: replace(lines[place], score=vote * strength) for place, vote in votes.items()}
     for rank, suspect in enumerate(passing):
         set_to((suspect.file, suspect.line), 50 - 0.1 * rank, suspect.reason)
     for rank, fix in reversed(list(enumerate(fixes))):

@@ -154,3 +154,29 @@ def test_a_fix_that_breaks_one_seed_is_not_offered(project, other):
 def test_the_best_edit_is_simulated_although_the_trace_used_the_budget(project):
     install(project, CARRY)
     assert search(project, budget=0.001).structured["simulations"] >= 1
+
+
+def test_an_edit_that_switches_off_a_part_of_the_design_is_no_fix(project):
+    stages = range(1, 11)
+    project.write("rtl/chain.v", f"""module chain(input clk, go, output bad);
+  reg s0 = 0, {", ".join(f"s{n} = 0" for n in stages)};
+  always @(posedge clk) s0 <= go;
+  always @(posedge clk) begin {" ".join(f"s{n} <= s{n - 1};" for n in stages)} end
+  assign bad = s10;
+endmodule
+""")  # fmt: skip
+    project.write("tb/tb.v", """module tb; reg clk = 0, go = 0; wire bad; chain dut(clk, go, bad);
+  integer errors = 0;
+  always #5 clk = ~clk;
+  initial begin
+    repeat (60) begin
+      go = ~go; @(posedge clk) #1 if (bad !== 0) begin errors++; $display("ERROR at %0t: bad=%b expected 0", $time, bad); end
+    end
+    if (errors == 0) $display("PASS");
+    $finish;
+  end
+endmodule
+""")  # fmt: skip
+    result = search(project, "tb/tb.v")
+    assert "passes but is no fix: it switches off part of the design" in result.text
+    assert 3 not in [fix["line"] for fix in result.structured["fixes"]]

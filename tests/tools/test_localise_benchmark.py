@@ -62,7 +62,7 @@ def test_a_failing_design_is_refused(project, design, capsys):
 
 @pytest.mark.parametrize(
     ("line", "old", "new", "outcome"),
-    [(2, "|", "&", "fixed"), (3, "= both", "= a & b", "passes elsewhere"), (2, "|", "^", "false fix")],
+    [(2, "|", "&", "fixed"), (3, "= both", "= a & b", "passes otherwise"), (2, "|", "^", "false fix")],
 )
 def test_fixes_are_judged_by_a_plain_run(design, line, old, new, outcome):
     bug = Bug("or", "operator", (Edit("rtl/gate.v", 2, "&", "|"),), frozenset({("rtl/gate.v", 2)}))

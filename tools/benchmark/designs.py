@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 # A bug can send the compiler or the simulation into a loop that fills the memory or the disk.
 _LIMITED = ["sh", "-c", 'ulimit -v 4000000; ulimit -f 200000; exec "$@"', "sh"]
@@ -37,10 +38,20 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Patch:
+    lines: tuple[str, ...]  # A unified diff.
+
+    def apply(self, root: Path) -> None:
+        diff = "\n".join([*self.lines, ""]).encode()
+        if (done := subprocess.run(["git", "apply"], cwd=root, input=diff, capture_output=True)).returncode:
+            raise BenchmarkError(f"A patch does not apply ({done.stderr.decode().strip()}); correct the bug list.")
+
+
+@dataclass(frozen=True)
 class Bug:
     name: str
     kind: str
-    edits: tuple[Edit, ...]
+    edits: tuple[Edit | Patch, ...]
     accepted: frozenset[tuple[str, int]]  # The places that count as naming it.
 
 
@@ -92,15 +103,19 @@ def labelled_bugs(folder: Path, pattern: str) -> Iterator[tuple[Design, Bug]]:
     for listing in sorted(folder.resolve().glob(f"{pattern}/bugs.json")):
         try:
             design = Design(listing.parent, "rtl", f"tb/{next(listing.parent.glob('tb/tb.*')).name}")
-            for entry in json.loads(listing.read_text("utf-8")):
-                edits = tuple(
-                    Edit(part.get("file", entry["file"]), part["line"], part["old"], part["new"])
-                    for part in (entry, *entry.get("also", ()))
-                )
-                accepted = {(entry["file"], line) for line in entry["accept"]} | {(it.file, it.line) for it in edits}
-                yield design, Bug(entry["id"], entry["kind"], edits, frozenset(accepted))
+            yield from ((design, _bug(entry)) for entry in json.loads(listing.read_text("utf-8")))
         except (StopIteration, KeyError, TypeError, ValueError) as problem:
             raise BenchmarkError(f"{listing} is not laid out as fixtures/bugs/README.md says: {problem!r}") from None
+
+
+def _bug(entry: dict[str, Any]) -> Bug:
+    if "patch" in entry:
+        accepted = {(file, line) for file, lines in entry["accept"].items() for line in lines}
+        return Bug(entry["id"], entry["kind"], (Patch(tuple(entry["patch"])),), frozenset(accepted))
+    parts = (entry, *entry.get("also", ()))
+    edits = tuple(Edit(part.get("file", entry["file"]), part["line"], part["old"], part["new"]) for part in parts)
+    accepted = {(entry["file"], line) for line in entry["accept"]} | {(it.file, it.line) for it in edits}
+    return Bug(entry["id"], entry["kind"], edits, frozenset(accepted))
 
 
 def _run(command: list[str], root: Path, seconds: float) -> PlainRun | None:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from benchmark.designs import Bug, Design, PlainRun
 
-Outcome = Literal["fixed", "passes elsewhere", "false fix"]
+Outcome = Literal["fixed", "passes otherwise", "false fix"]
 PLAIN_SECONDS = 120
 
 
@@ -27,9 +27,12 @@ class Score:
     fix: Outcome | None = None
     simulations: int | None = None  # To the first fix.
     problem: str = ""
+    confidence: str = ""  # Of the first fix.
+    is_on_the_line: bool = False  # Likewise, though its log may differ from the correct design's.
 
     def __str__(self) -> str:
-        parts = [f"rank {self.rank or '-'}", self.fix, self.simulations and f"{self.simulations} simulations"]
+        parts = [f"rank {self.rank or '-'}", self.fix, self.confidence]
+        parts.append(f"{self.simulations} simulations" if self.simulations else "")
         return ", ".join(map(str, filter(None, [*parts, self.seconds and f"{self.seconds:.1f} s", self.problem])))
 
 
@@ -54,6 +57,7 @@ def score(design: Design, bug: Bug, fix_options: list[str] | None) -> Score:
     result = Score(next(ranks, None), time.monotonic() - start)
     if answer.get("fixes"):
         result.fix, result.simulations = judge_fix(design, bug, answer["fixes"][0]), answer["simulationsToFirstFix"]
+        result.confidence, result.is_on_the_line = answer["fixes"][0]["confidence"], _names(answer["fixes"][0], bug)
     return result
 
 
@@ -73,7 +77,7 @@ def judge_fix(design: Design, bug: Bug, fix: dict[str, Any]) -> Outcome:
         got, wanted = design.run_plainly(root, PLAIN_SECONDS), design.run_plainly(correct, PLAIN_SECONDS)
     if got is None or wanted is None or _wording(got) != _wording(wanted):
         return "false fix"
-    return "fixed" if got == wanted and _names(fix, bug) else "passes elsewhere"
+    return "fixed" if got == wanted and _names(fix, bug) else "passes otherwise"
 
 
 def summary(scores: list[Score], with_fixes: bool) -> str:
@@ -83,8 +87,11 @@ def summary(scores: list[Score], with_fixes: bool) -> str:
     ranks, fixes = [it.rank for it in scores if it.rank], [it.fix for it in scores]
     parts = [f"first {share(ranks.count(1))}", f"first five {share(sum(rank <= 5 for rank in ranks))}"]
     if with_fixes:
-        parts += [f"fixed {share(fixes.count('fixed'))}", f"passes elsewhere {fixes.count('passes elsewhere')}"]
+        parts += [f"fixed {share(fixes.count('fixed'))}", f"passes otherwise {fixes.count('passes otherwise')}"]
         parts.append(f"false fixes {fixes.count('false fix')}")
+        parts.append(f"first fix on the line {share(sum(it.is_on_the_line for it in scores))}")
+        sure = [it.is_on_the_line for it in scores if it.confidence == "high"]
+        parts.append(f"high confidence {len(sure)}, of which on another line {sure.count(False)}")
     if unanswered := sum(bool(it.problem) for it in scores):
         parts.append(f"no answer {unanswered}")
     if seconds := [it.seconds for it in scores if it.seconds]:

@@ -1,0 +1,92 @@
+"""The operators of the fast search: each undoes the kind of mistake that it is for."""
+
+import pytest
+
+from iccoder_agent.design.gather import gather
+from iccoder_agent.design.index import Index
+from iccoder_agent.design.slang_frontend import build_model
+from iccoder_agent.mutate.context import context_odds
+from iccoder_agent.mutate.enumeration import everywhere, mutants_of
+from iccoder_agent.mutate.statements import StatementMutator, is_mutable
+from iccoder_agent.mutate.surroundings import Surroundings
+from iccoder_agent.mutate.widening import widened_onward
+
+DESIGN = """module m(input clk, valid, ready, swap, input [7:0] a, b, input [3:0] n, output reg [7:0] y, z, output reg p, q);
+  wire take = valid && ready;
+  always @(posedge clk) begin
+    {}
+  end
+endmodule
+"""
+
+
+def surroundings(project, text):
+    project.write("m.v", text)
+    sources = gather(Index(project.workspace()), "m.v")
+    return Surroundings(build_model(sources), sources)
+
+
+def all_mutants(around):
+    mutator = StatementMutator(around)
+    return [it for site in filter(is_mutable, around.model.sites) for it in mutants_of(site, around, mutator)]
+
+
+def text_with(mutant, around):
+    return mutant.applied(around.sources).files["m.v"].text
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ("y <= a[3:0];", "y <= a;"),
+        ("y <= {1'b0, n + n};", "y <= n + n;"),
+        ("y <= {2'b00, a[5:0]};", "y <= a[7:0];"),
+        ("p <= a[3:0] > b[3:0];", "p <= a > b;"),
+        ("p <= a == b;", "p <= a[6:0] == b[6:0];"),
+        ("y <= b; p <= a != 0;", "y <= b; p <= a > b;"),
+        ("y <= a; z <= b;", "y <= a; if (take) z <= b;"),
+        ("if (p) y <= 8'd0; else y <= a + n;", "if (p) y <= 8'd0; else y <= n == 4'd0 ? 8'd0 : a + n;"),
+        ("y <= swap ? ~a : a; z <= b;", "y <= swap ? ~a : a; z <= swap ? ~b : b;"),
+        ("p <= a < n; q <= b < n;", "p <= a <= n; q <= b <= n;"),
+    ],
+    ids=["select", "concatenation", "padding", "wider", "narrower", "room", "guard", "zero", "sibling", "everywhere"],
+)
+def test_some_mutant_is_the_right_design(project, wrong, right):
+    around = surroundings(project, DESIGN.format(wrong))
+    mutants = all_mutants(around)
+    mutants += [whole for whole, _ in everywhere(mutants, around)]
+    assert DESIGN.format(right) in {text_with(mutant, around) for mutant in mutants}
+
+
+def test_a_widening_follows_the_value_into_its_copies(project):
+    text = """module m(input clk, input [7:0] a, output [7:0] y);
+  reg [3:0] count;
+  reg [3:0] held;
+  reg [3:0] other;
+  always @(posedge clk) begin count <= a; held <= count; other <= ~count; end
+  assign y = held ^ other;
+endmodule
+"""
+    around = surroundings(project, text)
+    [mutant] = widened_onward(around, around.model.by_name["m.count"], 8)
+    assert text_with(mutant, around) == text.replace("[3:0]", "[7:0]", 2)
+
+
+@pytest.mark.parametrize(
+    ("statements", "likelier", "other"),
+    [
+        ("p <= take; q <= valid; z <= swap ? a : b;", "q <= take;", "q <= swap;"),
+        ("p <= take; q <= valid;", "q <= swap;", "q <= ready;"),
+        ("y <= a + b; z <= a;", "y <= b + b;", "y <= a + a;"),
+    ],
+    ids=["a qualified signal", "an unused one", "one left unused"],
+)
+def test_an_edit_that_suits_the_rest_of_the_design_is_likelier(project, statements, likelier, other):
+    around = surroundings(project, DESIGN.format(statements))
+    mutants = [it for it in all_mutants(around) if it.operator == "signal"]
+
+    def odds(statement):
+        [variant] = next(it for it in mutants if statement in text_with(it, around)).variants()
+        return context_odds(around.model, [variant[0]], *variant)
+
+    assert odds(likelier) > odds(other)
