@@ -83,6 +83,8 @@ class Repair:
         is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
         if not obstacle and not is_dear:
             found.trace = found.trace or trace()
+            is_dear = not found.trace.mutants  # With no replay to propose edits, each would be a blind try.
+        if not obstacle and not is_dear:
             self._one_at_a_time(_FIRST_ENGINE_SHARE)
         if not obstacle and (is_dear or (self._ran_out and self._is_open(_LEAST_CLOSED_LOOP_SECONDS))):
             obstacle = self._in_closed_loop(trace)
@@ -115,9 +117,9 @@ class Repair:
     def _one_at_a_time(self, fraction: float) -> None:
         assert self._found.trace
         with self._share(fraction) as (runner, stop):
-            self._found.simulations += self._search.simulations if self._search else 0
+            earlier = self._search
             self._search = Search(runner, self._validator(runner, stop), self._worker, stop, self._budget.report)
-            self._search.run(self._found.trace.mutants)
+            self._search.run(self._found.trace.mutants, earlier)
 
     def _in_closed_loop(self, trace: Callable[[], Trace]) -> str:
         """Gives why it could not be done."""

@@ -85,9 +85,14 @@ class Search:
         self.simulations = 0
         self.simulations_to_first_fix: int | None = None
 
-    def run(self, best: list[RankedMutant]) -> None:
-        """`best` is the trace's own mutants, which need no further replay."""
+    def run(self, best: list[RankedMutant], earlier: "Search | None") -> None:
+        """`best` is the trace's own mutants, which need no further replay. It goes on from an earlier search."""
         root = _Node(self._original, self._runner.baseline, attempts=self.attempts)
+        if earlier:
+            self.simulations, self.leads = earlier.simulations, earlier.leads
+            self.attempts += (it for it in earlier.attempts if it.verdict != "pass")
+            root.tried = {(it.mutant.file, it.mutant.splices) for each in self.attempts for it in each.candidate.leads}
+            best = root.untried(Leads(best, [], {}))
         with ThreadPoolExecutor(self._jobs, "fix-search") as self._pool:
             self._simulate(root, _spread([lead for lead in best if lead.quality], _MOST_CURING) or best[:1])
             self._explore(root, _ROUNDS)

@@ -30,6 +30,7 @@ SLACK = 16  # Steps replayed past the last failure, for a mutant that makes a re
 _AFTERMATH = 800  # The same, where those steps are known to have passed.
 _MOST_STEPS = 8000
 _SITE_STEPS = 2_400_000  # Larger designs get a shorter window.
+_SITES_PER_STEP = 60  # What a step costs besides its sites.
 _WARM_UP_SITE_STEPS = 20_000_000
 _MEMORY_BIT_STEPS = 1 << 31  # Each step that writes a memory keeps a copy of it.
 _BITS_PER_SITE = 4000  # Copying this many takes about as long as running a site.
@@ -88,6 +89,8 @@ def _window(machine: Machine, recording: Recording, mismatches: Sequence[Mismatc
     bits = sum(signal.width for process in machine.clocked for signal in process.writes)
     steps = max(200, min(_MOST_STEPS, _SITE_STEPS // max(1, size), _MEMORY_BIT_STEPS // max(1, bits)))
     position = bisect_right(times, first)
+    if position * (size + _SITES_PER_STEP) <= _SITE_STEPS and position * bits <= _MEMORY_BIT_STEPS:
+        steps = max(steps, position)  # Only a replay from the start can miss no cause.
     start = times[position - steps] if position > steps else 0
     latest = times[position + steps // 2] if position + steps // 2 < len(times) else mismatches[-1].time
     last = max(mismatch.time for mismatch in mismatches if mismatch.time <= latest)

@@ -7,6 +7,7 @@ from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.mutate.context import context_odds
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
+from iccoder_agent.mutate.priorities import reorderings
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.mutate.widening import widened_onward
@@ -42,12 +43,12 @@ def text_with(mutant, around):
         ("y <= {1'b0, n + n};", "y <= n + n;"),
         ("y <= {2'b00, a[5:0]};", "y <= a[7:0];"),
         ("p <= a[3:0] > b[3:0];", "p <= a > b;"),
-        ("p <= a == b;", "p <= a[6:0] == b[6:0];"),
+        ("p <= a + 1 == b;", "p <= a + 8'd1 == b;"),
         ("y <= b; p <= a != 0;", "y <= b; p <= a > b;"),
         ("y <= a; z <= b;", "y <= a; if (take) z <= b;"),
         ("if (p) y <= 8'd0; else y <= a + n;", "if (p) y <= 8'd0; else y <= n == 4'd0 ? 8'd0 : a + n;"),
         ("y <= swap ? ~a : a; z <= b;", "y <= swap ? ~a : a; z <= swap ? ~b : b;"),
-        ("p <= a < n; q <= b < n;", "p <= a <= n; q <= b <= n;"),
+        ("y <= a + n; z <= b + n;", "y <= a + b; z <= b + b;"),
     ],
     ids=["select", "concatenation", "padding", "wider", "narrower", "room", "guard", "zero", "sibling", "everywhere"],
 )
@@ -56,6 +57,24 @@ def test_some_mutant_is_the_right_design(project, wrong, right):
     mutants = all_mutants(around)
     mutants += [whole for whole, _ in everywhere(mutants, around)]
     assert DESIGN.format(right) in {text_with(mutant, around) for mutant in mutants}
+
+
+def test_a_chains_branches_are_reordered_or_parted_and_each_stand_in_says_the_same(project):
+    around = surroundings(project, DESIGN.format("if (p) y <= a; else if (q) begin z <= b; end"))
+    assert [[text_with(it, around) for it in pair] for pair in reorderings(around)] == [
+        [DESIGN.format(it) for it in pair]
+        for pair in [
+            ("if (q) begin z <= b; end else if (p) y <= a;", "if ((p) && !(q)) y <= a; else if (q) begin z <= b; end"),
+            (
+                "if (p) y <= a; if (q) begin z <= b; end",
+                "if (p) begin y <= a; if (q) begin z <= b; end end else if (q) begin z <= b; end",
+            ),
+        ]
+    ]
+
+
+def test_a_branch_that_could_capture_an_else_is_not_moved(project):
+    assert not list(reorderings(surroundings(project, DESIGN.format("if (p) y <= a; else if (q) if (swap) z <= b;"))))
 
 
 def test_a_widening_follows_the_value_into_its_copies(project):
@@ -77,7 +96,7 @@ endmodule
     [
         ("p <= take; q <= valid; z <= swap ? a : b;", "q <= take;", "q <= swap;"),
         ("p <= take; q <= valid;", "q <= swap;", "q <= ready;"),
-        ("y <= a + b; z <= a;", "y <= b + b;", "y <= a + a;"),
+        ("p <= swap; q <= valid; y <= a & take;", "q <= ready;", "p <= ready;"),
     ],
     ids=["a qualified signal", "an unused one", "one left unused"],
 )

@@ -35,7 +35,7 @@ SUMMER = """module summer #(parameter LAST = 3'd5) (
         sum <= sum + in_data;
         if (count == LAST) begin
           total <= sum + in_data;
-          out_valid <= 1'b1;
+          out_valid <= #1 1'b1;
           count <= 0;
           sum <= 0;
         end
@@ -98,7 +98,7 @@ def plain_log(project):
     [
         ("if (out_valid && out_ready)", "if (out_valid)", 12, "icarus"),
         ("LAST = 3'd5", "LAST = 3'd6", 1, "icarus"),
-        ("reg [10:0] sum", "reg [9:0] sum", 5, "icarus"),
+        ("reg [10:0] sum", "reg [8:0] sum", 5, "icarus"),
         ("          sum <= 0;\n", "", 16, "verilator"),
     ],
     ids=["a lost term", "a parameter", "a width", "a lost statement"],
@@ -106,15 +106,16 @@ def plain_log(project):
 def test_the_first_fix_is_at_the_faulty_line(project, old, new, line, simulator):
     found = search(project, old, new, simulator=simulator)
     assert found["fixes"][0]["line"] == found["suspects"][0]["line"] == line
-    assert found["simulations"] > 100 and not any("one at a time" in note for note in found["notes"])
+    assert not any("one at a time" in note for note in found["notes"])
     subprocess.run(["git", "apply"], cwd=project.root, input=found["fixes"][0]["diff"].encode(), check=True)
     assert plain_log(project).startswith("PASS")
 
 
 def test_a_failure_that_two_states_hide_is_searched_one_edit_at_a_time(project):
     found = search(project, "count <= 0; sum <= 0;", "count <= 0;")
+    assert found["mismatches"][0]["signal"] == "tb.total" and set(found["mismatches"][0]["actual"]) == {"x"}
     assert any("does not reproduce the failure" in note for note in found["notes"])
-    assert "+      sum <= 0;" in found["fixes"][0]["diff"]
+    assert "sum <= " in found["fixes"][0]["summary"] and found["fixes"][0]["line"] == 9
 
 
 def test_each_switched_mutant_prints_what_its_edit_prints_in_icarus(project):

@@ -15,6 +15,7 @@ from iccoder_agent.mutate.context import context_odds
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.parameters import revaluations
+from iccoder_agent.mutate.priorities import reorderings
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.mutate.widening import fitting_condition, widened_onward
@@ -39,6 +40,9 @@ def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float)
     for mutant, at_uses in revaluations(around):
         variants = mutant.variants() if mutant.variants else []
         yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), at_uses)
+    for mutant, stand_in in reorderings(around):
+        if mutant.variants and (variants := mutant.variants()):
+            yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), [stand_in])
     found = {it.mutant: it for it in _of_statements(around, probe, deadline)}
     yield from found.values()
     for whole, parts in everywhere(found, around):

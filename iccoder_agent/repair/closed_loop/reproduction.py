@@ -33,7 +33,9 @@ def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproducti
     if whole.passes or shape_of(whole.log.line) != shape_of(original.log.line):
         return None
     ours, theirs = (read_failure(log.line, [], []).line.split() for log in (whole.log, original.log))
-    if ours != theirs and not _UNKNOWN_VALUE.search(original.log.line):
+    # Verilator's own random numbers change with how it happens to order a design's statements.
+    has_other_stimulus = original.simulator == "verilator" and batch.draws_random_numbers
+    if ours != theirs and not has_other_stimulus and not _UNKNOWN_VALUE.search(original.log.line):
         return None
     salts = range(1, _SALTS + 1) if batch.draws_random_numbers else range(0)
     lines = [failure.line for failure in original.log.failures]

@@ -33,6 +33,9 @@ class DeclarationMutants:
                     for mutant in self._of_signal(finding.signal)
                     if mutant.prior >= _LIKELY_WIDTH
                 )
+            if finding.constant:
+                values = self._mutator.of_constant(finding.constant)
+                yield from ((mutant, 1.0) for mutant in values if mutant.prior >= _LIKELY_PARAMETER)
         for site in nearness:
             yield from ((mutant, 1.0) for mutant in self._of_timing(site) if mutant.prior >= _LIKELY_TIMING)
         for constant in (constant for site in helped for constant in _constants(site)):

@@ -2,7 +2,7 @@
 
 In a small design the replay runs most mutants from the start, so the spectrum is only asked when that finds no cure or
 cannot reach back far enough. In a large one the replay sees a short window and a few mutants, so the spectrum leads.
-If that design's testbench also checks late, the replay has nothing to judge by and is left out.
+If the testbench checks late, the replay has nothing to judge by and is left out, unless there is an X to follow.
 """
 
 from collections.abc import Sequence
@@ -34,21 +34,20 @@ _MOST_LINES = 60
 _MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes on.
 
 
-def spectrum_of(
-    design: DumpedDesign, recording: Recording, failures: Sequence[Failure], mismatches: Sequence[Mismatch]
-) -> Spectrum:
-    """For a mutant, `suspiciousness.likelihood(spectrum.footprint(spectrum.effects(mutant)))` says how well it fits."""
-    return Spectrum(recording, _failed_checks(design, recording, failures), mismatches)
-
-
 def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> bool:
     """Fills in the suspects, the chain and the mutants. False if nothing could be ranked."""
     first, sources, size = trace.mismatches[0], design.sources, _size(recording)
+    checks = _failed_checks(design, recording, failures) if size > _LARGE_WHEN_LATE or first.inferred else None
+    is_late = checks is not None and not unknown_mask(first.actual) and _is_late(checks, first, size)
+    is_large, spectrum = is_late or size > _LARGE, None
+    if checks and is_late:  # What was read from the log's words is then a guess.
+        spectrum = Spectrum(recording, checks, trace.mismatches)
+        trace.mismatches = SpectrumStory(spectrum, recording, sources).departures() or trace.mismatches
+        first = trace.mismatches[0]
     is_blind = first.expected is None and not unknown_mask(first.actual)
-    checks = _failed_checks(design, recording, failures) if size > _LARGE_WHEN_LATE else None
-    is_late = checks is not None and not unknown_mask(first.actual) and (is_blind or checks.is_late)
-    is_large = is_late or size > _LARGE
-    found = None if is_late else localise(recording, sources, trace.mismatches, _EFFORT_WHEN_LARGE if is_large else 1)
+    is_replayed = not is_late or unknown_mask(first.actual)
+    effort = _EFFORT_WHEN_LARGE if is_large else 1
+    found = localise(recording, sources, trace.mismatches, effort) if is_replayed else None
     lines: dict[Place, Suspect] = {}
     if found:
         for line in found.lines[:_MOST_LINES]:
@@ -60,7 +59,8 @@ def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Seq
     trace.suspects = list(lines.values())  # They stand even if the spectrum fails.
     has_cure = any(it.quality for it in trace.mutants) or any(it.score >= WEAK_BELOW for it in lines.values())
     if is_large or not (found and found.covers_the_start and has_cure):
-        spectrum = Spectrum(recording, checks or _failed_checks(design, recording, failures), trace.mismatches)
+        checks = checks or _failed_checks(design, recording, failures)
+        spectrum = spectrum or Spectrum(recording, checks, trace.mismatches)
         story, fitting = SpectrumStory(spectrum, recording, sources), spectrum_lines(spectrum, sources)
         scores = [suspiciousness.of_share(line.share, is_large) for line in fitting[:_MOST_LINES]]
         if scores and scores[0] > max((it.score for it in lines.values()), default=0):
@@ -68,10 +68,15 @@ def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Seq
         for fit, score in zip(fitting, scores, strict=False):
             lines[fit.place] = _together(story.suspect(fit, score), lines.get(fit.place))
         trace.notes[:0] = story.notes()
-        if is_late:  # What was read from the log's words is then a guess.
-            trace.mismatches = story.departures() or trace.mismatches
     trace.suspects = sorted(lines.values(), key=lambda suspect: -suspect.score)
     return bool(lines)
+
+
+def _is_late(checks: FailedChecks, first: Mismatch, size: int) -> bool:
+    """In a small design, the replay can still judge a hang: by whether what was awaited comes."""
+    if size > _LARGE_WHEN_LATE:
+        return first.expected is None or checks.is_late
+    return checks.is_late and not checks.found[0].is_hang
 
 
 def _together(fitting: Suspect, replayed: Suspect | None) -> Suspect:

@@ -43,6 +43,7 @@ class Finding:
     cause: Cause | None = None
     signal: Signal | None = None  # Whose declaration may be what needs to change.
     width: int = 0  # That it may need.
+    constant: Const | None = None  # Likewise, whose value.
 
 
 def find_faults(replay: Replay, found: Slice, failing: list[Signal], fails_with_x: bool) -> list[Finding]:
@@ -154,7 +155,8 @@ def _constants(model: Model, cone: list[Site], found: Slice) -> Iterator[Finding
         for one, other in (pair, pair[::-1]):
             if (here := one.declared or one.span) and (there := other.declared or other.span):
                 name = other.name or f"the label on line {there.line}"
-                yield Finding(here, _SHARED_CODE, f"{one.name or 'this label'} has the same code as {name}")
+                text = f"{one.name or 'this label'} has the same code as {name}"
+                yield Finding(here, _SHARED_CODE, text, constant=one if one.declared else None)
     for signal in dict.fromkeys(it for site in found.causes for it in site.writes):
         if (value := only_value(model, signal)) is not None:
             sites = model.drivers[signal]

@@ -3,6 +3,7 @@
 import math
 
 from iccoder_agent.design.expressions import Signal
+from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.replay.bit_slices import earliest
@@ -59,19 +60,21 @@ class SpectrumStory:
         return [self._link(first, start), *links] if first.writes else links
 
     def departures(self) -> list[Mismatch]:
-        """For each check that failed late, the output by which its value last left the design."""
+        """For each check that failed late, the output by which its value last left the design, or first as an X."""
         spectrum, found = self._spectrum, []
         for check, data in zip(spectrum.checks, spectrum.failing, strict=True):
             ports = [
-                (last - 1, site.writes[0].width, -site.number, site.writes[0])
+                (mask.bit_length(), site.writes[0].width, -site.number, site.writes[0], mask)
                 for site in data.by_cost
                 if isinstance(site, Site) and site.kind == "port" and site.writes[0].in_bench
                 if site.writes[0] in self._recording.dumped and not any(it.in_bench for it in site.reads)
-                if (last := data.instants(site, 0).bit_length())
+                if (mask := data.instants(site, 0))
             ]
             if check and check.test and ports and not check.is_hang:
-                instant, width, _, output = max(ports)
-                time, place = self._times[instant], f"{check.test.span.file}:{check.test.span.line}"
+                _, width, _, output, mask = max(ports)
+                times = [time for time, bit in zip(self._times, f"{mask:b}"[::-1], strict=False) if bit == "1"]
+                time = next((it for it in times if unknown_mask(self._recording.at(output, it))), times[-1])
+                place = f"{check.test.span.file}:{check.test.span.line}"
                 how = (
                     f"{place} failed at {self._recording.dump.time(check.time)}, on a value that came from this output"
                 )
