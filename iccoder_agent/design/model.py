@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -19,7 +20,7 @@ class Scope:
     path: str
     in_bench: bool
     signals: dict[str, Signal] = field(default_factory=dict)
-    constants: dict[str, Const] = field(default_factory=dict)
+    constants: MutableMapping[str, Const] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -63,6 +64,10 @@ class Loop:
     """Runs until its body leaves it by an `Exit`."""
 
     body: Body
+    span: Span
+    test: Site | None
+    sites: list[Site]
+    has_another_way_out: bool  # It waits, or holds a `break`, `disable`, `return` or `$finish`.
 
 
 @dataclass
@@ -86,9 +91,12 @@ class Process:
     in_bench: bool
     body: Body = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
+    loops: list[Loop] = field(default_factory=list)
     edges: list[tuple[Signal, bool]] = field(default_factory=list)  # True for a rising edge.
     sensitivity: list[Signal] | None = None  # Of `always @(a or b)`.
     timing: Span | None = None  # Of the `@(…)`.
+    delay: float = 0  # The longest `#` statement before an assignment, in the design's time unit.
+    samples_late: bool = False  # As `@(posedge clk) #1 q <= d`, which sees what that edge changed.
     problem: str = ""  # Why it cannot be replayed.
 
     @cached_property

@@ -8,7 +8,7 @@ same in every copy.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Span, is_op, number, with_operands
@@ -46,17 +46,20 @@ class StatementMutator:
     def local(self, site: Site) -> Iterator[Mutant]:
         if site.kind == "assign" and site.process.kind != "continuous" and self._text(site.span).endswith(";"):
             yield self._removal(site)
-        yield from self._mutated(site, from_scope=False)
+        yield from self.mutated(site, local_mutations)
 
     def from_scope(self, site: Site) -> Iterator[Mutant]:
-        yield from self._mutated(site, from_scope=True)
+        yield from self.mutated(site, scope_mutations)
         if site.kind == "port":
             yield from self._crossed_ports(site)
         if isinstance(site.target, Ref) and site.target.span and self._is_spelled_out(site.target):
             yield from self._other_targets(site, site.target)
 
-    def insertions(self, gap: Site, wanted: set[str]) -> Iterator[Mutant]:
-        """An assignment to one of the `wanted` names, at the start of a branch that has none."""
+    def insertions(self, gap: Site, wanted: set[str], like_named: int = 0) -> Iterator[Mutant]:
+        """An assignment to one of the `wanted` names, at the start of a branch that has none.
+
+        Its values are those that it gets elsewhere, 0 and 1, and the `like_named` signals most like it.
+        """
         assigned = [site for site in gap.process.sites if site.kind == "assign" and site.target and site.target.span]
         here = {self._text(site.target.span) for site in assigned if site.target and site.guards == gap.guards}
         examples = {
@@ -74,6 +77,8 @@ class StatementMutator:
             for value in (0, 1):
                 text = f"1'b{value}" if example.writes[0].width == 1 else str(value)
                 values.setdefault(text, (0.58 - 0.08 * value, make.fixed(number(value))))
+            for other_name, likeness in self._around.signals_like(gap, name, example.writes[0].width)[:like_named]:
+                values.setdefault(other_name, (0.35 + 0.25 * likeness, make.named(other_name)))
             for text, (prior, build) in values.items():
                 statement = f"{name} {'=' if example.blocking else '<='} {text};"
                 if in_reset and prior > 0.55:
@@ -95,14 +100,15 @@ class StatementMutator:
             span and not self._text(span._replace(start=span.start - 1)).startswith(".") and self._text(span) != ".*"
         )
 
-    def _mutated(self, site: Site, *, from_scope: bool) -> Iterator[Mutant]:
+    def mutated(self, site: Site, operators: Callable[[MutationPoint], Iterator[Mutation]]) -> Iterator[Mutant]:
+        from_scope = operators is not local_mutations
         for in_target, root in ((False, site.value), (True, site.target)):
             for path, node, parent in list(_nodes(root, (), None))[:_MOST_NODES] if root else ():
                 span = node.span
                 if (
                     not span
                     or span.file != site.span.file
-                    or (in_target and not _is_mutable_in_target(path, node, from_scope))
+                    or (in_target and not _is_mutable_in_target(root, path, from_scope))
                 ):
                     continue
                 is_subject = root is not None and is_op(root, "case", "casez", "casex") and path[:1] == (0,)
@@ -110,7 +116,7 @@ class StatementMutator:
                     continue
                 copies = self._copies[root.operands[0].span, "subject"] if root and is_subject else self.copies(site)
                 point, old = MutationPoint(node, parent, site, self._around), self._text(span)
-                for mutation in scope_mutations(point) if from_scope else local_mutations(point):
+                for mutation in operators(point):
                     if in_target and not any(path) and mutation.operator != "bit range":
                         continue
                     new = _fitted(mutation, old, parent, path)
@@ -150,10 +156,7 @@ class StatementMutator:
 
     def _removal(self, site: Site) -> Mutant:
         source, span = self._source(site), site.span
-        stands_alone = re.search(
-            r"(?:;|\bbegin|\bend)\s*(?://[^\n]*\s*)*$", source[max(0, span.start - 400) : span.start]
-        )
-        splice = Splice(span.start, span.end, "" if stands_alone else ";")
+        splice = Splice(span.start, span.end, "" if stands_alone(source, span) else ";")
         mutant = replacement(
             "extra statement", 0.42, span.file, source, [splice], lambda: [(it, None, None) for it in self.copies(site)]
         )
@@ -215,6 +218,11 @@ class StatementMutator:
         )
 
 
+def stands_alone(source: str, span: Span) -> bool:
+    """Whether a statement is one of a sequence, rather than the whole of a branch."""
+    return bool(re.search(r"(?:;|\bbegin|\bend)\s*(?://[^\n]*\s*)*$", source[max(0, span.start - 400) : span.start]))
+
+
 def is_mutable(site: Site) -> bool:
     is_design = not site.process.in_bench and not site.guards_a_check and bool(site.span.file)
     return is_design and site.kind in ("assign", "port", "test", "gap")
@@ -227,8 +235,9 @@ def _nodes(node: Expr, path: Path, parent: Expr | None) -> Iterator[tuple[Path, 
         yield from _nodes(operand, (*path, index), node)
 
 
-def _is_mutable_in_target(path: Path, node: Expr, from_scope: bool) -> bool:
-    return path[:1] == (1,) or (not path and isinstance(node, Select) and not from_scope)
+def _is_mutable_in_target(target: Expr | None, path: Path, from_scope: bool) -> bool:
+    """Only an index or a range: anything else must stay something that can be assigned."""
+    return isinstance(target, Select) and (path[:1] == (1,) or (not path and not from_scope))
 
 
 def _replaced(node: Expr, path: Path, build: Build, site: Site) -> Expr:

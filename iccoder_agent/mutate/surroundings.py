@@ -40,12 +40,14 @@ class Surroundings:
         self._alike: dict[tuple[Scope, str, int, bool], list[tuple[str, float]]] = {}
         self._named: dict[Span, Const] = {}
         self._clocks = clocks(model)
+        self._conditions: dict[Site, list[Ingredient]] = {}
+        self._neighbours: dict[Site, list[Site]] = {}
         for site in model.sites:
             if not site.process.in_bench:
                 self._sites[site.scope].append(site)
                 for node in (node for root in (site.value, site.target) if root for node in root.walk() if node.span):
                     self._nodes.setdefault((site.scope, node.span or site.span), node)
-                    if isinstance(node, Const) and node.declared and node.name:
+                    if isinstance(node, Const) and node.declared and node.name and not _is_local(node, site):
                         self._named.setdefault(node.declared, node)
 
     def text(self, span: Span | None) -> str:
@@ -54,6 +56,14 @@ class Surroundings:
     def node(self, scope: Scope, span: Span) -> Expr:
         """The copy of a borrowed expression that belongs to this instance."""
         return self._nodes[scope, span]
+
+    def declared_range(self, signal: Signal) -> str:
+        """As its declaration spells it, such as `[AW:0]`."""
+        if declared := signal.declared:
+            before = self.sources.files[declared.file].text[max(0, declared.start - 200) : declared.start]
+            if found := re.search(r"(\[[^\[\]:;]+:\s*0\s*\])[\w\s,]*$", before):
+                return found[1]
+        return f"[{signal.word - 1}:0]"
 
     def borrow(self, node: Expr) -> Ingredient | None:
         if node.span is None or any(signal.temporary for signal in node.reads()):
@@ -65,8 +75,11 @@ class Surroundings:
         key = site.scope, name, width, also_near
         if key not in self._alike:
             self._alike[key] = found = []
+            own = site.scope.signals.get(name) if also_near else None
             for other, signal in site.scope.signals.items():
                 if other == name or signal in self._clocks or signal.temporary or not other.isidentifier():
+                    continue
+                if signal.dimensions and not (own and own.dimensions):  # A whole memory is no value.
                     continue
                 if signal.width == width:
                     found.append((other, _SAME_WIDTH * _likeness(name, other)))
@@ -84,8 +97,10 @@ class Surroundings:
 
     def conditions(self, site: Site) -> list[Ingredient]:
         """One-bit expressions that the module uses elsewhere, nearest first."""
+        if site in self._conditions:
+            return self._conditions[site]
         found: dict[str, Ingredient] = {}
-        for other in self._neighbours(site):
+        for other in self.neighbours(site):
             for node in other.value.walk() if other.value else ():
                 is_test = is_op(node, "==", "!=", "<", ">", "<=", ">=") or (
                     node.width == 1 and node.operands and not is_op(node, "!", "~")
@@ -94,7 +109,7 @@ class Surroundings:
                     found.setdefault(borrowed.text, borrowed)
             if len(found) >= _MOST_CONDITIONS:
                 break
-        return list(found.values())
+        return self._conditions.setdefault(site, list(found.values()))
 
     def values_given(self, site: Site, target: str) -> Iterator[Ingredient]:
         """What the module assigns to the same target elsewhere."""
@@ -119,10 +134,13 @@ class Surroundings:
             if port not in self._clocks and inner not in self._clocks
         ]
 
-    def _neighbours(self, site: Site) -> list[Site]:
-        sites = self._sites[site.scope]
-        middle = bisect_left(sites, site.number, key=lambda other: other.number)
-        return sorted(sites[max(0, middle - 60) : middle + 60], key=lambda other: abs(other.span.line - site.span.line))
+    def neighbours(self, site: Site) -> list[Site]:
+        if site not in self._neighbours:
+            sites = self._sites[site.scope]
+            middle = bisect_left(sites, site.number, key=lambda other: other.number)
+            near = sites[max(0, middle - 60) : middle + 60]
+            self._neighbours[site] = sorted(near, key=lambda other: abs(other.span.line - site.span.line))
+        return self._neighbours[site]
 
 
 def port_of(site: Site) -> Signal:
@@ -130,6 +148,11 @@ def port_of(site: Site) -> Signal:
     inner = site.target if isinstance(site.target, Ref) and site.target.span is None else site.value
     assert isinstance(inner, Ref)
     return inner.signal
+
+
+def _is_local(constant: Const, site: Site) -> bool:
+    """Unlike a macro or a package's constant, a parameter or a genvar cannot be named from another scope."""
+    return constant.name in site.scope.constants
 
 
 def _likeness(name: str, other: str) -> float:

@@ -1,86 +1,191 @@
-"""One search from start to end, within its budget."""
+"""One search from start to end, within its budget, by the engine that suits the test's cost.
 
-import threading
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+Where a simulation is cheap, the trace's replay proposes edits and the test's own simulator tries each (`search`). That
+takes a second or two on a small design, less than Verilator needs to build anything. Where a simulation is dear, or
+that search has found nothing in its share of the budget, thousands of mutants go into Verilator (`closed_loop`).
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from iccoder_agent.errors import Cancelled
+from iccoder_agent.design.expressions import Place
+from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
+from iccoder_agent.repair.budget import Budget
+from iccoder_agent.repair.candidate import Candidate
+from iccoder_agent.repair.closed_loop.engine import ClosedLoopEngine, place_of, why_unavailable
+from iccoder_agent.repair.confidence import ambiguity_of
 from iccoder_agent.repair.rerank import rerank
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.search import Search
+from iccoder_agent.repair.since import Bisection
 from iccoder_agent.repair.validation import Validated, Validator
 from iccoder_agent.sim.result import RunResult
-from iccoder_agent.trace.result import Debugged, Fix
+from iccoder_agent.trace.result import Debugged, Fix, Suspect, Trace
 from iccoder_agent.workspace import text
 from iccoder_agent.workspace.diffs import git_patch, readable_diff
 from iccoder_agent.workspace.paths import Workspace
 
 _MOST_SUSPECTS = 20
 _MOST_REJECTIONS = 3
-# However long the trace took, there is time to simulate its best edit and to validate it.
-_LEAST_SECONDS, _LEAST_RUNS = 2, 8
+_DEAR_SECONDS = 0.3  # With runs as long as this, one at a time, a minute is good for only a few hundred edits.
+_LEAST_CLOSED_LOOP_SECONDS = 15  # For the shortlist, one build and one confirmation.
+_LEAST_LEFT_OVER = 8  # Seconds. With fewer, a second engine would not get beyond its start.
+_FIRST_ENGINE_SHARE = 0.4
+_SMALL_REVERSION = 3  # Lines. A larger one undoes work that was meant, so a smaller fix is sought too.
 
 
-@dataclass(frozen=True)
-class Budget:
-    seconds: float
-    deadline: float  # By `time.monotonic`. The trace has used some of it.
-    stops: Sequence[Cancel]  # Any of them ends the search, which keeps what it has.
-    progress: Callable[[float, str], None]
+class Repair:
+    def __init__(
+        self, workspace: Workspace, worker: Worker, found: Debugged, baseline: RunResult, folder: Path, budget: Budget
+    ) -> None:
+        self._workspace, self._worker, self._found, self._baseline = workspace, worker, found, baseline
+        self._folder, self._budget = folder, budget
+        self._validators: list[Validator] = []
+        self._search: Search | None = None
+        self._engine: ClosedLoopEngine | None = None
+        self._reversion: Validated | None = None
+        self._culprits: list[Place] = []
+        self._ran_out = False
 
+    def run(self, trace: Callable[[], Trace], originals: Mapping[str, bytes], since: Bisection | None) -> None:
+        """Fills in the trace, the fixes and the notes. `originals` is the editable files as they were read."""
+        found, budget = self._found, self._budget
+        if since and since.culprits:
+            found.trace = trace()
+            self._revert(since.undone(since.culprits), since.places)
+        obstacle = "" if self._reversion and len(self._culprits) <= _SMALL_REVERSION else self._seek(trace)
+        assert found.trace
+        self._conclude(found.trace, originals)
+        if obstacle:
+            found.notes.append(
+                f"Edits were simulated one at a time. The fast search on Verilator was not used: {obstacle}."
+            )
+        if budget.is_stopped:
+            found.notes.append("The search was stopped early.")
+        elif self._ran_out:
+            found.notes.append(f"The search used its {budget.seconds:g} s; a larger budget tries more.")
+        elif self._search and not self._search.leads:
+            found.notes.append("No edit could be made: the search needs a design that the slang front end can replay.")
 
-def repair(
-    workspace: Workspace,
-    worker: Worker,
-    found: Debugged,
-    baseline: RunResult,
-    originals: Mapping[str, bytes],
-    folder: Path,
-    budget: Budget,
-) -> None:
-    """Fills in `found`'s fixes, and ranks its suspects again. `originals` is the editable files as they were read."""
-    assert found.trace
-    trace, stop = found.trace, Cancel()
+    def _seek(self, trace: Callable[[], Trace]) -> str:
+        """Gives why the closed-loop search was not used, if it was wanted."""
+        found = self._found
+        obstacle = (
+            why_unavailable(self._workspace, found.case, self._baseline)
+            if self._budget.seconds >= _LEAST_CLOSED_LOOP_SECONDS
+            else "the budget is too short"
+        )
+        is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
+        if not obstacle and not is_dear:
+            found.trace = found.trace or trace()
+            is_dear = not found.trace.mutants  # With no replay to propose edits, each would be a blind try.
+        if not obstacle and not is_dear:
+            self._one_at_a_time(_FIRST_ENGINE_SHARE)
+        if not obstacle and (is_dear or (self._ran_out and self._is_open(_LEAST_CLOSED_LOOP_SECONDS))):
+            obstacle = self._in_closed_loop(trace)
+        found.trace = found.trace or trace()
+        is_first = not self._search and not self._engine
+        if is_first or ((not self._search or self._ran_out) and self._is_open(_LEAST_LEFT_OVER)):
+            self._one_at_a_time(1)
+        return obstacle if is_dear or (self._ran_out and not self._edits()) else ""
 
-    def progress(words: str) -> None:
-        budget.progress(min(1, 1 - (budget.deadline - time.monotonic()) / budget.seconds), words)
+    def _is_open(self, seconds: float) -> bool:
+        """Whether a fix is still wanted, with that long to find it."""
+        return self._budget.seconds_left > seconds and not self._budget.is_stopped and not self._edits()
 
-    runner = Runner(workspace, found.case, baseline, folder, stop)
-    validator = Validator(runner, {mismatch.signal for mismatch in trace.mismatches}, worker, stop)
-    search = Search(runner, validator, worker, stop, progress)
-    least = min(max(budget.seconds, _LEAST_SECONDS), _LEAST_SECONDS + _LEAST_RUNS * baseline.seconds)
-    timer = threading.Timer(max(least, budget.deadline - time.monotonic()), stop.request)
-    with ExitStack() as stack, suppress(Cancelled):
-        timer.start()
-        stack.callback(timer.cancel)
-        for cancel in budget.stops:
-            stack.enter_context(cancel.calling(stop.request))
-        search.run(trace.mutants)
-    fixes, leads = search.fixes(), search.leads
-    found.fixes = [_as_fix(workspace, validated, originals) for validated in fixes]
-    found.simulations, found.simulations_to_first_fix = search.simulations, search.simulations_to_first_fix
-    if leads or search.attempts:
-        replayed = leads.suspects if leads else []
-        trace.suspects = rerank(trace.suspects, replayed, search.attempts, fixes, found.sources)[:_MOST_SUSPECTS]
+    @contextmanager
+    def _share(self, fraction: float) -> Iterator[tuple[Runner, Cancel]]:
+        with self._budget.share(fraction, None if self._validators else self._baseline.seconds) as stop:
+            yield Runner(self._workspace, self._found.case, self._baseline, self._folder, stop), stop
+        self._ran_out = stop.requested
+
+    def _validator(self, runner: Runner, stop: Cancel) -> Validator:
+        failing = {mismatch.signal for mismatch in self._found.trace.mismatches} if self._found.trace else set()
+        self._validators.append(Validator(runner, failing, self._worker, stop))
+        return self._validators[-1]
+
+    def _revert(self, candidate: Candidate, places: list[Place]) -> None:
+        self._culprits = places
+        with self._share(1) as (runner, stop):
+            self._reversion = self._validator(runner, stop).validate(candidate)
+
+    def _one_at_a_time(self, fraction: float) -> None:
+        assert self._found.trace
+        with self._share(fraction) as (runner, stop):
+            earlier = self._search
+            self._search = Search(runner, self._validator(runner, stop), self._worker, stop, self._budget.report)
+            self._search.run(self._found.trace.mutants, earlier)
+
+    def _in_closed_loop(self, trace: Callable[[], Trace]) -> str:
+        """Gives why it could not be done."""
+        found, budget = self._found, self._budget
+        with self._share(1) as (runner, stop), ThreadPoolExecutor(1, "explore") as pool:
+            engine = self._engine = ClosedLoopEngine(runner, self._folder, budget.deadline, stop, budget.report)
+            exploring = pool.submit(engine.explore, self._culprits)
+            try:
+                found.trace = found.trace or trace()
+                engine.consider(found.trace.mutants, validator := self._validator(runner, stop))
+            except BaseException:
+                stop.request()
+                raise
+            try:
+                exploring.result()
+                engine.confirm(validator)
+            except Cancelled:
+                raise
+            except IccoderError as error:
+                return str(error).removesuffix(".")
+        self._ran_out = not engine.fixes() and (self._ran_out or not engine.search.is_exhausted)
+        return ""
+
+    def _edits(self) -> list[Validated]:
+        """What the searches found, best first."""
+        return (self._engine.fixes() if self._engine else []) or (self._search.fixes() if self._search else [])
+
+    def _fixes(self) -> list[Validated]:
+        """Once the changes that broke the test are known, an edit elsewhere only makes up for them."""
+        if not self._reversion:
+            return self._edits()
+        within = [it for it in self._edits() if set(it.candidate.places()) <= set(self._culprits)]
+        return [*within, replace(self._reversion, score=min((it.score for it in within), default=1))]
+
+    def _conclude(self, trace: Trace, originals: Mapping[str, bytes]) -> None:
+        found, search, engine, fixes = self._found, self._search, self._engine, self._fixes()
+        rivals = [(fix.candidate.places()[0], fix.score) for fix in (fixes[:-1] if self._reversion else fixes)]
+        passing: list[Suspect] = []
+        if search:
+            to_first = search.simulations_to_first_fix
+            found.simulations_to_first_fix = to_first and found.simulations + to_first
+            found.simulations += search.simulations
+        if engine:
+            if first := engine.search.trials_to_first_pass:
+                found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations + first
+            found.simulations += engine.search.trials + engine.direct_runs
+            for other in (it for it in engine.unconfirmed() if not self._reversion or place_of(it) in self._culprits):
+                rivals.append((place := place_of(other), other.score))
+                summary = " and ".join(entry.mutant.summary for entry in other.entries)
+                reason = f"with {summary}, the testbench passes in the fast search; it was not confirmed"
+                passing.append(Suspect(*place, reason, found.sources.line(*place).strip()))
+        if fixes:
+            found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations
+        found.fixes = [_as_fix(self._workspace, fix, originals, ambiguity_of(fix, rivals)) for fix in fixes]
+        leads, attempts = (search.leads, search.attempts) if search else (None, [])
+        ranked = rerank(trace.suspects, leads.suspects if leads else [], attempts, fixes, passing, found.sources)
+        trace.suspects = ranked[:_MOST_SUSPECTS]
         chains = (leads.chains.get((it.file, it.line)) for it in trace.suspects) if leads else ()
         trace.chain = next(filter(None, chains), trace.chain)
-    found.notes += _validation_notes(validator, fixes)
-    if any(cancel.requested for cancel in budget.stops):
-        found.notes.append("The search was stopped early.")
-    elif stop.requested:
-        found.notes.append(f"The search used its {budget.seconds:g} s; a larger budget tries more.")
-    elif not leads:
-        found.notes.append("No edit could be made: the search needs a design that the slang front end can replay.")
+        for validator in self._validators[-1:]:
+            found.notes += _validation_notes(validator, fixes)
 
 
 def _validation_notes(validator: Validator, fixes: list[Validated]) -> list[str]:
     notes = validator.rejections[:_MOST_REJECTIONS]
-    if candidate := validator.unfinished:
+    if not fixes and (candidate := validator.unfinished):
         file, line = candidate.places()[0]
         notes.append(f"{file}:{line}: {candidate.summary} passes, but the search ended before it was validated.")
     if fixes and fixes[0].still_fails:
@@ -91,7 +196,7 @@ def _validation_notes(validator: Validator, fixes: list[Validated]) -> list[str]
     return notes
 
 
-def _as_fix(workspace: Workspace, validated: Validated, originals: Mapping[str, bytes]) -> Fix:
+def _as_fix(workspace: Workspace, validated: Validated, originals: Mapping[str, bytes], ambiguity: str) -> Fix:
     texts = validated.candidate.texts
     return Fix(
         *validated.candidate.places()[0],
@@ -103,4 +208,5 @@ def _as_fix(workspace: Workspace, validated: Validated, originals: Mapping[str, 
         ),
         texts=texts,
         also_passes=validated.also_passes,
+        ambiguity=ambiguity,
     )

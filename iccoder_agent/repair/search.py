@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.process.cancel import Cancel
@@ -33,6 +33,7 @@ _MOST_EDITS = 3
 _PLAUSIBLE_ENOUGH = 0.53  # Finding such a fix ends the search after its round; a lesser one gets one round more.
 _MOST_FIXES = 8
 _CLEARLY_LATER = 1.5
+_SCORE_POWER, _FAILED_SEED = 4, 0.1  # These put a plausibility on the scale of the closed-loop search's scores.
 
 
 @dataclass
@@ -84,9 +85,14 @@ class Search:
         self.simulations = 0
         self.simulations_to_first_fix: int | None = None
 
-    def run(self, best: list[RankedMutant]) -> None:
-        """`best` is the trace's own mutants, which need no further replay."""
+    def run(self, best: list[RankedMutant], earlier: "Search | None") -> None:
+        """`best` is the trace's own mutants, which need no further replay. It goes on from an earlier search."""
         root = _Node(self._original, self._runner.baseline, attempts=self.attempts)
+        if earlier:
+            self.simulations, self.leads = earlier.simulations, earlier.leads
+            self.attempts += (it for it in earlier.attempts if it.verdict != "pass")
+            root.tried = {(it.mutant.file, it.mutant.splices) for each in self.attempts for it in each.candidate.leads}
+            best = root.untried(Leads(best, [], {}))
         with ThreadPoolExecutor(self._jobs, "fix-search") as self._pool:
             self._simulate(root, _spread([lead for lead in best if lead.quality], _MOST_CURING) or best[:1])
             self._explore(root, _ROUNDS)
@@ -99,9 +105,13 @@ class Search:
 
     def fixes(self) -> list[Validated]:
         """The most plausible first."""
-        order = sorted(
-            enumerate(self.validated), key=lambda it: (self.seeds_failed.get(it[0], 0), -it[1].candidate.plausibility)
-        )
+        scored = [
+            replace(
+                it, score=it.candidate.plausibility**_SCORE_POWER * _FAILED_SEED ** self.seeds_failed.get(position, 0)
+            )
+            for position, it in enumerate(self.validated)
+        ]
+        order = sorted(enumerate(scored), key=lambda it: (self.seeds_failed.get(it[0], 0), -it[1].score))
         by_place: Counter[tuple[Place, ...]] = Counter()
         fixes = []
         for _, validated in order:  # More than two at one place are mostly the same thing in other words.
@@ -157,7 +167,7 @@ class Search:
             self.simulations += 1
             # The first failure can come long before the end, so a promising edit that outlasts it may be passing.
             if result.verdict == "timeout" and candidate.leads[-1].quality > 0.8 and self._runner.ended_early:
-                result = self._runner.patient(self._runner.case.with_texts(candidate.texts))
+                result = self._runner.patient(candidate.sources)
             node.attempts.append(
                 Attempt(candidate, result.verdict, self._runner.progress(result) / before if before else 0)
             )

@@ -30,6 +30,7 @@ SLACK = 16  # Steps replayed past the last failure, for a mutant that makes a re
 _AFTERMATH = 800  # The same, where those steps are known to have passed.
 _MOST_STEPS = 8000
 _SITE_STEPS = 2_400_000  # Larger designs get a shorter window.
+_SITES_PER_STEP = 60  # What a step costs besides its sites.
 _WARM_UP_SITE_STEPS = 20_000_000
 _MEMORY_BIT_STEPS = 1 << 31  # Each step that writes a memory keeps a copy of it.
 _BITS_PER_SITE = 4000  # Copying this many takes about as long as running a site.
@@ -42,7 +43,7 @@ def replay(recording: Recording, sources: Sources, mismatches: Sequence[Mismatch
     start, end = _window(machine, recording, mismatches)
     stimulus = read_stimulus(machine, recording, start, end)
     notes: list[str] = []
-    initial = _initial_state(machine, recording, start, notes)
+    initial = state_before(machine, recording, start, notes)
     checker = DumpCheck(machine, recording, stimulus, end, _longest_delay(sources, recording))
     clocks = {signal.slot for signal in clock_inputs(machine)}
     blocking = {signal.slot for signal in machine.inputs if _is_set_by_blocking(recording, signal)}
@@ -88,13 +89,15 @@ def _window(machine: Machine, recording: Recording, mismatches: Sequence[Mismatc
     bits = sum(signal.width for process in machine.clocked for signal in process.writes)
     steps = max(200, min(_MOST_STEPS, _SITE_STEPS // max(1, size), _MEMORY_BIT_STEPS // max(1, bits)))
     position = bisect_right(times, first)
+    if position * (size + _SITES_PER_STEP) <= _SITE_STEPS and position * bits <= _MEMORY_BIT_STEPS:
+        steps = max(steps, position)  # Only a replay from the start can miss no cause.
     start = times[position - steps] if position > steps else 0
     latest = times[position + steps // 2] if position + steps // 2 < len(times) else mismatches[-1].time
     last = max(mismatch.time for mismatch in mismatches if mismatch.time <= latest)
     return start, max([last, *times[bisect_right(times, last) :][: min(steps // 2, _AFTERMATH) if horizon else SLACK]])
 
 
-def _initial_state(machine: Machine, recording: Recording, start: int, notes: list[str]) -> State:
+def state_before(machine: Machine, recording: Recording, start: int, notes: list[str]) -> State:
     state = machine.blank_state()
     with suppress(Unsettled):
         machine.initialise(state)
@@ -153,8 +156,9 @@ def _is_set_by_blocking(recording: Recording, signal: Signal) -> bool:
 
 
 def _longest_delay(sources: Sources, recording: Recording) -> int:
-    """Of the design's `<= #1` and `assign #1`, in ticks. The replay has no delays, so it may run this far ahead."""
+    """Of the design's `<= #1`, `assign #1` and `#1;`, in ticks. The replay may run this far ahead of the dump."""
     texts = (mask(source.text) for path, source in sources.files.items() if path not in sources.bench_files)
     found = [delay for text in texts for delay in re.findall(r"(?:=|\bassign)\s*#\s*\(?\s*(\d{1,6}(?:\.\d+)?)?", text)]
+    found += (str(process.delay) for process in recording.model.processes if process.delay)
     longest = max((Fraction(delay or 1) for delay in found), default=0)
     return int(2 * longest * Fraction(10) ** sources.timescale[0] / (recording.dump.tick or 1))

@@ -4,7 +4,7 @@ from typing import Any
 
 from iccoder_agent.design.logic import digits
 from iccoder_agent.sim.report import heading
-from iccoder_agent.trace.result import Debugged, LevelEntry, Suspect, Trace
+from iccoder_agent.trace.result import WEAK_BELOW, Debugged, LevelEntry, Suspect, Trace
 from iccoder_agent.wave.times import format_time
 
 MOST_CHARACTERS = 5200  # About 2,000 tokens of text this dense in numbers and names.
@@ -25,7 +25,11 @@ def trace_json(trace: Trace) -> dict[str, Any]:
         ],
         "levels": [[name for entry in level for name in entry.names] for level in trace.levels],
         "suspects": [suspect.as_json() for suspect in trace.suspects],
+        "weakEvidence": not trace.suspects or trace.suspects[0].score < WEAK_BELOW,
         "chain": [vars(link) for link in trace.chain],
+        "loop": trace.loop
+        and {"time": trace.loop.time, "signals": trace.loop.signals, "inferred": trace.loop.inferred},
+        "warnings": [warning.as_json() for warning in trace.warnings],
         "notes": trace.notes,
         "frontend": trace.frontend,
     }
@@ -33,7 +37,8 @@ def trace_json(trace: Trace) -> dict[str, Any]:
 
 def tell(trace: Trace, *, with_levels: bool = True) -> str:
     for suspects, entries in ((5, 10), (5, 6), (5, 3), (3, 2), (2, 1)):
-        lines = [*_failure(trace), *_suspects(trace.suspects[:suspects]), *_chain(trace)]
+        lines = [*_loop(trace), *_failure(trace), *_suspects(trace.suspects[:suspects]), *_chain(trace)]
+        lines += _warnings(trace, suspects)
         lines += (f"Note: {note}" for note in trace.notes[:6])
         lines += _levels(trace.levels[:7], entries) if with_levels else []
         text = "\n".join(line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…" for line in lines)
@@ -45,6 +50,7 @@ def tell(trace: Trace, *, with_levels: bool = True) -> str:
 def debugged_json(found: Debugged) -> dict[str, Any]:
     fixes = [
         {"file": fix.file, "line": fix.line, "summary": fix.summary, "diff": fix.patch, "alsoPasses": fix.also_passes}
+        | {"confidence": fix.confidence, "reason": fix.ambiguity}
         for fix in found.fixes
     ]
     traced = trace_json(found.trace) if found.trace else {"suspects": []}
@@ -73,6 +79,8 @@ def tell_debugged(found: Debugged, *, with_levels: bool) -> str:
     for number, fix in enumerate(found.fixes, 1):
         also = f"; it also passes {', '.join(fix.also_passes)}" if fix.also_passes else ""
         lines.append(f"Fix {number}: {fix.file}:{fix.line}: {fix.summary}{also}")
+        if fix.ambiguity:
+            lines.append(f"    Ambiguous: {fix.ambiguity}.")
         if number == 1:
             lines.append(fix.diff.removesuffix("\n"))
     if found.fixes:
@@ -84,7 +92,22 @@ def tell_debugged(found: Debugged, *, with_levels: bool) -> str:
     return "\n".join(lines)
 
 
+def _loop(trace: Trace) -> list[str]:
+    if not (loop := trace.loop):
+        return []
+    through = f" through {', '.join(loop.signals)}" if loop.signals else ""
+    lines = [f"Time stopped {loop.when}, in a zero-delay loop{through}."]
+    return lines + ([f"  Inferred: {loop.inferred}."] if loop.inferred else [])
+
+
+def _warnings(trace: Trace, most: int) -> list[str]:
+    more = len(trace.warnings) - most
+    return [*map(str, trace.warnings[:most]), *([f"… and {more} more warnings"] if more > 0 else [])]
+
+
 def _failure(trace: Trace) -> list[str]:
+    if trace.loop and trace.loop.is_the_only_failure:
+        return []
     first, later = trace.mismatches[0], trace.mismatches[1:]
     lines = [f"Failure at {format_time(first.time, trace.tick)}: {first.describe()}."]
     if first.inferred:
@@ -96,9 +119,11 @@ def _failure(trace: Trace) -> list[str]:
 
 
 def _suspects(suspects: list[Suspect]) -> list[str]:
-    lines = ["Suspects, best first:"] if suspects else []
+    is_weak = bool(suspects) and suspects[0].score < WEAK_BELOW
+    heading = "The evidence is weak, so this order is a guess. Suspects:" if is_weak else "Suspects, best first:"
+    lines = [heading] if suspects else []
     for rank, suspect in enumerate(suspects, 1):
-        lines += [f"{suspect.place}: #{rank} {suspect.source[:120]}", f"    {suspect.reason}"]
+        lines += [f"{suspect.place}: #{rank}{'?' if is_weak else ''} {suspect.source[:120]}", f"    {suspect.reason}"]
         lines += [f"    {suspect.values}"] if suspect.values and rank <= 3 else []
     return lines
 

@@ -1,0 +1,30 @@
+"""What the shortlist holds."""
+
+from dataclasses import dataclass
+
+from iccoder_agent.mutate.mutant import Mutant
+from iccoder_agent.mutate.schemata import Switch
+
+
+@dataclass(frozen=True)
+class Entry:
+    mutant: Mutant
+    switches: tuple[Switch, ...]
+    worth: float
+    start: float  # The simulated second until which it changes no register or output.
+
+
+@dataclass(frozen=True)
+class Widening:
+    """It can have no switch, so it costs a run of the test's own simulator."""
+
+    mutants: tuple[Mutant, ...]  # Each in a file of its own.
+    worth: float
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The best first."""
+
+    entries: list[Entry]
+    widenings: list[Widening]
