@@ -97,6 +97,7 @@ class Process:
     timing: Span | None = None  # Of the `@(…)`.
     delay: float = 0  # The longest `#` statement before an assignment, in the design's time unit.
     samples_late: bool = False  # As `@(posedge clk) #1 q <= d`, which sees what that edge changed.
+    last_epoch: int | None = None  # That in which it is sure to end the run.
     problem: str = ""  # Why it cannot be replayed.
 
     @cached_property

@@ -168,7 +168,10 @@ class ProcessLowering:
 
     def _effect(self, node: Any, span: Span | None) -> None:
         kind = node.kind.name
-        self._ways_out += kind == "Call" and node.subroutineName in ("$finish", "$stop", "$fatal")
+        if kind == "Call" and node.subroutineName in ("$finish", "$stop", "$fatal"):
+            self._ways_out += 1
+            if not self._guards and self._process.last_epoch is None:
+                self._process.last_epoch = self._epoch
         if kind == "Assignment":
             self._ways_out += bool(node.timingControl) and not node.isNonBlocking
             target = self.expression.left_side = self.expression(node.left)

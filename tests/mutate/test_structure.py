@@ -48,7 +48,7 @@ def text_with(mutant, around):
         ("y <= a; z <= b;", "y <= a; if (take) z <= b;"),
         ("if (p) y <= 8'd0; else y <= a + n;", "if (p) y <= 8'd0; else y <= n == 4'd0 ? 8'd0 : a + n;"),
         ("y <= swap ? ~a : a; z <= b;", "y <= swap ? ~a : a; z <= swap ? ~b : b;"),
-        ("y <= a + n; z <= b + n;", "y <= a + b; z <= b + b;"),
+        ("y <= a + 8'd2; z <= b + 8'd2;", "y <= a + 8'd3; z <= b + 8'd3;"),
     ],
     ids=["select", "concatenation", "padding", "wider", "narrower", "room", "guard", "zero", "sibling", "everywhere"],
 )

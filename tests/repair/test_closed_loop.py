@@ -94,21 +94,29 @@ def plain_log(project):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "line", "simulator"),
+    ("old", "new", "line"),
     [
-        ("if (out_valid && out_ready)", "if (out_valid)", 12, "icarus"),
-        ("LAST = 3'd5", "LAST = 3'd6", 1, "icarus"),
-        ("reg [10:0] sum", "reg [8:0] sum", 5, "icarus"),
-        ("          sum <= 0;\n", "", 16, "verilator"),
+        ("if (out_valid && out_ready)", "if (out_valid)", 12),
+        ("LAST = 3'd5", "LAST = 3'd6", 1),
+        ("reg [10:0] sum", "reg [8:0] sum", 5),
     ],
-    ids=["a lost term", "a parameter", "a width", "a lost statement"],
+    ids=["a lost term", "a parameter", "a sum two bits short"],
 )
-def test_the_first_fix_is_at_the_faulty_line(project, old, new, line, simulator):
-    found = search(project, old, new, simulator=simulator)
+def test_the_first_fix_is_at_the_faulty_line(project, old, new, line):
+    found = search(project, old, new)
     assert found["fixes"][0]["line"] == found["suspects"][0]["line"] == line
     assert not any("one at a time" in note for note in found["notes"])
     subprocess.run(["git", "apply"], cwd=project.root, input=found["fixes"][0]["diff"].encode(), check=True)
     assert plain_log(project).startswith("PASS")
+
+
+def test_a_test_on_verilator_is_searched_though_its_random_numbers_differ(project):
+    """The sum may as well be cleared when it is taken, on line 12."""
+    fixes = search(project, "          sum <= 0;\n", "", simulator="verilator")["fixes"]
+    assert {(fix["line"], fix["confidence"]) for fix in fixes if "sum <= 0" in fix["summary"]} == {
+        (12, "ambiguous"),
+        (16, "ambiguous"),
+    }
 
 
 def test_a_failure_that_two_states_hide_is_searched_one_edit_at_a_time(project):

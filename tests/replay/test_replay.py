@@ -4,6 +4,7 @@ from traced import replayed, simulate
 from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
+from iccoder_agent.replay import set_up
 from iccoder_agent.replay.machine import Machine
 
 pytestmark = pytest.mark.icarus
@@ -141,7 +142,8 @@ def test_no_testbench_in_the_workspace(project):
         "reg [7:0] sum; always @(posedge clk) sum <= rst ? 0 : sum + a; always @* y = sum ^ b;",
     ],
 )
-def test_a_late_window_has_the_undumped_state_from_before_it(project, body):
+def test_a_late_window_has_the_undumped_state_from_before_it(project, monkeypatch, body):
+    monkeypatch.setattr(set_up, "_SITE_STEPS", 200_000)
     simulate(project, body, length=45_000, depth=1)
     assert assert_faithful(project, 44_995).times[0] > 0
 

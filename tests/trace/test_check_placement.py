@@ -44,6 +44,14 @@ def test_a_word_of_an_array_is_not_unknown_because_its_neighbours_are(project):
     assert (trace.mismatches[0].actual, trace.suspects[0].line) == (6, 3)
 
 
+def test_a_digest_or_a_count_of_items_is_not_a_count_of_errors(project):
+    bench = """wire [7:0] y; reg [7:0] sum = 0; integer items = 0; dut u(clk, y);
+      always @(negedge clk) if (y[0]) begin sum = sum + y; items = items + 1; end
+      initial begin #52 if (items != 5 || sum !== 8'd62) $display("FAILED"); $finish; end"""
+    [mismatch] = traced(project, DOUBLER, bench).mismatches
+    assert (mismatch.signal, mismatch.expected) == ("tb.y", None) and "failed at 52" in mismatch.inferred
+
+
 def test_a_check_after_a_zero_delay_sees_blocking_writes_and_dead_code_breaks_a_tie(project):
     design = """module dut(input clk, input on, output reg y = 0);
       reg armed = 0;

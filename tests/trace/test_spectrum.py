@@ -10,8 +10,11 @@ import pytest
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
-from iccoder_agent.trace.failures.locate import find_mismatches
+from iccoder_agent.trace.failures.failed_checks import FailedChecks
+from iccoder_agent.trace.failures.from_bench import FromBench
+from iccoder_agent.trace.failures.locate import evidence_of, find_mismatches
 from iccoder_agent.trace.ranking import evidence
+from iccoder_agent.trace.ranking.spectrum import Spectrum
 from iccoder_agent.trace.ranking.spectrum_lines import spectrum_lines
 from iccoder_agent.trace.story import tell, trace_json
 from iccoder_agent.trace.tracer import trace_dump
@@ -102,7 +105,8 @@ def spectrum_and_lines(project, log):
     dump = open_dump(workspace, "w.vcd")
     design = load_design(workspace, sources_for_dump(workspace, "dut.v", dump), dump)
     recording = Recording(design.model, dump, design.names)
-    spectrum = evidence.spectrum_of(design, recording, failures, find_mismatches(design, dump, recording, failures))
+    checks = FailedChecks(FromBench(evidence_of(design, dump), recording), recording, failures)
+    spectrum = Spectrum(recording, checks, find_mismatches(design, dump, recording, failures))
     return spectrum, spectrum_lines(spectrum, design.sources)
 
 

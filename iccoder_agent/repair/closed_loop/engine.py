@@ -16,7 +16,7 @@ from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.repair import worker_calls
 from iccoder_agent.repair.candidate import Candidate
-from iccoder_agent.repair.closed_loop.entry import Shortlist
+from iccoder_agent.repair.closed_loop.entry import Shortlist, Widening
 from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch, Pass
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.validation import Validated, Validator
@@ -60,6 +60,7 @@ class ClosedLoopEngine:
         self._judged: set[int] = set()
         self._confirmed: list[Validated] = []
         self._direct: list[Validated] = []
+        self._unlikely_widenings: list[Widening] = []
         self.search = ClosedLoopSearch(runner, folder, cancel, progress)
         self.direct_runs = 0
 
@@ -86,17 +87,31 @@ class ClosedLoopEngine:
         self.search.promote(lambda entry: (entry.mutant.file, entry.mutant.splices) in favoured)
         worths = {(it.mutant.file, it.mutant.splices): it.worth for it in shortlist.entries}
         declarations = [mutant for mutant in curing if mutant.operator in _DECLARATIONS]
-        edits: dict[tuple[Mutant, ...], float] = {
-            (mutant,): worths.get((mutant.file, mutant.splices), _UNLISTED * mutant.prior)
+        edits: dict[tuple[tuple[Mutant, ...], ...], float] = {
+            ((mutant,),): worths.get((mutant.file, mutant.splices), _UNLISTED * mutant.prior)
             for mutant in (*curing[:_MOST_TRACED], *declarations[:_MOST_DECLARATIONS])
         }
-        edits |= {it.mutants: it.worth for it in shortlist.widenings[:_MOST_WIDENINGS] if it.worth >= _LIKELY_WIDENING}
-        for mutants, worth in edits.items():
-            candidate = Candidate.of(self._runner.case.sources, mutants)
+        likely = [it for it in shortlist.widenings[:_MOST_WIDENINGS] if it.worth >= _LIKELY_WIDENING]
+        self._unlikely_widenings = shortlist.widenings[len(likely) :]
+        for steps, worth in (edits | {it.steps: it.worth for it in likely}).items():
+            self._try_directly(steps, worth, validator)
+
+    def _try_directly(self, steps: Sequence[Sequence[Mutant]], worth: float, validator: Validator) -> None:
+        candidates = [Candidate.of(self._runner.case.sources, mutants) for mutants in steps]
+        if (candidate := self._first_passing(candidates)) and (found := validator.validate(candidate)):
+            self._direct.append(replace(found, score=worth))
+
+    def _first_passing(self, steps: list[Candidate]) -> Candidate | None:
+        """Those in between are only worth a run if the last one passes."""
+        run = self._runner.patient if self._runner.ended_early else self._runner.quick
+
+        def passes(candidate: Candidate) -> bool:
             self.direct_runs += 1
-            run = self._runner.patient if self._runner.ended_early else self._runner.quick
-            if run(candidate.sources).verdict == "pass" and (found := validator.validate(candidate)):
-                self._direct.append(replace(found, score=worth))
+            return run(candidate.sources).verdict == "pass"
+
+        if passes(steps[0]):
+            return steps[0]
+        return next(filter(passes, steps[1:-1]), steps[-1]) if len(steps) > 1 and passes(steps[-1]) else None
 
     def confirm(self, validator: Validator) -> None:
         """The best pass of each line in turn. If none holds and there is time, the search goes on."""
@@ -111,7 +126,10 @@ class ClosedLoopEngine:
             self.search.passes.clear()
             self.search.run(self._end_of_search)
             if self.search.trials == trials:
-                return
+                break
+        for widening in self._unlikely_widenings:
+            if not self.fixes() and self._has_time():
+                self._try_directly(widening.steps, widening.worth, validator)
 
     def fixes(self) -> list[Validated]:
         """The best of each line, best first. The search's score of an edit holds, since it has tried other seeds."""

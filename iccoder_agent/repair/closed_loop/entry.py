@@ -18,7 +18,7 @@ class Entry:
 class Widening:
     """It can have no switch, so it costs a run of the test's own simulator."""
 
-    mutants: tuple[Mutant, ...]  # Each in a file of its own.
+    steps: tuple[tuple[Mutant, ...], ...]  # The narrowest first. Each mutant of a step is in a file of its own.
     worth: float
 
 

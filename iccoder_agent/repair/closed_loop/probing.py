@@ -24,6 +24,7 @@ from iccoder_agent.replay.infection import Infection, InfectionProbe
 _SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
 _MOST_COPIES = 3  # Of a statement in many instances, those that are probed.
 _MOST_USES = 24  # Of a parameter, likewise.
+_MORE_BITS = (0, 1, 2, 3, 7)
 _TABLE_ENTRIES = 40  # A process with more branches of one constant each is a table.
 
 
@@ -51,16 +52,19 @@ def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float)
         yield Probed(whole, infection, [whole], found[parts[0]].copies, found[parts[0]].odds)
 
 
-def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[Mutant], Infection]]:
-    """Only of signals that really lost a bit in this run."""
+def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[list[Mutant]], Infection]]:
+    """Only of signals that really lost a bit in this run. The run cannot show how far a running sum would have gone."""
     lost: dict[tuple[Signal, int], Infection] = {}
+    sums: set[Signal] = set()
     for site in filter(is_mutable, around.model.sites):
         if (fitting := fitting_condition(site)) and (infection := probe.of_guard(site, fitting[0])).local:
             key = site.writes[0], fitting[1]
             lost[key] = lost.get(key, Infection()) | infection
+            sums.update(it for it in site.writes if it in site.reads)
     for (signal, width), infection in lost.items():
-        if not signal.temporary and (mutants := widened_onward(around, signal, width)):
-            yield mutants, infection
+        steps = [widened_onward(around, signal, width + more) for more in (_MORE_BITS if signal in sums else (0,))]
+        if not signal.temporary and all(steps):
+            yield steps, infection
 
 
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:

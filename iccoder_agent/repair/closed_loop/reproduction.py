@@ -25,6 +25,7 @@ class Reproduction:
     salts: tuple[int, ...]  # Those with which the original fails come first, since they tell most.
     cpu_seconds: float  # What one trial may take.
     passing_ends: tuple[int, ...]  # When it ended, with each salt that it passes.
+    follows_the_dump: bool  # Else the dump cannot say when a mutant first acts.
 
 
 def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproduction | None:
@@ -46,4 +47,5 @@ def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproducti
     longest = max(result.seconds for result in (whole, *passing.values()))
     seconds = _LEAST_SECONDS + longest * (_SLOWDOWN_AFTER_AN_EARLY_END if may_be_short else _SLOWDOWN)
     kept = sorted(salts, key=passing.__contains__)[:_KEPT_SALTS]
-    return Reproduction(first, keeps_delays, tuple(kept), seconds, tuple(it.time for it in passing.values()))
+    ends = tuple(it.time for it in passing.values())
+    return Reproduction(first, keeps_delays, tuple(kept), seconds, ends, ours == theirs and not has_other_stimulus)

@@ -143,7 +143,7 @@ class ClosedLoopSearch:
         while trials and (left := deadline() - time.monotonic()) > 0:
             started, size = time.monotonic(), 1 + int(min(left, _CHUNK_SECONDS) / each)
             chunk, trials = trials[:size], trials[size:]
-            starts = (min(self._entries[number].start for number in numbers) for numbers in chunk)
+            starts = (min(self._entries[it].start for it in numbers) * baseline.follows_the_dump for numbers in chunk)
             results = self._results(batch, baseline, list(map(Trial, chunk, itertools.repeat(0), starts)))
             done, each = done + len(chunk), (time.monotonic() - started) / len(chunk)
             with self._lock:

@@ -52,8 +52,8 @@ def shortlist(
     around, probe = Surroundings(design.model, sources), InfectionProbe(design.model, samples)
     seconds_at = [float(ticks * (dump.tick or 0)) for ticks in samples.times]
     widenings = {
-        tuple(mutants): _worth(mutants[0], infection, len(seconds_at))
-        for mutants, infection in probed_widenings(around, probe)
+        tuple(map(tuple, steps)): _worth(steps[0][0], infection, len(seconds_at))
+        for steps, infection in probed_widenings(around, probe)
     }
     ordered = _ordered(probed_mutants(around, probe, deadline), len(seconds_at))
     return Shortlist(

@@ -60,6 +60,8 @@ class BenchChecks:
     def counters(self, site: Site) -> list[Signal]:
         """Testbench variables that tally the failures which this statement reports."""
         read = [signal for test, _ in site.guards for signal in test.reads] + site.reads
+        results = _compared_with_a_result(site)
+        read = [it for it in read if it not in results or _BAD_NAME.search(it.leaf) or self.counts_passes(it)]
         beside = [signal for other in site.process.sites if _same_branch(other, site) for signal in other.writes]
         return [signal for signal in dict.fromkeys(beside + read) if signal.in_bench and self.tallies(signal)]
 
@@ -174,6 +176,13 @@ def _own_conditions(site: Site) -> list[Condition]:
             return [(others[0].operands[0], bool(getattr(others[0].operands[1], "bits", 1)))]
         return [(other, not is_op(value, "&", "&&")) for other in others if other.width == 1]
     return []
+
+
+def _compared_with_a_result(site: Site) -> set[Signal]:
+    """A digest or a count of items should equal something. A count of errors should only be 0."""
+    nodes = (node for test, _ in site.guards if test.value for node in test.value.walk())
+    equalities = (node for node in nodes if is_op(node, "==", "===", "!=", "!=="))
+    return {signal for node in equalities if not any(map(_is_bit, node.operands)) for signal in node.reads()}
 
 
 def _is_bit(node: Expr) -> bool:

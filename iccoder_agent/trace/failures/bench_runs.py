@@ -99,7 +99,8 @@ def stimulus_before(recording: Recording, site: Site) -> dict[Signal, Bits]:
 
 
 def wake_times(recording: Recording, site: Site) -> list[int]:
-    """When the statement's process may have reached it: at its clock's edges, or as it changed other variables."""
+    """When the statement's process may have reached it: at its clock's edges, as it changed other variables, or as it
+    ended the run."""
     dump, dumped, process = recording.dump, recording.dumped, site.process
     times: set[int] = set()
     for clock, rising in process.edges if not site.epoch else ():
@@ -109,6 +110,9 @@ def wake_times(recording: Recording, site: Site) -> list[int]:
     beside = (other for other in process.sites if other.epoch == site.epoch and not times)
     for signal in {signal for other in beside for signal in other.writes if signal in dumped}:
         times.update(dump.changes(dumped[signal]).times[1:MOST_SEARCHED])
+    is_repeated = any(site in loop.sites for loop in process.loops if loop.has_another_way_out)
+    if not times and site.epoch == process.last_epoch and not is_repeated:
+        times.add(dump.end_time or 0)
     return sorted(times)
 
 

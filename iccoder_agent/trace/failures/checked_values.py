@@ -92,10 +92,8 @@ class CheckedValues:
             yield replace(mismatch, signal=min(names, key=lambda name: name.count(".")))
             return
         for source, site in dict(self._checks.copied_from(signal)).items():
-            if (
-                source.dimensions and site.process.kind == "continuous"
-            ):  # No dump holds the array, but this is its word.
-                yield mismatch
+            if source.dimensions and site.process.kind == "continuous":
+                yield mismatch  # No dump holds the array, but this is its word.
                 continue
             moved = replace(
                 mismatch, signal=source.name, width=source.width, inferred=f"{signal.name} was sampled from it"

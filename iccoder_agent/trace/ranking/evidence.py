@@ -73,10 +73,10 @@ def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Seq
 
 
 def _is_late(checks: FailedChecks, first: Mismatch, size: int) -> bool:
-    """In a small design, the replay can still judge a hang: by whether what was awaited comes."""
+    """In a small design, the replay can still judge by an expected value, and a hang by whether the awaited comes."""
     if size > _LARGE_WHEN_LATE:
         return first.expected is None or checks.is_late
-    return checks.is_late and not checks.found[0].is_hang
+    return first.expected is None and checks.is_late and not checks.found[0].is_hang
 
 
 def _together(fitting: Suspect, replayed: Suspect | None) -> Suspect:
