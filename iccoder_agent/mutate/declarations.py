@@ -17,6 +17,7 @@ from iccoder_agent.mutate.spelling import UNARY, bracketed_if, literal_like, shi
 from iccoder_agent.mutate.surroundings import Surroundings
 
 _TYPE = r"\b(?:input|output|inout|reg|wire|logic)\b(?:\s+(?:reg|wire|logic)\b)?"
+_LITERAL = re.compile(r"(?:[A-Za-z_]\w*\s*=\s*)?(\d*'[bodh][0-9a-f_]+|\d+)", re.IGNORECASE)
 _masked = functools.lru_cache(maxsize=16)(mask)
 
 
@@ -69,6 +70,16 @@ class DeclarationMutator:
     def of_constant(self, constant: Const) -> Iterator[Mutant]:
         """The value of a parameter, or the body of a macro."""
         return (mutant for mutant, _ in self.values_of(constant))
+
+    def given(self, constant: Const, value: int) -> Iterator[Mutant]:
+        """A literal with that value, where this one is written: in place, or in a parameter or a macro."""
+        spans = [it.span for name, it in self._around.model.parameters if name.declared == constant.declared]
+        for span in dict.fromkeys(spans or [constant.declared]) if constant.declared else [constant.span]:
+            if span and span.file not in self._around.sources.bench_files:
+                found = _LITERAL.match(self._source(span.file), span.start)
+                if found and (text := literal_like(found[1], constant, value)):
+                    operator = "parameter" if constant.declared else "constant"
+                    yield self._mutant(operator, 0.85, span.file, [Splice(*found.span(1), text)])
 
     def values_of(self, constant: Const) -> Iterator[tuple[Mutant, int | None]]:
         """Its mutants, each with the value that it gives where that is known."""
@@ -133,8 +144,7 @@ class DeclarationMutator:
             yield self._mutant("edge", 0.35, span.file, [Splice(span.start, span.end, text.replace(second[0], ""))])
 
     def _of_literal(self, constant: Const, declared: Span) -> Iterator[tuple[Mutant, int]]:
-        literal = re.compile(r"(?:[A-Za-z_]\w*\s*=\s*)?(\d*'[bodh][0-9a-f_]+|\d+)", re.IGNORECASE)
-        if found := literal.match(self._source(declared.file), declared.start):
+        if found := _LITERAL.match(self._source(declared.file), declared.start):
             for value in (
                 constant.bits + 1,
                 constant.bits - 1,

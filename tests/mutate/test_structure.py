@@ -5,6 +5,7 @@ import pytest
 from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
+from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import context_odds
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.priorities import reorderings
@@ -75,6 +76,19 @@ def test_a_chains_branches_are_reordered_or_parted_and_each_stand_in_says_the_sa
 
 def test_a_branch_that_could_capture_an_else_is_not_moved(project):
     assert not list(reorderings(surroundings(project, DESIGN.format("if (p) y <= a; else if (q) if (swap) z <= b;"))))
+
+
+def test_a_call_goes_to_another_function_of_its_shape_but_never_in_a_circle(project):
+    text = """module m(input [7:0] a, output [7:0] y);
+  function [7:0] twice(input [7:0] x); twice = x << 1; endfunction
+  function [7:0] half(input [7:0] x); half = x >> 1; endfunction
+  function [7:0] mean(input [7:0] x, z); mean = (x + z) >> 1; endfunction
+  function [7:0] times4(input [7:0] x); times4 = half(x << 1); endfunction
+  function [7:0] times8(input [7:0] x); times8 = times4(x) << 1; endfunction
+  assign y = times8(a);
+endmodule
+"""
+    assert [it.summary for it in other_calls(surroundings(project, text)) if it.line == 5] == ["`twice` for `half`"]
 
 
 def test_a_widening_follows_the_value_into_its_copies(project):

@@ -110,6 +110,11 @@ def test_the_first_fix_is_at_the_faulty_line(project, old, new, line):
     assert plain_log(project).startswith("PASS")
 
 
+def test_a_testbench_that_hides_from_verilator_is_searched_in_closed_loop(project):
+    found = search(project, "LAST = 3'd5", "LAST = 3'd6", bench=f"`ifndef VERILATOR\n{BENCH}`endif\n")
+    assert found["fixes"][0]["line"] == 1 and not any("one at a time" in note for note in found["notes"])
+
+
 def test_a_test_on_verilator_is_searched_though_its_random_numbers_differ(project):
     """The sum may as well be cleared when it is taken, on line 12."""
     fixes = search(project, "          sum <= 0;\n", "", simulator="verilator")["fixes"]

@@ -17,6 +17,20 @@ def test_a_truncation_says_which_width_to_try(project):
     assert best.line == 2 and "giving t 8 bits corrects" in best.reason
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "localparam ID = 8'h5a;\nalways @* y = a[0] ? ID : b;",
+        "`define ID 8'h5a\nalways @* y = a[0] ? `ID : b;",
+        "always @* y = a[0] ? 8'h5a : b;",
+    ],
+    ids=["parameter", "macro", "literal"],
+)
+def test_a_constant_that_is_the_wrong_value_gets_the_expected_one(project, body):
+    best = traced(project, simulate(project, body, check=checking("a[0] ? 8'hc3 : b"))).suspects[0]
+    assert best.line == 2 and "`8'hc3` for `8'h5a` corrects" in best.reason
+
+
 def test_a_fault_and_a_cure_on_one_line_outweigh_any_cure_alone(project):
     trace = traced(project, simulate(project, NARROW, check=checking("a + b")))
     assert trace.suspects[0].score > max(it.quality for it in trace.mutants)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from iccoder_agent.design.expressions import Const, Signal, indices
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.scan import mask
+from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import context_odds
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.mutant import Mutant
@@ -44,6 +45,7 @@ def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float)
     for mutant, stand_in in reorderings(around):
         if mutant.variants and (variants := mutant.variants()):
             yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), [stand_in])
+    yield from (Probed(mutant, None, [mutant]) for mutant in other_calls(around))
     found = {it.mutant: it for it in _of_statements(around, probe, deadline)}
     yield from found.values()
     for whole, parts in everywhere(found, around):

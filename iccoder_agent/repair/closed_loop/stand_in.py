@@ -43,7 +43,8 @@ def with_schemata(
         if not keeps_delays and "#" in text:
             text = _substituted(_output_delays(text), lambda found: " ", text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
-    package = _package(selectors, seed)
+    # It is read first, so the other files take the branches that they took for the test's own simulator.
+    package = ("" if sources.predefined == "VERILATOR" else "`undef VERILATOR\n") + _package(selectors, seed)
     files[_FILE] = SourceFile(_FILE, package, scan(package))
     defines = {sources.predefined: "1", **sources.defines} if sources.predefined != "VERILATOR" else sources.defines
     return replace(

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from iccoder_agent.design.expressions import Const, Signal, is_op
+from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.model import Site
 from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.surroundings import Surroundings
+from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.trace.ranking.findings import Finding
 
 NearMutants = Iterator[tuple[Mutant, float]]  # Each with its nearness to the failure.
@@ -15,6 +17,7 @@ NearMutants = Iterator[tuple[Mutant, float]]  # Each with its nearness to the fa
 _LIKELY_WIDTH, _LIKELY_PARAMETER, _LIKELY_TIMING = 0.4, 0.6, 0.9
 # Nearness, where the evidence names the signal but no width, or only a line that uses the parameter.
 _SIGNAL_OF_A_FAULT, _PARAMETER_OF_A_CURE = 0.9, 0.8
+_TELLING_VALUE = 2  # Zeros and ones are everywhere.
 _CANNOT_OVERFLOW = 0.5  # The width of a signal that holds no sum or shift is seldom wrong.
 
 
@@ -44,6 +47,18 @@ class DeclarationMutants:
                 for mutant in self._mutator.of_constant(constant)
                 if mutant.prior >= _LIKELY_PARAMETER
             )
+
+    def expected(self, mismatch: Mismatch, nearness: dict[Site, float]) -> NearMutants:
+        """Where the wrong value is one of the design's constants, as an ID or a table's entry is, the expected one."""
+        if isinstance(mismatch.expected, int) and not unknown_mask(mismatch.expected):
+            values = (site.value for site in nearness if site.value)
+            for node in (node for value in values for node in value.walk() if isinstance(node, Const)):
+                if (
+                    node.bits == mismatch.actual
+                    and node.bits >= _TELLING_VALUE
+                    and mismatch.expected >> node.width == 0
+                ):
+                    yield from ((mutant, 1.0) for mutant in self._mutator.given(node, mismatch.expected))
 
     def others(self, nearness: dict[Site, float]) -> NearMutants:
         farthest_first = list(reversed(nearness.items()))

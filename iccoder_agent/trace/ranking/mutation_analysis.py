@@ -127,7 +127,10 @@ class MutationAnalysis:
         helped = [
             it.site for it in best if it.site and it.quality > _HELPFUL and it.mutant.operator in _NEAR_A_CONSTANT
         ]
-        indicated = self._declarations.indicated(self._findings, self.nearness, helped)
+        indicated = [
+            *self._declarations.expected(self._oracle.mismatches[0], self.nearness),
+            *self._declarations.indicated(self._findings, self.nearness, helped),
+        ]
         self._elaborate(
             self._new((mutant, None, nearness) for mutant, nearness in indicated), _INDICATED_DECLARATIONS * budget
         )
