@@ -20,10 +20,15 @@ _LIKE_NAMED = 2
 
 
 def mutants_of(site: Site, around: Surroundings, mutator: StatementMutator) -> Iterator[Mutant]:
+    yield from mutator.local(site) if site.kind != "gap" else ()
+    yield from mutants_beyond_local(site, around, mutator)
+
+
+def mutants_beyond_local(site: Site, around: Surroundings, mutator: StatementMutator) -> Iterator[Mutant]:
+    """All but `StatementMutator.local`, whose few need nothing from outside the statement."""
     if site.kind == "gap":
         yield from mutator.insertions(site, {signal.leaf for signal in site.process.writes}, _LIKE_NAMED)
     else:
-        yield from mutator.local(site)
         yield from mutator.from_scope(site)
         yield from mutator.mutated(site, structure_mutations)
         yield from _copied(site, around)

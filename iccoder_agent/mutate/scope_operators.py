@@ -27,7 +27,10 @@ def scope_mutations(point: MutationPoint) -> Iterator[Mutation]:
     is_whole_value = node is site.value and site.kind != "test"
     if isinstance(node, Ref) and point.text().strip("() ") == node.signal.leaf:
         beside = {it.signal.leaf for it in (point.parent.operands if point.parent else ()) if isinstance(it, Ref)}
+        is_selected = isinstance(point.parent, Select) and point.parent.operands[0] is node
         for name, likeness in around.signals_like(site, node.signal.leaf, node.width, also_near=True):
+            if is_selected and site.scope.signals[name].width == 1:
+                continue
             if name not in beside or is_op(point.parent or node, "{}"):  # Nobody means `a & a`.
                 yield Mutation("signal", 0.55 + 0.35 * likeness, name, ATOM, make.named(name))
         for other in around.conditions(site) if node.width == 1 else ():

@@ -165,6 +165,8 @@ class StatementMutator:
     def _other_targets(self, site: Site, target: Ref) -> Iterator[Mutant]:
         assert target.span
         own = {signal.leaf for signal in site.process.writes}
+        # Verilator refuses a variable that is assigned with both `=` and `<=`.
+        own -= {signal.leaf for it in site.process.sites if it.blocking != site.blocking for signal in it.writes}
         for name, likeness in self._around.signals_like(site, target.signal.leaf, target.width):
             other = site.scope.signals[name]
             if name in own or not (self._around.model.drivers.get(other) or other.direction == "input"):

@@ -1,5 +1,7 @@
 """The operators of the fast search: each undoes the kind of mistake that it is for."""
 
+import re
+
 import pytest
 
 from iccoder_agent.design.gather import gather
@@ -89,6 +91,13 @@ def test_a_call_goes_to_another_function_of_its_shape_but_never_in_a_circle(proj
 endmodule
 """
     assert [it.summary for it in other_calls(surroundings(project, text)) if it.line == 5] == ["`twice` for `half`"]
+
+
+def test_no_mutant_selects_from_one_bit_or_mixes_the_two_assignments(project):
+    around = surroundings(project, DESIGN.format("p = take; q <= valid; y <= {a[3:0], n};"))
+    texts = [text_with(mutant, around) for mutant in all_mutants(around)]
+    assert any("{b[3:0]" in text for text in texts)
+    assert not [text for text in texts if re.search(r"\b(p <= valid|q = take|(p|q|take|valid|ready|swap)\[)", text)]
 
 
 def test_a_widening_follows_the_value_into_its_copies(project):

@@ -115,6 +115,26 @@ def test_a_testbench_that_hides_from_verilator_is_searched_in_closed_loop(projec
     assert found["fixes"][0]["line"] == 1 and not any("one at a time" in note for note in found["notes"])
 
 
+def test_a_mutant_that_passes_by_skipping_checks_is_never_a_rival(project):
+    """This testbench is content with no sums at all."""
+    checking = """if (out_valid && out_ready) begin
+      received = received + 1;
+      if (total === last) $display("PASS: sum %0d", received); else $display("FAIL: sum %0d", received);
+    end
+  end
+  initial #6000 begin $display("PASS: the end"); $finish; end
+endmodule
+"""
+    bench = BENCH.replace("want = want * 31 + part", "last = part").replace("want = 0", "last = 0")
+    found = search(
+        project,
+        "sum <= sum + in_data;",
+        "sum <= sum[8:0] + in_data;",
+        bench=bench[: bench.index("if (out_valid &&")] + checking,
+    )
+    assert found["fixes"][0]["line"] == 15 and not any("fewer checks" in note for note in found["notes"])
+
+
 def test_a_test_on_verilator_is_searched_though_its_random_numbers_differ(project):
     """The sum may as well be cleared when it is taken, on line 12."""
     fixes = search(project, "          sum <= 0;\n", "", simulator="verilator")["fixes"]

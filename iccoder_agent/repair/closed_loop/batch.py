@@ -15,7 +15,7 @@ from iccoder_agent.repair.closed_loop.stand_in import has_output_delays, with_sc
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.driver import Linkage
 from iccoder_agent.sim.log.notices import read_report
-from iccoder_agent.sim.log.reader import Log, read_log
+from iccoder_agent.sim.log.reader import Log, count_passes, read_log
 from iccoder_agent.sim.mirror import FileUse
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.sim.run import Build
@@ -25,6 +25,7 @@ from iccoder_agent.workspace.text import decode_loosely
 
 _PLAN, _RESULTS = "plan.txt", "trials.out"
 _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
+_WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
 _MOST_REBUILDS = 4
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
@@ -50,6 +51,7 @@ class TrialResult:
     seconds: float  # Of CPU.
     is_cut_wrongly: bool = False  # It was stopped at a line that only looked like a failure,
     last_shapes: tuple[str, ...] = ()  # which is one of these.
+    checks_passed: int | None = None  # If all of its log was kept.
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,7 @@ class Batch:
 
     def _results(self, data: bytes) -> Iterator[TrialResult]:
         read = functools.cache(lambda log: read_log(decode_loosely(log), self._case.patterns, most_failures=0))
+        count = functools.cache(lambda log: count_passes(decode_loosely(log), self._case.patterns))
         position = 0
         while (end := data.find(b"\n", position)) >= 0:
             header = data[position:end].split()
@@ -152,6 +155,8 @@ class Batch:
             position = end + 1 + length
             log = read(printed := data[end + 1 : position])
             result = TrialResult(status == _ENDED and log.verdict == "pass", log, time, microseconds / 1e6)
+            if status == _ENDED and length < _WHOLE_LOG:
+                result = replace(result, checks_passed=count(printed))
             if status == _STOPPED_AT_FAILURE and log.verdict != "fail":
                 shapes = map(shape_of, decode_loosely(printed).split("\n")[-_LAST_LINES:])
                 result = replace(result, is_cut_wrongly=True, last_shapes=tuple(shapes))

@@ -55,7 +55,6 @@ class ClosedLoopEngine:
         self, runner: Runner, folder: Path, deadline: float, cancel: Cancel, progress: Callable[[str], None]
     ) -> None:
         self._runner, self._deadline, self._cancel, self._progress = runner, deadline, cancel, progress
-        self._confirmation_seconds = 2 + 1.5 * runner.baseline.seconds
         self._shortlist: Future[Shortlist] = Future()
         self._judged: set[int] = set()
         self._confirmed: list[Validated] = []
@@ -94,7 +93,8 @@ class ClosedLoopEngine:
         likely = [it for it in shortlist.widenings[:_MOST_WIDENINGS] if it.worth >= _LIKELY_WIDENING]
         self._unlikely_widenings = shortlist.widenings[len(likely) :]
         for steps, worth in (edits | {it.steps: it.worth for it in likely}).items():
-            self._try_directly(steps, worth, validator)
+            if not self.search.passes or time.monotonic() < self._end_of_search():
+                self._try_directly(steps, worth, validator)
 
     def _try_directly(self, steps: Sequence[Sequence[Mutant]], worth: float, validator: Validator) -> None:
         candidates = [Candidate.of(self._runner.case.sources, mutants) for mutants in steps]
@@ -151,6 +151,10 @@ class ClosedLoopEngine:
             if id(found) not in self._judged and place_of(found) not in confirmed:
                 best.setdefault(place_of(found), found)
         return list(best.values())
+
+    @property
+    def _confirmation_seconds(self) -> float:
+        return 2 + 1.5 * self._runner.baseline.seconds * self.search.lengthening
 
     def _end_of_search(self) -> float:
         return self._deadline - self._confirmation_seconds * (1.5 if self.search.passes else 1)

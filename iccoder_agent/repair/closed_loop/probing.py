@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
+from itertools import chain
 from operator import or_
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import context_odds
-from iccoder_agent.mutate.enumeration import everywhere, mutants_of
+from iccoder_agent.mutate.enumeration import everywhere, mutants_beyond_local
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.parameters import revaluations
 from iccoder_agent.mutate.priorities import reorderings
@@ -70,7 +71,7 @@ def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tu
 
 
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
-    """Sites that seldom run come first, and tables last."""
+    """The few local mutants of every site come before the many others. Sites that seldom run lead, and tables trail."""
     model, mutator, loops, seen = around.model, StatementMutator(around), _Loops(around.model), set()
     sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
@@ -83,12 +84,18 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
     }
     # Such as a genvar, which is in scope but has no value while the design runs.
     absent = {it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)}
-    for site in sorted(filter(runs.get, sites), key=lambda site: (site.process in tables, runs[site])):
+    running = sorted(filter(runs.get, sites), key=runs.__getitem__)
+    logic = [site for site in running if site.process not in tables]
+    # In a function, the caller's names are out of scope or out of bounds.
+    free = [site for site in logic if not any(site.span.start in it for it in subroutines[site.span.file])]
+    for site, mutants in chain(
+        ((site, mutator.local(site)) for site in logic),
+        ((site, mutants_beyond_local(site, around, mutator)) for site in free),
+        ((site, mutator.local(site)) for site in running if site.process in tables),
+    ):
         if time.monotonic() > deadline:
             return
-        # In a function, the caller's names are out of scope or out of bounds.
-        is_plain = site.process in tables or any(site.span.start in it for it in subroutines[site.span.file])
-        for mutant in mutator.local(site) if is_plain else mutants_of(site, around, mutator):
+        for mutant in mutants:
             if (key := (mutant.file, mutant.splices)) in seen:
                 continue
             seen.add(key)

@@ -26,6 +26,12 @@ class Reproduction:
     cpu_seconds: float  # What one trial may take.
     passing_ends: tuple[int, ...]  # When it ended, with each salt that it passes.
     follows_the_dump: bool  # Else the dump cannot say when a mutant first acts.
+    checks_passed: int
+    end: int
+
+    def is_cured_by(self, trial: TrialResult) -> bool:
+        """A mutant of a processor may jump to the end of its program, which reports success."""
+        return trial.passes and (trial.checks_passed is None or trial.checks_passed >= self.checks_passed)
 
 
 def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproduction | None:
@@ -48,4 +54,6 @@ def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproducti
     seconds = _LEAST_SECONDS + longest * (_SLOWDOWN_AFTER_AN_EARLY_END if may_be_short else _SLOWDOWN)
     kept = sorted(salts, key=passing.__contains__)[:_KEPT_SALTS]
     ends = tuple(it.time for it in passing.values())
-    return Reproduction(first, keeps_delays, tuple(kept), seconds, ends, ours == theirs and not has_other_stimulus)
+    is_same_run = ours == theirs and not has_other_stimulus
+    checks_passed = whole.checks_passed or 0
+    return Reproduction(first, keeps_delays, tuple(kept), seconds, ends, is_same_run, checks_passed, whole.time)

@@ -74,6 +74,11 @@ class ClosedLoopSearch:
     def is_exhausted(self) -> bool:
         return not self._contenders(self._pending)
 
+    @property
+    def lengthening(self) -> float:
+        """How many times as long as the failing run a passing one is, as far as is known."""
+        return max(1, self._latest_pass / max(1, self._baseline.end)) if self._baseline else 1
+
     def run(self, deadline: Callable[[], float]) -> None:
         """Until the deadline, which may move, or until nothing that is left could tie with a pass."""
         with ThreadPoolExecutor(usable_cores(), "closed-loop") as pool:
@@ -148,13 +153,15 @@ class ClosedLoopSearch:
             done, each = done + len(chunk), (time.monotonic() - started) / len(chunk)
             with self._lock:
                 self.trials += len(chunk)
+            curing: list[tuple[int, ...]] = []
             for numbers, result in zip(chunk, results, strict=True):
-                if result.passes:
+                if baseline.is_cured_by(result):
+                    curing.append(numbers)
                     self.trials_to_first_pass = self.trials_to_first_pass or self.trials
                 elif len(numbers) == 1 and (gain := _gain(result, baseline.first_failure)) >= _CLEARLY_LATER:
                     with self._lock:
                         self._helps[numbers[0]] = gain
-            self._salt(batch, baseline, [it for it, result in zip(chunk, results, strict=True) if result.passes])
+            self._salt(batch, baseline, curing)
             self._progress(f"{self.trials} simulations, {len(self.passes)} passing")
         with self._lock:
             self._pending[:0] = [numbers[0] for numbers in trials if len(numbers) == 1]
@@ -174,7 +181,7 @@ class ClosedLoopSearch:
         repeated = batch.run([trials[position] for position in again], baseline.cpu_seconds, [], end)
         for position, result in zip(again, repeated, strict=True):
             results[position] = result
-        self._latest_pass = max([self._latest_pass, *(result.time for result in results if result.passes)])
+        self._latest_pass = max([self._latest_pass, *(it.time for it in results if baseline.is_cured_by(it))])
         return results
 
     def _salt(self, batch: Batch, baseline: Reproduction, passing: list[tuple[int, ...]]) -> None:

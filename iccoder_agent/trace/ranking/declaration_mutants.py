@@ -53,11 +53,7 @@ class DeclarationMutants:
         if isinstance(mismatch.expected, int) and not unknown_mask(mismatch.expected):
             values = (site.value for site in nearness if site.value)
             for node in (node for value in values for node in value.walk() if isinstance(node, Const)):
-                if (
-                    node.bits == mismatch.actual
-                    and node.bits >= _TELLING_VALUE
-                    and mismatch.expected >> node.width == 0
-                ):
+                if _TELLING_VALUE <= node.bits == mismatch.actual and mismatch.expected >> node.width == 0:
                     yield from ((mutant, 1.0) for mutant in self._mutator.given(node, mismatch.expected))
 
     def others(self, nearness: dict[Site, float]) -> NearMutants:
