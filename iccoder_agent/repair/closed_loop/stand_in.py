@@ -11,19 +11,22 @@ from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.sim.case import Seed
 
 _FILE = f"{PACKAGE}.sv"
-_RANDOM = re.compile(r"\$(u?random|urandom_range)\b(\s*\((?!\s*\))|\s*\(\s*\))?")
+_RANDOM = re.compile(r"\$(u?random|urandom_range)\b(\s*\(\s*\)|\s*\((?=((?:[^()]|\([^()]*\))*)))?")
 _PROCESS_OR_DELAY = re.compile(
     r"\b(?P<process>always(?:_ff)?|initial|task)\b|(?<=<=)\s*#\s*(?:[\w.`]+|\([^()\n]*\))",
 )
-# Verilator's own generator gives other numbers, and so another test.
+# Verilator's own generator gives other numbers, and so another test. A seed is passed twice, since Verilator 5.052
+# takes an `inout` for a mere write, and drops the seed's first value.
 _GENERATOR = """
-function automatic integer random_from(inout integer seed);
-  seed = $c32("iccoder_next(", seed, ")");
+function automatic integer random_from(input integer old, output integer seed);
+  seed = $c32("iccoder_next(", old, ")");
   return $c32("iccoder_random(", seed, ")");
 endfunction
-function automatic int unsigned urandom_from(inout integer seed); return random_from(seed) ^ 32'h8000_0000; endfunction
-function automatic integer random(); return random_from(random_seed); endfunction
-function automatic int unsigned urandom(); return urandom_from(urandom_seed); endfunction
+function automatic int unsigned urandom_from(input integer old, output integer seed);
+  return random_from(old, seed) ^ 32'h8000_0000;
+endfunction
+function automatic integer random(); return random_from(random_seed, random_seed); endfunction
+function automatic int unsigned urandom(); return urandom_from(urandom_seed, urandom_seed); endfunction
 function automatic int unsigned urandom_range(int unsigned one, int unsigned other = 0);
   urandom_seed = $c32("iccoder_next(", urandom_seed, ")");
   return $c32("iccoder_range(", urandom_seed, ",", one, ",", other, ")");
@@ -91,7 +94,7 @@ def _own_generator(call: re.Match[str]) -> str:
     has_arguments = bool(call[2]) and not call[2].endswith(")")
     if call[1] == "urandom_range" or not has_arguments:
         return f"{PACKAGE}::{call[1]}{'(' if has_arguments else '()'}"
-    return f"{PACKAGE}::{call[1]}_from("
+    return f"{PACKAGE}::{call[1]}_from({' '.join(call[3].split())}, "
 
 
 def _substituted(matches: Iterable[re.Match[str]], new: Callable[[re.Match[str]], str], text: str) -> str:
