@@ -115,6 +115,15 @@ def test_a_testbench_that_hides_from_verilator_is_searched_in_closed_loop(projec
     assert found["fixes"][0]["line"] == 1 and not any("one at a time" in note for note in found["notes"])
 
 
+def test_a_testbench_that_draws_in_another_order_on_verilator_is_searched_in_closed_loop(project):
+    """Verilator calls a function in an arm of `?:` even if the other arm is chosen."""
+    bench = BENCH.replace("in_data <= $random(seed);", "in_data <= sent % 2 ? draw(0) : draw(1);").replace(
+        "  always #5", "  function [7:0] draw(input odd); draw = $random(seed) | odd; endfunction\n  always #5"
+    )
+    found = search(project, "LAST = 3'd5", "LAST = 3'd6", bench=bench)
+    assert found["fixes"][0]["line"] == 1 and not any("one at a time" in note for note in found["notes"])
+
+
 def test_a_mutant_that_passes_by_skipping_checks_is_never_a_rival(project):
     """This testbench is content with no sums at all."""
     checking = """if (out_valid && out_ready) begin

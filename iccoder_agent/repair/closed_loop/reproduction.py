@@ -22,7 +22,8 @@ class NotReproduced(IccoderError):
 class Reproduction:
     first_failure: TrialResult
     keeps_delays: bool
-    salts: tuple[int, ...]  # Those with which the original fails come first, since they tell most.
+    salt: int  # With which it fails so.
+    other_salts: tuple[int, ...]  # Those with which the original fails come first, since they tell most.
     cpu_seconds: float  # What one trial may take.
     passing_ends: tuple[int, ...]  # When it ended, with each salt that it passes.
     follows_the_dump: bool  # Else the dump cannot say when a mutant first acts.
@@ -35,25 +36,37 @@ class Reproduction:
 
 
 def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproduction | None:
+    """Simulators draw random numbers in different orders: from one seed in several processes, or in the arms of `?:`.
+
+    So in a test that draws any, it is enough that the same check fails with some sequence of them.
+    """
     original, patience = runner.baseline, 2 * runner.baseline.seconds + 1
-    [whole] = batch.run([Trial()], patience, [])
-    if whole.passes or shape_of(whole.log.line) != shape_of(original.log.line):
-        return None
-    ours, theirs = (read_failure(log.line, [], []).line.split() for log in (whole.log, original.log))
-    # Verilator's own random numbers change with how it happens to order a design's statements.
-    has_other_stimulus = original.simulator == "verilator" and batch.draws_random_numbers
-    if ours != theirs and not has_other_stimulus and not _UNKNOWN_VALUE.search(original.log.line):
-        return None
-    salts = range(1, _SALTS + 1) if batch.draws_random_numbers else range(0)
+    salts = range(_SALTS + 1 if batch.draws_random_numbers else 1)
     lines = [failure.line for failure in original.log.failures]
-    first, *others = batch.run([Trial(salt=salt) for salt in (0, *salts)], patience, lines)
-    passing = {salt: other for salt, other in zip(salts, others, strict=True) if other.passes}
+    runs = batch.run([Trial(salt=salt) for salt in salts], patience, lines)
+    shapes = set(map(shape_of, (original.log.line, *lines)))
+    alike = [salt for salt in salts if not runs[salt].passes and shape_of(runs[salt].log.line) in shapes]
+    if not alike:
+        return None
+    ours, theirs = (read_failure(log.line, [], []).line.split() for log in (runs[0].log, original.log))
+    if ours != theirs and not batch.draws_random_numbers and not _UNKNOWN_VALUE.search(original.log.line):
+        return None
+    is_same_run = ours == theirs and (original.simulator != "verilator" or not batch.draws_random_numbers)
+    own = 0 if is_same_run else min(alike, key=lambda salt: runs[salt].time)  # The sooner, the cheaper each trial.
+    first, [whole] = runs[own], batch.run([Trial(salt=own)], patience, [])
+    passing = {salt: runs[salt] for salt in salts if runs[salt].passes}
     # A run that stops at its first failure, or at a wait's time-out, may be far shorter than a passing one.
     may_be_short = not passing and (runner.ended_early or whole.time == first.time)
-    longest = max(result.seconds for result in (whole, *passing.values()))
-    seconds = _LEAST_SECONDS + longest * (_SLOWDOWN_AFTER_AN_EARLY_END if may_be_short else _SLOWDOWN)
-    kept = sorted(salts, key=passing.__contains__)[:_KEPT_SALTS]
-    ends = tuple(it.time for it in passing.values())
-    is_same_run = ours == theirs and not has_other_stimulus
-    checks_passed = whole.checks_passed or 0
-    return Reproduction(first, keeps_delays, tuple(kept), seconds, ends, is_same_run, checks_passed, whole.time)
+    longest = max(result.seconds for result in (whole, *runs))
+    slowdown = _SLOWDOWN_AFTER_AN_EARLY_END if may_be_short else _SLOWDOWN
+    return Reproduction(
+        first,
+        keeps_delays,
+        salt=own,
+        other_salts=tuple(sorted((salt for salt in salts if salt != own), key=passing.__contains__)[:_KEPT_SALTS]),
+        cpu_seconds=_LEAST_SECONDS + longest * slowdown,
+        passing_ends=tuple(it.time for it in passing.values()),
+        follows_the_dump=is_same_run,
+        checks_passed=whole.checks_passed or 0,
+        end=whole.time,
+    )

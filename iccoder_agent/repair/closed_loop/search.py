@@ -149,7 +149,7 @@ class ClosedLoopSearch:
             started, size = time.monotonic(), 1 + int(min(left, _CHUNK_SECONDS) / each)
             chunk, trials = trials[:size], trials[size:]
             starts = (min(self._entries[it].start for it in numbers) * baseline.follows_the_dump for numbers in chunk)
-            results = self._results(batch, baseline, list(map(Trial, chunk, itertools.repeat(0), starts)))
+            results = self._results(batch, baseline, list(map(Trial, chunk, itertools.repeat(baseline.salt), starts)))
             done, each = done + len(chunk), (time.monotonic() - started) / len(chunk)
             with self._lock:
                 self.trials += len(chunk)
@@ -187,7 +187,7 @@ class ClosedLoopSearch:
     def _salt(self, batch: Batch, baseline: Reproduction, passing: list[tuple[int, ...]]) -> None:
         failed, tried = dict.fromkeys(passing, 0), dict.fromkeys(passing, 0)
         hopeful = [numbers for numbers in passing if self._contenders(numbers)]
-        for salts in (baseline.salts[:_FIRST_SALTS], baseline.salts[_FIRST_SALTS:]):
+        for salts in (baseline.other_salts[:_FIRST_SALTS], baseline.other_salts[_FIRST_SALTS:]):
             trials = [Trial(numbers, salt) for numbers in hopeful for salt in salts]
             for trial, result in zip(trials, self._results(batch, baseline, trials), strict=True):
                 tried[trial.mutants] += 1
