@@ -38,6 +38,8 @@ class Site:
     epoch: int = 0  # How many waits come before it in its process.
     number: int = 0
     insert_at: Span | None = None  # For a gap: the branch's statement.
+    statement: Span | None = None  # For the condition of an `if` or an assertion: all of it.
+    calls: tuple[Span, ...] = ()  # Those that it was inlined from, the outermost first. A task's is its statement.
     guards_a_check: bool = False  # A test whose branch only reports: editing it could silence the design's own check.
 
     @cached_property
@@ -152,6 +154,21 @@ class Model:
             for signal in site.reads:
                 table[signal].append(site)
         return table
+
+    @cached_property
+    def reactive(self) -> set[Signal]:
+        """What depends on the design: its own signals, and the testbench's by value or by the condition just above."""
+        found = {it for site in self.sites if not site.process.in_bench for it in site.writes if not it.in_bench}
+        sites = [site for site in self.sites if site.process.in_bench and site.writes]
+        while new := {
+            signal
+            for site in sites
+            if not found.isdisjoint((*site.reads, *(it for test, _ in site.guards[-1:] for it in test.reads)))
+            for signal in site.writes
+            if signal not in found and (not signal.temporary or not found.isdisjoint(site.reads))
+        }:
+            found |= new
+        return found
 
     @cached_property
     def aliases(self) -> dict[Signal, list[Signal]]:

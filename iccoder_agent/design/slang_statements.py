@@ -64,6 +64,7 @@ class ProcessLowering:
         self._guards: tuple[tuple[Site, bool], ...] = ()
         self._exits: dict[Any, int] = {}  # "break", "continue", "return" or a named block → its label
         self._frames: list[dict[Any, Signal | Expr | None]] = []
+        self._calls: tuple[Span, ...] = ()
         self._result: Signal | None = None
         self._labels = itertools.count()
         self._epoch = 0
@@ -110,6 +111,7 @@ class ProcessLowering:
         site = Site(
             kind, span or process.span, process, self._scope, self._guards, value, target, True, self._epoch, len(sites)
         )
+        site.calls = self._calls
         sites.append(site)
         process.sites.append(site)
         if kind != "report":
@@ -180,7 +182,7 @@ class ProcessLowering:
             target = self.expression(node.operand)
             self.add("assign", span, operation("+" if "incr" in node.op.name else "-", target, number(1)), target)
         elif kind == "Call" and not node.isSystemCall:
-            self._inline(node)
+            self._inline(node, span)
         elif kind == "Call" and node.subroutineName in ("$readmemh", "$readmemb"):
             self._load(node, span)
         elif kind == "Conversion":  # void'(…)
@@ -218,6 +220,7 @@ class ProcessLowering:
             with self._nested(*passed) as calls:
                 condition = self.expression(node.conditions[0].expr)
                 test = self._site("test", condition.span, condition)
+                test.statement = self.expression.span(node) if self._process.in_bench else None
             if calls:  # Inlined functions have no side effects, so they can run ahead of the whole chain.
                 self._body[-1:-1] = calls
             with self._nested(*passed, (test, True)) as body:
@@ -233,6 +236,7 @@ class ProcessLowering:
     def _ImmediateAssertion(self, node: Any) -> None:
         if self._process.in_bench:
             test = self._site("test", None, self.expression(node.cond))
+            test.statement = self.expression.span(node)
             with self._nested((test, False)):
                 self.add("report", self.expression.span(node), Opaque("$error"))
                 self.branch(node.ifFalse)
@@ -392,7 +396,7 @@ class ProcessLowering:
             self.add("assign", self.expression.span(node), self.expression(node.expr), ref(self._result))
         self._leave("return")
 
-    def _inline(self, call: Any) -> Expr:
+    def _inline(self, call: Any, statement: Span | None = None) -> Expr:
         routine, span = call.subroutine, self.expression.span(call)
         if len(self._frames) >= _DEEPEST_CALL or len(self._process.sites) > _MOST_SITES or routine.body is None:
             self.give_up(f"{routine.name} is recursive or too large")
@@ -419,9 +423,11 @@ class ProcessLowering:
         outer_result, result = self._result, routine.returnValVar and self._signal_of(routine.returnValVar, fresh=True)
         self._result = frame[routine.returnValVar] = result
         self._frames.append(frame)
+        self._calls += (statement or span or self._process.span,)
         with self._leavable("return") as self._exits[routine]:
             self.statement(routine.body)
         self._frames.pop()
+        self._calls = self._calls[:-1]
         self._result = outer_result
         for target, formal_value in outputs:
             self.add("argument", span, formal_value, target)

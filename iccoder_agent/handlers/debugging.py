@@ -20,9 +20,9 @@ from iccoder_agent.repair.repair import Repair
 from iccoder_agent.sim.origins import record_origin
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
+from iccoder_agent.trace.failed_run import trace_failure
 from iccoder_agent.trace.result import Debugged
 from iccoder_agent.trace.story import debugged_json, tell_debugged
-from iccoder_agent.trace.worker_calls import tracer
 from iccoder_agent.workspace.revisions import Revision
 
 _SECONDS = 60
@@ -52,8 +52,7 @@ def _debug(context: Context, arguments: DebugArguments) -> ToolResult:
             result = simulation_result(workspace, case, run, folder, [dump] if dump else [], found.notes)
             return replace(result, structured={**(result.structured or {}), **debugged_json(found)}, findings=found)
         context.progress(0, "tracing")
-        given = workspace, case.sources, dump, run.log.failures, run.verdict == "timeout", run.diagnostics
-        trace = partial(context.worker.call, tracer.trace_run, *given, cancel=context.cancel)
+        trace = partial(trace_failure, workspace, context.worker, case, run, folder, context.cancel)
         stops = context.cancel, context.wrap_up
         budget = Budget(seconds or _SECONDS, time.monotonic() + (seconds or _SECONDS), stops, context.progress)
         look_back = LookBack(workspace, revision, found) if revision else None

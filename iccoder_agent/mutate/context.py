@@ -1,41 +1,84 @@
 """What the rest of the design says of a mutant, as odds on its operator's prior.
 
-People seldom write logic that nothing uses. So an edit that leaves a signal unread, or a register with one value, is
-unlikely to be what was meant, and one that brings such a signal to life is likely. They also forget a qualification
-more often than they add one: `valid` gets written where `take = valid && ready` was meant, and seldom the reverse.
+People seldom write logic that nothing uses. So an edit that leaves a signal unread, or a register with one value or
+no reset, is unlikely to be what was meant, and one that brings such a signal to life is likely. They also forget a
+qualification more often than they add one: `valid` gets written where `take = valid && ready` was meant, and seldom the
+reverse.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from iccoder_agent.design.expressions import Const, Expr, Signal, indices, targets
+from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, indices, targets
 from iccoder_agent.design.model import Model, Site
+from iccoder_agent.design.signal_roles import resets
+from iccoder_agent.mutate.mutant import Variant
 
 _KILLS, _REVIVES = 0.15, 4.0
-_REFINES = 3.0
+_REFINES, _DELAYS = 3.0, 2.0
 _USUAL_COMPANY = 1.5
 
 
-def context_odds(model: Model, copies: Collection[Site], site: Site, target: Expr | None, value: Expr | None) -> float:
-    """For `site`, one of `copies`, with this target and value."""
-    inputs = [*([value] if value else []), *(indices(target) if target else [])]
-    reads = {signal for part in inputs for signal in part.reads()}
-    added, removed = reads.difference(site.reads), set(site.reads) - reads
-    odds = 1.0
-    if any(not signal.temporary and not _is_read(model, signal, copies) for signal in removed):
-        odds *= _KILLS
-    if any(not _is_read(model, signal, ()) for signal in added):
-        odds *= _REVIVES
-    elif any(removed.intersection(driver.reads) for signal in added for driver in model.drivers.get(signal, ())):
-        odds *= _REFINES
-    elif not removed and any(_go_together(model, signal, reads) for signal in added):
-        odds *= _USUAL_COMPANY
-    if target is not site.target:
+class Context:
+    def __init__(self, model: Model) -> None:
+        self._model, self._resets = model, resets(model)
+        self._downstream: dict[Signal, set[Signal]] = {}
+        # Such as a genvar, which is in scope but has no value while the design runs.
+        self._absent = {
+            it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)
+        }
+
+    def odds(self, copies: Collection[Site], variants: Sequence[Variant], guards: Sequence[tuple[Site, Expr]]) -> float:
+        """For a mutant of these copies of a site. 0 if it can be no repair, as when it closes a combinational loop."""
+        if guards:
+            (site, condition), target = guards[0], guards[0][0].target
+            reads = {*site.reads, *condition.reads()}
+        elif variants:
+            site, target, value = variants[0]
+            inputs = [*([value] if value else []), *(indices(target) if target else [])]
+            reads = {signal for part in inputs for signal in part.reads()}
+        else:
+            return 1
+        if self._closes_a_loop(site, reads) or not self._absent.isdisjoint(reads):
+            return 0
+        return self._of_reads(copies, site, reads) * (
+            1 if target is site.target else self._of_target(copies, site, target)
+        )
+
+    def _of_reads(self, copies: Collection[Site], site: Site, reads: set[Signal]) -> float:
+        model, added, removed = self._model, reads.difference(site.reads), set(site.reads) - reads
+        is_lost = any(it in self._resets or not (it.temporary or _is_read(model, it, copies)) for it in removed)
+        odds = _KILLS if is_lost else 1.0
+        derived = [it for signal in added for it in model.drivers.get(signal, ()) if not removed.isdisjoint(it.reads)]
+        if any(not _is_read(model, signal, ()) for signal in added):
+            return odds * _REVIVES
+        if any(it.process.kind != "clocked" for it in derived):
+            return odds * _REFINES
+        if any(isinstance(it.value, Ref) for it in derived):  # The same value, a stage later.
+            return odds * _DELAYS
+        return odds * (_USUAL_COMPANY if not removed and any(_go_together(model, it, reads) for it in added) else 1)
+
+    def _of_target(self, copies: Collection[Site], site: Site, target: Expr | None) -> float:
         writes = set(targets(target) if target else ())
-        if any(_is_stuck(model, signal, copies) for signal in set(site.writes) - writes):
-            odds *= _KILLS
-        if any(_is_stuck(model, signal, ()) for signal in writes.difference(site.writes)):
-            odds *= _REVIVES
-    return odds
+        is_lost = any(_is_stuck(self._model, signal, copies) for signal in set(site.writes) - writes)
+        is_revived = any(_is_stuck(self._model, signal, ()) for signal in writes.difference(site.writes))
+        return (_KILLS if is_lost else 1) * (_REVIVES if is_revived else 1)
+
+    def _closes_a_loop(self, site: Site, reads: set[Signal]) -> bool:
+        if site.process.kind == "clocked":
+            return False
+        new = reads.difference(site.process.reads)
+        return any(not new.isdisjoint(self._after(written)) for written in site.process.writes)
+
+    def _after(self, signal: Signal) -> set[Signal]:
+        if signal not in self._downstream:
+            found, pending = {signal}, [signal]
+            while pending:
+                for site in self._model.readers.get(pending.pop(), ()):
+                    if site.process.kind in ("continuous", "combinational"):
+                        pending += (new := [it for it in site.process.writes if it not in found])
+                        found.update(new)
+            self._downstream[signal] = found
+        return self._downstream[signal]
 
 
 def _is_read(model: Model, signal: Signal, besides: Collection[Site]) -> bool:

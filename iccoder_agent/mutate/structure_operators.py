@@ -34,8 +34,13 @@ def structure_mutations(point: MutationPoint) -> Iterator[Mutation]:
         yield Mutation("dropped select", 0.55, point.text(node.operands[0]), ATOM, make.operand(0))
     if isinstance(node, Select) and isinstance(node.operands[0], Ref) and node.width < node.operands[0].signal.word:
         yield from _other_vectors(point, node)
+        for op in (
+            "&|" if node.width == 1 and node.operands[1].reads() and not node.operands[0].signal.dimensions else ()
+        ):
+            yield Mutation("dropped select", 0.5, op + point.text(node.operands[0]), UNARY, _reduced(op))
     if is_op(node, "{}"):
         yield from _unpadded(point, node)
+        yield from _carried_through(point, node)
     if isinstance(node, Operation) and node.op in COMPARISONS:
         yield from _comparisons(point, node)
     if point.is_condition and not isinstance(node, Const):
@@ -43,6 +48,9 @@ def structure_mutations(point: MutationPoint) -> Iterator[Mutation]:
             for op in ("&&", "||"):
                 joined = f"{point.text(needed=precedence(op))} {op} {text}"
                 yield Mutation("missing term", prior, joined, precedence(op), make.joined(op, build, ""))
+        for text, _, prior, build in _bounds(point) if node is site.value else ():
+            joined = f"{point.text(needed=precedence('&&'))} && {text}"
+            yield Mutation("missing term", prior, joined, precedence("&&"), make.joined("&&", build, ""))
     if node is site.value and site.kind == "assign" and site.target:
         yield from _corner_cases(point, site.target)
     if isinstance(node, Ref) and point.parent and is_op(point.parent, *COMPARISONS):
@@ -69,6 +77,21 @@ def zero_tests(around: Surroundings, site: Site) -> Iterator[Term]:
         zero = f"{site.scope.signals[name].width}'d0"
         for op in ("==", "!="):
             yield f"{name} {op} {zero}", precedence(op), 0.4, make.then(make.named(name), op, number(0))
+
+
+def _bounds(point: MutationPoint) -> Iterator[Term]:
+    """A count that a condition reads may have a second limit."""
+    signals, names = point.site.scope.signals, _vectors(point.around, point.site)
+    compared = (it for it in point.node.walk() if is_op(it, "<", "<=", ">", ">=", "!="))
+    for own in dict.fromkeys(it.leaf for node in compared for it in node.reads() if it.leaf in names):
+        for other in (it for it in names if it != own):
+            for op in ("<", ">"):
+
+                def build(it: Expr, scope: Scope, op: str = op, sides: tuple[str, str] = (own, other)) -> Expr:
+                    return operation(op, *(make.named(side)(it, scope) for side in sides))
+
+                prior = 0.46 if signals[own].width == signals[other].width else 0.38
+                yield f"{own} {op} {other}", precedence(op), prior, build
 
 
 def _vectors(around: Surroundings, site: Site) -> list[str]:
@@ -116,6 +139,20 @@ def _unpadded(point: MutationPoint, node: Expr) -> Iterator[Mutation]:
 
             text = texts[0] if len(texts) == 1 else "{" + ", ".join(texts) + "}"
             yield Mutation("bit range", 0.65, text, ATOM, build)
+
+
+def _carried_through(point: MutationPoint, node: Expr) -> Iterator[Mutation]:
+    """`{a[7:4], a[3:0] + 1}` loses the carry of `a + 1`."""
+    high, total = node.operands[0], node.operands[-1]
+    if len(node.operands) == 2 and isinstance(total, Operation) and total.op in ("+", "-") and len(total.operands) == 2:
+        (low, step), op = total.operands, total.op
+        if _is_range(high) and _is_range(low) and high.reads() == low.reads() and step.span:
+
+            def build(it: Expr, _: Scope) -> Expr:
+                return operation(op, it.operands[0].operands[0], it.operands[1].operands[1])
+
+            text = f"{point.text(high.operands[0])} {op} {point.text(step, precedence(op) + 1)}"
+            yield Mutation("dropped select", 0.7, text, precedence(op), build)
 
 
 def _comparisons(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
@@ -168,6 +205,10 @@ def sibling_values(around: Surroundings, site: Site) -> Iterator[str]:
             signal = site.scope.signals.get(name)
             if signal and signal.width == site.value.width > 1 and name not in (text, site.value.signal.leaf):
                 yield re.sub(rf"(?<![\w$'.]){name}\b", site.value.signal.leaf, text)
+
+
+def _reduced(op: str) -> Build:
+    return lambda node, _: operation(op, node.operands[0])
 
 
 def _negated(build: Build) -> Build:

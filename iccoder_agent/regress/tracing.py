@@ -13,8 +13,8 @@ from iccoder_agent.regress.model import Group
 from iccoder_agent.sim.case import Job
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
+from iccoder_agent.trace.failed_run import trace_failure
 from iccoder_agent.trace.result import Debugged, Suspect
-from iccoder_agent.trace.worker_calls import tracer
 from iccoder_agent.workspace.paths import Workspace
 
 _HANG_SECONDS = 1.0  # Of a test that never ends, the start is enough, and more would fill the disk.
@@ -81,5 +81,4 @@ def _trace(workspace: Workspace, worker: Worker, group: Group, job: Job, folder:
     case = case.as_run_by(run.simulator)
     dump = run.dump.relative_to(workspace.root).as_posix()
     group.debugged = Debugged(test.verdict, test.first_error, case, run.simulator, dump)
-    given = workspace, case.sources, dump, run.log.failures, run.verdict == "timeout", run.diagnostics
-    group.debugged.trace = worker.call(tracer.trace_run, *given, cancel=cancel)
+    group.debugged.trace = trace_failure(workspace, worker, case, run, folder, cancel)

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from iccoder_agent.design.expressions import Expr, Ref, Signal, indices, is_op
 from iccoder_agent.design.model import Process, Site
+from iccoder_agent.replay.bench_history import BenchHistory, Walk
 from iccoder_agent.replay.bit_slices import back_to
 from iccoder_agent.replay.execution import Visit, is_case_item, waits
 from iccoder_agent.replay.questions import ANY_WORD, MISSED, REGISTER, STEERING, Result, Step, Value, is_tally, located
@@ -26,6 +27,7 @@ from iccoder_agent.replay.waiting_bench import WaitingBench
 from iccoder_agent.replay.whole_run import WholeRun
 
 _MOST_COST = 24
+_MOST_RECORDED_COST = 10  # A record is walked one event at a time, which distant conditions are not worth.
 # Of the work left. Further questions wait for the next cost, so that a long chain cannot starve its branches.
 _SHARE_OF_THE_DATA, _SHARE_PER_COST = 0.7, 0.3
 _MOST_SHAPES = 3  # Sets of bits asked of one word, after which whole bytes are, and then all.
@@ -49,6 +51,7 @@ class RunSlice:
     def __init__(self) -> None:
         self.by_cost: dict[Site | Signal, dict[int, int]] = defaultdict(dict)  # Cheapest first.
         self.data_bits: dict[Site | Signal, int] = defaultdict(int)  # Of a site's value, those that became the data.
+        self.in_bench = Walk()
 
     def add(self, key: Site | Signal, cost: int, instants: int) -> None:
         masks = self.by_cost[key]
@@ -62,6 +65,7 @@ class Dependences:
     def __init__(self, run: WholeRun) -> None:
         self.run, self._model, self._samples = run, run.model, run.samples
         self.waiting = WaitingBench(run.model, run.samples)
+        self.history: BenchHistory | None = None  # If the testbench was recorded.
         # Each slice asks for much the same, and these depend on no instant.
         self._writes, self._uses, self._misses = cache(self._find_writes), cache(self._find_uses), cache(self._missed)
         self._atoms = cache(self._find_atoms)
@@ -153,6 +157,9 @@ class Dependences:
 
     def _explain(self, value: Value, instants: int, cost: int, found: RunSlice, stalled: int) -> Iterator[Step]:
         signal = value.signal
+        if self.history and self.history.knows(signal):
+            yield from self.history.of_value(value, instants, found.in_bench) if cost <= _MOST_RECORDED_COST else ()
+            return
         if not (executed := self._writers(signal)):
             yield from self.waiting.writes(value, instants)
         for process in executed:

@@ -20,7 +20,8 @@ class Use(NamedTuple):
     steers: bool  # It chooses among values, as a condition or an index does, rather than giving one.
 
 
-def uses(node: Expr, bits: int, instants: int, evaluator: Evaluator, steers: bool = False) -> Iterator[Use]:
+def uses(node: Expr, bits: int, instants: int, evaluator: Evaluator | None, steers: bool = False) -> Iterator[Use]:
+    """With no evaluator, no operand is known to be masked."""
     everything = (1 << node.width) - 1
     bits = bits & everything | (1 << (node.width - 1) if node.signed and bits & ~everything else 0)
     if not bits or not instants:
@@ -32,23 +33,23 @@ def uses(node: Expr, bits: int, instants: int, evaluator: Evaluator, steers: boo
             node = node.operands[0]
     elif isinstance(node, Operation) and node.op == "?:":
         condition, yes, no = node.operands
-        holds = evaluator.truth(condition) & instants
+        holds = evaluator.truth(condition) & instants if evaluator else instants
         yield from uses(yes, bits, holds, evaluator, steers)
-        yield from uses(no, bits, instants ^ holds, evaluator, steers)
+        yield from uses(no, bits, instants ^ holds if evaluator else instants, evaluator, steers)
         yield from uses(condition, -1, instants, evaluator, True)
     else:
         for operand, operand_bits, mask in _operands(node, bits, evaluator):
             yield from uses(operand, operand_bits, instants & mask, evaluator, steers)
 
 
-def _operands(node: Expr, bits: int, evaluator: Evaluator) -> list[tuple[Expr, int, int]]:
+def _operands(node: Expr, bits: int, evaluator: Evaluator | None) -> list[tuple[Expr, int, int]]:
     op, operands = getattr(node, "op", ""), node.operands
     if op == "{}":
         return [(part, bits >> shift & (1 << part.width) - 1, -1) for part, shift in parts_of(node)]
-    if op in ("&&", "||"):
+    if evaluator and op in ("&&", "||"):
         masks = _unmasked(op, *map(evaluator.truth, operands))
         return [(operand, -1, mask) for operand, mask in zip(operands, masks, strict=True)]
-    if op in ("&", "|") and len(operands) == 2:
+    if evaluator and op in ("&", "|") and len(operands) == 2:
         pairs = enumerate(zip(*evaluator.operands(node), strict=True))
         by_bit = {position: _unmasked(op, *pair) for position, pair in pairs if bits >> position & 1}
         return [
@@ -59,7 +60,7 @@ def _operands(node: Expr, bits: int, evaluator: Evaluator) -> list[tuple[Expr, i
             )
             for side, operand in enumerate(operands)
         ]
-    if op in ("~", "$signed", "$unsigned", "cast") or (op in ("^", "~^") and len(operands) == 2):
+    if op in ("~", "$signed", "$unsigned", "cast") or (op in ("^", "~^", "&", "|") and len(operands) == 2):
         return [(operand, bits, -1) for operand in operands]
     if op in ("+", "-", "*"):  # Carries only move up.
         return [(operand, (1 << bits.bit_length()) - 1, -1) for operand in operands]

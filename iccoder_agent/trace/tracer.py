@@ -3,9 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
+from iccoder_agent.replay.bench_probes import BenchProbes
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.log.failures import Failure, read_failure
@@ -24,6 +26,7 @@ from iccoder_agent.workspace.project import load_project
 _MOST_SUSPECTS = 20
 _MOST_STATED = 10  # Lines. Anything longer is a log, in which passing checks print expected values too.
 _DEEPEST_INSTANCE = 128  # The most levels that slang elaborates.
+_NO_MODEL = "The pyverilog front end cannot replay the design"
 
 
 def trace_dump(workspace: Workspace, rtl: str, dump_path: str, log: str, depth: int) -> Trace:
@@ -44,16 +47,40 @@ def trace_run(
     failures: Sequence[Failure],
     timed_out: bool = False,
     diagnostics: Sequence[Diagnostic] = (),
+    record: Path | None = None,
 ) -> Trace:
-    """For a run of ours, whose sources are known exactly."""
+    """For a run of ours, whose sources are known exactly. `record` is what `probed_sources` wrote."""
     dump = (open_stopped_dump if timed_out else open_dump)(workspace, dump_path)
-    trace, design = _trace(workspace, sources, dump, failures, 2), load_design(workspace, sources, dump)
+    trace, design = _trace(workspace, sources, dump, failures, 2, record), load_design(workspace, sources, dump)
     name_the_loop(trace, design, dump, failures, timed_out)
     add_warnings(trace, design, diagnostics)
     return trace
 
 
-def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequence[Failure], depth: int) -> Trace:
+def probed_sources(
+    workspace: Workspace, sources: Sources, dump_path: str, failures: Sequence[Failure], record: str
+) -> Sources | None:
+    """With a testbench that records its checks, if the trace would gain by it."""
+    dump = open_dump(workspace, dump_path)
+    design = load_design(workspace, sources, dump)
+    if not design.model:
+        return None
+    from iccoder_agent.trace.ranking.evidence import is_worth_recording
+
+    recording = Recording(design.model, dump, design.names)
+    mismatches = find_mismatches(design, dump, recording, failures)
+    is_wanted = mismatches and is_worth_recording(recording, mismatches[0])
+    return BenchProbes(design.model, sources).probed_sources(record) if is_wanted else None
+
+
+def _trace(
+    workspace: Workspace,
+    sources: Sources,
+    dump: Dump,
+    failures: Sequence[Failure],
+    depth: int,
+    record: Path | None = None,
+) -> Trace:
     design = load_design(workspace, sources, dump)
     recording = Recording(design.model, dump, design.names) if design.model else None
     mismatches = find_mismatches(design, dump, recording, failures)
@@ -67,7 +94,7 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequenc
         trace.notes.append("Verilator has two states, so a value that would be X elsewhere shows as 0 or 1 here.")
     if design.model and any(it.name.count(".") >= _DEEPEST_INSTANCE for it in design.model.signals):
         trace.notes.append(f"The hierarchy is traced to a depth of {_DEEPEST_INSTANCE}; no line below that is ranked.")
-    why = _rank(trace, design, recording, failures) if recording else "The pyverilog front end cannot replay the design"
+    why = _rank(trace, design, recording, failures, record) if recording else _NO_MODEL
     if trace.mismatches != mismatches:
         mismatches, trace.levels = trace.mismatches, bfs_levels(design, dump, trace.mismatches, depth)
     if why:
@@ -79,12 +106,14 @@ def _trace(workspace: Workspace, sources: Sources, dump: Dump, failures: Sequenc
     return trace
 
 
-def _rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> str | None:
+def _rank(
+    trace: Trace, design: DumpedDesign, recording: Recording, failures: Sequence[Failure], record: Path | None
+) -> str | None:
     """Stages 3 and 4. Gives the reason if they could not be done."""
     from iccoder_agent.trace.ranking.evidence import rank  # It needs pyslang, which some platforms lack.
 
     try:
-        is_ranked = rank(trace, design, recording, failures)
+        is_ranked = rank(trace, design, recording, failures, record)
     except Cancelled:
         raise
     except Exception as error:  # No construct that trips the replay is worth losing the static trace for.

@@ -8,7 +8,7 @@ from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.mutate.calls import other_calls
-from iccoder_agent.mutate.context import context_odds
+from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.priorities import reorderings
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
@@ -52,8 +52,25 @@ def text_with(mutant, around):
         ("if (p) y <= 8'd0; else y <= a + n;", "if (p) y <= 8'd0; else y <= n == 4'd0 ? 8'd0 : a + n;"),
         ("y <= swap ? ~a : a; z <= b;", "y <= swap ? ~a : a; z <= swap ? ~b : b;"),
         ("y <= a + 8'd2; z <= b + 8'd2;", "y <= a + 8'd3; z <= b + 8'd3;"),
+        ("y <= b; p <= a < 8'd9;", "y <= b; p <= a < 8'd9 && a < b;"),
+        ("p <= a[n];", "p <= &a;"),
+        ("y <= {a[7:4], a[3:0] + 4'd1};", "y <= a + 4'd1;"),
     ],
-    ids=["select", "concatenation", "padding", "wider", "narrower", "room", "guard", "zero", "sibling", "everywhere"],
+    ids=[
+        "select",
+        "concatenation",
+        "padding",
+        "wider",
+        "narrower",
+        "room",
+        "guard",
+        "zero",
+        "sibling",
+        "everywhere",
+        "bound",
+        "all bits",
+        "carry",
+    ],
 )
 def test_some_mutant_is_the_right_design(project, wrong, right):
     around = surroundings(project, DESIGN.format(wrong))
@@ -129,6 +146,6 @@ def test_an_edit_that_suits_the_rest_of_the_design_is_likelier(project, statemen
 
     def odds(statement):
         [variant] = next(it for it in mutants if statement in text_with(it, around)).variants()
-        return context_odds(around.model, [variant[0]], *variant)
+        return Context(around.model).odds([variant[0]], [variant], [])
 
     assert odds(likelier) > odds(other)

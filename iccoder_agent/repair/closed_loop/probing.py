@@ -9,11 +9,10 @@ from itertools import chain
 from operator import or_
 from typing import NamedTuple
 
-from iccoder_agent.design.expressions import Const, Signal, indices
-from iccoder_agent.design.model import Model, Site
+from iccoder_agent.design.expressions import Const, Signal
 from iccoder_agent.design.scan import mask
 from iccoder_agent.mutate.calls import other_calls
-from iccoder_agent.mutate.context import context_odds
+from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.enumeration import everywhere, mutants_beyond_local
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.parameters import revaluations
@@ -72,7 +71,7 @@ def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tu
 
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
     """The few local mutants of every site come before the many others. Sites that seldom run lead, and tables trail."""
-    model, mutator, loops, seen = around.model, StatementMutator(around), _Loops(around.model), set()
+    model, mutator, context, seen = around.model, StatementMutator(around), Context(around.model), set()
     sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
     runs = {site: reduce(or_, map(probe.reached, mutator.copies(site)[:_MOST_COPIES])).bit_count() for site in sites}
@@ -82,8 +81,6 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
         path: [range(*found.span()) for found in _SUBROUTINE.finditer(mask(source.text))]
         for path, source in around.sources.files.items()
     }
-    # Such as a genvar, which is in scope but has no value while the design runs.
-    absent = {it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)}
     running = sorted(filter(runs.get, sites), key=runs.__getitem__)
     logic = [site for site in running if site.process not in tables]
     # In a function, the caller's names are out of scope or out of bounds.
@@ -104,39 +101,8 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
                 guards = mutant.guards() if mutant.guards else []
             except KeyError:  # Some instance has no such name.
                 continue
-            inputs = [condition for _, condition in guards[:1]]
-            for _, target, value in variants[:1]:
-                inputs += [*([value] if value else []), *(indices(target) if target else [])]
-            reads = [signal for part in inputs for signal in part.reads()]
-            if loops.closes(site, reads) or not absent.isdisjoint(reads):
+            if not (odds := context.odds(copies := mutator.copies(site), variants, guards)):
                 continue
             infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
             infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
-            infection, copies = reduce(or_, infections) if infections else None, mutator.copies(site)
-            odds = context_odds(model, copies, *variants[0]) if variants and infection and infection.local else 1
-            yield Probed(mutant, infection, [mutant], len(copies), odds)
-
-
-class _Loops:
-    """A mutant that closes a combinational loop is no repair, and slows down every other in its program."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._downstream: dict[Signal, set[Signal]] = {}
-
-    def closes(self, site: Site, reads: list[Signal]) -> bool:
-        if site.process.kind == "clocked":
-            return False
-        new = [signal for signal in reads if signal not in site.process.reads]
-        return any(signal in self._after(written) for signal in new for written in site.process.writes)
-
-    def _after(self, signal: Signal) -> set[Signal]:
-        if signal not in self._downstream:
-            found, pending = {signal}, [signal]
-            while pending:
-                for site in self._model.readers.get(pending.pop(), ()):
-                    if site.process.kind in ("continuous", "combinational"):
-                        pending += (new := [it for it in site.process.writes if it not in found])
-                        found.update(new)
-            self._downstream[signal] = found
-        return self._downstream[signal]
+            yield Probed(mutant, reduce(or_, infections) if infections else None, [mutant], len(copies), odds)

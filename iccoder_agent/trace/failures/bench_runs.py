@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from iccoder_agent.design.codegen import (
     NotCompilable,
@@ -12,13 +13,14 @@ from iccoder_agent.design.codegen import (
     function,
     locate,
 )
-from iccoder_agent.design.expressions import Expr, Ref, Select, Signal
+from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op
 from iccoder_agent.design.logic import Bits, unknown_mask
 from iccoder_agent.design.model import Site
 from iccoder_agent.replay.recording import Moment, Recording
 from iccoder_agent.replay.values import from_dump
 
 MOST_SEARCHED = 4000
+_LEAST_PATIENCE = 40  # Cycles that a watchdog counts.
 
 
 @dataclass
@@ -114,6 +116,27 @@ def wake_times(recording: Recording, site: Site) -> list[int]:
     if not times and site.epoch == process.last_epoch and not is_repeated:
         times.add(dump.end_time or 0)
     return sorted(times)
+
+
+def is_watchdog(recording: Recording, test: Site, time: int) -> bool:
+    """Whether the test reads a timer: a variable of the testbench that has long gone up by one in every cycle."""
+    timers = (it for it in test.reads if it.in_bench and not it.dimensions and it in recording.dumped)
+    for signal in timers:
+        changes = recording.dump.between(recording.dumped[signal], 0, time)
+        times, values = changes.times[-_LEAST_PATIENCE:], changes.values[-_LEAST_PATIENCE:]
+        periods = {later - earlier for earlier, later in pairwise(times)}
+        counts = all(isinstance(old, int) and new == old + 1 for old, new in pairwise(values))
+        limits = (it for it in (test.value.walk() if test.value else ()) if is_op(it, "==", ">", ">=", "<", "<="))
+        is_limited = any(it.reads() == [signal] for it in limits)
+        if (
+            len(times) == _LEAST_PATIENCE
+            and counts
+            and is_limited
+            and len(periods) == 1
+            and time - times[-1] <= min(periods)
+        ):
+            return True
+    return False
 
 
 def _runs_just_before(other: Site, site: Site) -> bool:

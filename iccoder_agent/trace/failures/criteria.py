@@ -1,31 +1,59 @@
 """The slicing criterion of a failed check: the words and bits that it read, and the instant."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from iccoder_agent.design.codegen import NotCompilable, function, locate, value_source
 from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, indices, is_op
 from iccoder_agent.design.logic import Bits, differing
 from iccoder_agent.design.model import Site
+from iccoder_agent.replay.bench_history import BenchHistory
 from iccoder_agent.replay.dependences import Dependences
 from iccoder_agent.replay.execution import base_of, waits
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.questions import Result, Step, Value
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.trace.failures.checked_values import printed_value
-from iccoder_agent.trace.failures.failed_checks import FailedCheck
+from iccoder_agent.trace.failures.failed_checks import FailedCheck, FailedChecks
 from iccoder_agent.trace.failures.printed_lines import BASES
 
+MOST_FAILURES = 6
 _MOST_SOLVED = 1 << 16  # Values of a loop's counter that are tried against a printed address.
 
 
+class Criterion(NamedTuple):
+    check: FailedCheck
+    steps: list[Step]
+    since: int | None = None  # The instant from which the checked value was gathered, as a digest is.
+    until: int = 0  # That of the last wrong word in the burst that this one began.
+
+
+class SlicingCriteria(NamedTuple):
+    failing: list[Criterion]
+    passing: list[Step]
+    is_complete: bool  # Every check but those is known to have passed.
+    history: BenchHistory | None = None
+
+
 class Criteria:
-    def __init__(self, dependences: Dependences, recording: Recording, awaited: list[Site]) -> None:
-        self._dependences, self._recording, self._awaited = dependences, recording, awaited
-        self._samples = dependences.run.samples
+    """From the dump alone."""
+
+    def __init__(self, dependences: Dependences, recording: Recording, checks: FailedChecks) -> None:
+        self._dependences, self._recording, self._checks = dependences, recording, checks
+        self._samples, self._awaited = dependences.run.samples, checks.awaited
+
+    def of_run(self, mismatches: Sequence[Mismatch]) -> SlicingCriteria:
+        """`mismatches` stand in for the checks when the testbench is not at hand."""
+        failed, is_complete = self._checks.found, self._checks.is_complete
+        if failing := [Criterion(it, steps) for it in failed[:MOST_FAILURES] if (steps := self.of_check(it))]:
+            is_all = is_complete and len(failed) <= MOST_FAILURES and not failed[0].is_hang
+            return SlicingCriteria(failing, self.of_passing(failed, is_complete), is_all)
+        stated = [Criterion(FailedCheck(None, it.time), self.of_mismatch(it)) for it in mismatches[:MOST_FAILURES]]
+        return SlicingCriteria(stated, [], False)
 
     def of_mismatch(self, mismatch: Mismatch) -> list[Step]:
         signal, last = self._recording.model.by_name[mismatch.signal], self._samples.instant(mismatch.sampled_at + 1)

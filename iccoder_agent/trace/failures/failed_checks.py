@@ -13,7 +13,7 @@ from iccoder_agent.design.model import Site
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.trace.failures.bench_checks import BenchChecks
-from iccoder_agent.trace.failures.bench_runs import wake_times
+from iccoder_agent.trace.failures.bench_runs import is_watchdog, wake_times
 from iccoder_agent.trace.failures.checked_values import CheckedValues
 from iccoder_agent.trace.failures.from_bench import FromBench
 from iccoder_agent.trace.failures.printed_lines import Printed
@@ -38,6 +38,8 @@ class FailedChecks:
         self._counted: dict[Signal, list[int]] = {}  # The times of failures that no line has claimed yet.
         self._summed: list[Signal] = []
         checks = [check for failure in failures if (check := self._placed(failure))]
+        # One complaint may take several lines.
+        checks = [it for it in checks if it.values or not any(_repeats(it, other) for other in checks)]
         printed = {check.time for check in checks if not check.is_hang}
         checks += (check for counter in dict.fromkeys(self._summed) for check in self._tallied(counter, printed))
         checks = [check for check in checks if not check.is_hang] or checks[:2]
@@ -60,36 +62,19 @@ class FailedChecks:
         """The waits for the design, and the conditions of the loops that poll it."""
         waits = [site for site in self._model.sites if site.kind == "wait" and site.process.in_bench]
         polls = (test for wait in waits for test, _ in wait.guards)
-        return [site for site in dict.fromkeys((*waits, *polls)) if not self._reactive.isdisjoint(site.reads)]
-
-    @cached_property
-    def _reactive(self) -> set[Signal]:
-        """What depends on the design, by its value or by the condition just above it."""
-        found = {signal for signal in self._model.signals if not signal.in_bench and self._is_designs(signal)}
-        sites = [site for site in self._model.sites if site.process.in_bench and site.writes]
-        while new := {
-            signal
-            for site in sites
-            if not found.isdisjoint((*site.reads, *(it for test, _ in site.guards[-1:] for it in test.reads)))
-            for signal in site.writes
-            if signal not in found and (not signal.temporary or not found.isdisjoint(site.reads))
-        }:
-            found |= new
-        return found
-
-    def _is_designs(self, signal: Signal) -> bool:
-        return any(not site.process.in_bench for site in self._model.drivers.get(signal, ()))
+        return [site for site in dict.fromkeys((*waits, *polls)) if not self._model.reactive.isdisjoint(site.reads)]
 
     def _placed(self, failure: Failure) -> FailedCheck | None:
         options = []
         for site, values in self._bench.printers(failure):
             counters, time = self._counters_beside(site), self._bench.time_of(failure, values)
-            tests = [test for test, _ in site.guards if not self._reactive.isdisjoint(test.reads)]
+            tests = [test for test, _ in site.guards if not self._model.reactive.isdisjoint(test.reads)]
             tests = [test for test in tests if not set(test.reads) <= set(counters)]  # As in `if (errors < 10)`.
-            if failure.gave_up or not tests:  # A complaint that nothing of the design leads to is a watchdog's.
-                return FailedCheck(
-                    next((it for it in tests[-1:] if it not in self.awaited), None), time or self._end, [], True
-                )
+            # A complaint that nothing of the design leads to is a watchdog's.
+            is_timer = bool(tests) and is_watchdog(self._recording, tests[-1], time or self._end)
+            if failure.gave_up or not tests or is_timer:
+                own = [it for it in tests[-1:] if it not in self.awaited and not (is_timer and self.awaited)]
+                return FailedCheck(own[0] if own else None, time or self._end, [], True)
             if not counters and (sums := self._totals(tests[-1], site)):
                 self._summed += sums
                 return None
@@ -150,6 +135,10 @@ class FailedChecks:
                 for _ in range(min(new - old, 2 * MOST_CHECKS))
             ]
         return self._counted[counter]
+
+
+def _repeats(check: FailedCheck, other: FailedCheck) -> bool:
+    return bool(other.values) and (check.test, check.time) == (other.test, other.time)
 
 
 def _is_increment(site: Site) -> bool:

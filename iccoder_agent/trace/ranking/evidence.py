@@ -7,10 +7,12 @@ If the testbench checks late, the replay has nothing to judge by and is left out
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.signal_roles import clocks
+from iccoder_agent.replay.bench_probes import BenchProbes
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.log.failures import Failure
@@ -18,6 +20,7 @@ from iccoder_agent.trace.dumped_design import DumpedDesign
 from iccoder_agent.trace.failures.failed_checks import FailedChecks
 from iccoder_agent.trace.failures.from_bench import FromBench
 from iccoder_agent.trace.failures.locate import evidence_of
+from iccoder_agent.trace.failures.recorded_checks import RecordedChecks
 from iccoder_agent.trace.ranking import suspiciousness
 from iccoder_agent.trace.ranking.best_mutants import best_mutants
 from iccoder_agent.trace.ranking.localise import localise
@@ -34,14 +37,25 @@ _MOST_LINES = 60
 _MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes on.
 
 
-def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> bool:
+def is_worth_recording(recording: Recording, first: Mismatch) -> bool:
+    """Whether the testbench's record could add to what its log and the dump say."""
+    return _sites(recording) > _LARGE_WHEN_LATE or (first.expected is None and not unknown_mask(first.actual))
+
+
+def rank(
+    trace: Trace, design: DumpedDesign, recording: Recording, failures: Sequence[Failure], record: Path | None
+) -> bool:
     """Fills in the suspects, the chain and the mutants. False if nothing could be ranked."""
     first, sources, size = trace.mismatches[0], design.sources, _size(recording)
-    checks = _failed_checks(design, recording, failures) if size > _LARGE_WHEN_LATE or first.inferred else None
+    checks = (
+        _failed_checks(design, recording, failures) if record or size > _LARGE_WHEN_LATE or first.inferred else None
+    )
+    recorded = _recorded_checks(design, recording, failures, record) if record else None
     is_late = checks is not None and not unknown_mask(first.actual) and _is_late(checks, first, size)
+    is_late |= recorded is not None and recorded.is_late
     is_large, spectrum = is_late or size > _LARGE, None
     if checks and is_late:  # What was read from the log's words is then a guess.
-        spectrum = Spectrum(recording, checks, trace.mismatches)
+        spectrum = Spectrum(recording, checks, trace.mismatches, recorded)
         trace.mismatches = SpectrumStory(spectrum, recording, sources).departures() or trace.mismatches
         first = trace.mismatches[0]
     is_blind = first.expected is None and not unknown_mask(first.actual)
@@ -60,7 +74,7 @@ def rank(trace: Trace, design: DumpedDesign, recording: Recording, failures: Seq
     has_cure = any(it.quality for it in trace.mutants) or any(it.score >= WEAK_BELOW for it in lines.values())
     if is_large or not (found and found.covers_the_start and has_cure):
         checks = checks or _failed_checks(design, recording, failures)
-        spectrum = spectrum or Spectrum(recording, checks, trace.mismatches)
+        spectrum = spectrum or Spectrum(recording, checks, trace.mismatches, recorded)
         story, fitting = SpectrumStory(spectrum, recording, sources), spectrum_lines(spectrum, sources)
         scores = [suspiciousness.of_share(line.share, is_large) for line in fitting[:_MOST_LINES]]
         if scores and scores[0] > max((it.score for it in lines.values()), default=0):
@@ -90,9 +104,26 @@ def _failed_checks(design: DumpedDesign, recording: Recording, failures: Sequenc
     return FailedChecks(FromBench(evidence_of(design, recording.dump), recording), recording, failures)
 
 
+def _recorded_checks(
+    design: DumpedDesign, recording: Recording, failures: Sequence[Failure], record: Path
+) -> RecordedChecks | None:
+    bench, probes = (
+        FromBench(evidence_of(design, recording.dump), recording),
+        BenchProbes(recording.model, design.sources),
+    )
+    printers = [site for failure in failures if not failure.gave_up for site, _ in bench.printers(failure)]
+    with record.open(encoding="utf-8", errors="replace") as lines:
+        recorded = RecordedChecks(recording, probes, probes.events(lines), printers)
+    return recorded if recorded.failed else None
+
+
+def _sites(recording: Recording) -> int:
+    return sum(len(process.sites) for process in recording.model.processes if not process.in_bench)
+
+
 def _size(recording: Recording) -> int:
     """The design's sites, or 0 if the run is short."""
     model = recording.model
     names = {recording.dumped[it] for it in clocks(model) if it in recording.dumped and it.name.count(".") <= 1}
-    sites = sum(len(process.sites) for process in model.processes if not process.in_bench)
+    sites = _sites(recording)
     return sites if sites * max(map(recording.dump.count, names), default=0) > _LONG_RUN else 0

@@ -13,21 +13,21 @@ from typing import NamedTuple, TypeVar
 
 from iccoder_agent.design.expressions import Expr, Signal, targets
 from iccoder_agent.design.model import Site
-from iccoder_agent.mutate.mutant import Mutant, Variant
+from iccoder_agent.mutate.mutant import Variant
 from iccoder_agent.replay.bit_slices import earliest
 from iccoder_agent.replay.dependences import Dependences, RunSlice
 from iccoder_agent.replay.infection import Infection, InfectionProbe
 from iccoder_agent.replay.mismatch import Mismatch
-from iccoder_agent.replay.questions import STEERING, Step
+from iccoder_agent.replay.questions import STEERING
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.samples import Samples
 from iccoder_agent.trace.failures.criteria import Criteria
-from iccoder_agent.trace.failures.failed_checks import FailedCheck, FailedChecks
+from iccoder_agent.trace.failures.failed_checks import FailedChecks
+from iccoder_agent.trace.failures.recorded_checks import RecordedChecks
 
 GRADES = (0, STEERING, 2 * STEERING, 10, 16, 24)  # The costs at which a slice is cut: the data, its conditions, …
 _DISTANT = GRADES.index(16)
 _PASSING_COST = 10  # Beyond it, the slices of passing checks hold nearly everything.
-_MOST_FAILURES = 6
 _FIRST_WORK, _LATER_WORK, _PASSING_WORK = 16_000, 6000, 14_000  # Questions; a thousand take about 40 ms.
 _BUILD_UP = 300  # Instants before a failure in which whatever acts in its slice may have been making it.
 _MOST_COPIES = 4  # Of a statement in many instances, those that are probed.
@@ -57,46 +57,44 @@ class Footprint:
     hits: list[list[Hit]]  # For each failure, the earliest first.
     dormancy: float  # When it first acts, as a share of the run up to the first failure.
     harmless: int  # At which it acts and nothing is known to have failed.
-    before: int  # Those of them before the first failure.
     in_passing_data: int  # At which it changes a value that then passed a check.
     in_passing_conditions: int
 
 
 class Spectrum:
-    def __init__(self, recording: Recording, checks: FailedChecks, mismatches: Sequence[Mismatch]) -> None:
-        """`mismatches` stand in for the checks when the testbench is not at hand."""
+    def __init__(
+        self,
+        recording: Recording,
+        checks: FailedChecks,
+        mismatches: Sequence[Mismatch],
+        recorded: RecordedChecks | None = None,
+    ) -> None:
         self.samples = samples = Samples(recording, max(recording.dump.end_time or 0, mismatches[0].time))
         self.probe = InfectionProbe(recording.model, samples)
         dependences = Dependences(self.probe.run)
-        criteria, failed = Criteria(dependences, recording, checks.awaited), checks.found
-        self.is_hang = bool(failed) and failed[0].is_hang
-        starts: list[tuple[FailedCheck | None, int, list[Step]]] = [
-            (check, check.time, steps) for check in failed[:_MOST_FAILURES] if (steps := criteria.of_check(check))
-        ]
-        passing = criteria.of_passing(failed, checks.is_complete) if starts else []
-        is_complete = bool(starts) and checks.is_complete and len(failed) <= _MOST_FAILURES and not self.is_hang
-        starts = starts or [(None, it.time, criteria.of_mismatch(it)) for it in mismatches[:_MOST_FAILURES]]
-        sliced = []
-        for number, (check, time, steps) in enumerate(starts):
-            instant = samples.instant(time)
+        criteria = recorded.criteria(samples) if recorded else None
+        if not (criteria and criteria.failing):
+            criteria = Criteria(dependences, recording, checks).of_run(mismatches)
+        dependences.history, self.is_hang = criteria.history, criteria.failing[0].check.is_hang
+        sliced, self._bursts = [], 0
+        for number, (check, steps, since, until) in enumerate(criteria.failing):
+            instant = samples.instant(check.time)
             stalled = 3 << instant >> 2 if self.is_hang else 0
             found = dependences.slice(steps, _LATER_WORK if number else _FIRST_WORK, GRADES[-1], stalled)
-            sliced.append((self._stall(instant) if self.is_hang else _made_at(found, instant), check, found))
+            made = self._stall(instant) if self.is_hang else _made_at(found, instant)
+            self._bursts |= (2 << until) - (2 << made) if until > made else 0
+            sliced.append((made, made if since is None else min(made, since), check, found))
         sliced.sort(key=lambda row: row[0])
-        self.made = [instant for instant, _, _ in sliced]  # When each failure's value left the design.
-        self.checks = [check for _, check, _ in sliced]
-        self.failing = [found for _, _, found in sliced]
-        self.passing = dependences.slice(passing, _PASSING_WORK, _PASSING_COST)
-        self._judged = samples.always if is_complete else (2 << self.made[-1]) - 1
+        # Each failure's value left the design between these instants.
+        self.made, self._since = [row[0] for row in sliced], [row[1] for row in sliced]
+        self.checks, self.failing = [row[2] for row in sliced], [row[3] for row in sliced]
+        self.passing = dependences.slice(criteria.passing, _PASSING_WORK, _PASSING_COST)
+        self._judged = samples.always if criteria.is_complete else (2 << self.made[-1]) - 1
+        self._judged &= ~self._bursts
         self._graded = cache(self._grades)
 
-    def effects(self, mutant: Mutant) -> list[Effect]:
-        """Empty if it never acts, or cannot be evaluated."""
-        try:
-            variants = mutant.variants() if mutant.variants else []
-            guards = mutant.guards() if mutant.guards else []
-        except KeyError:  # Some instance has no such name.
-            return []
+    def effects(self, variants: list[Variant], guards: list[tuple[Site, Expr]]) -> list[Effect]:
+        """Of a mutant. Empty if it never acts."""
         found = [(keys_of(*it[:2]), self.probe.of_variant(*it)) for it in self._nearest(variants)]
         found += [(keys_of(it[0]), self.probe.of_guard(*it)) for it in self._nearest(guards)]
         return [effect for effect in found if effect[1].local]
@@ -119,12 +117,12 @@ class Spectrum:
                         if hit := inside & infection.local:
                             observed = hit & infection.observed
                             mask[:] = mask[0] | hit, mask[1] | observed, mask[2] | observed ^ observed & shared
-        for made, grades in zip(self.made, masks, strict=True):
-            near |= grades[2][0] >> (start := max(0, made - _BUILD_UP)) << start
+        for since, grades in zip(self._since, masks, strict=True):
+            near |= grades[2][0] >> (start := max(0, since - _BUILD_UP)) << start
         elsewhere = self._judged & ~near
-        counts = (acts, acts & (1 << self.made[0]) - 1, in_data, in_conditions)
-        hits = [_hits(made, grades) for made, grades in zip(self.made, masks, strict=True)]
-        dormancy = max(0, earliest(acts)) / max(1, self.made[0])
+        counts = (acts, in_data, in_conditions)
+        hits = list(map(_hits, self._since, self.made, masks))
+        dormancy = max(0, earliest(acts)) / max(1, self._since[0])
         return Footprint(hits, dormancy, *((mask & elsewhere).bit_count() for mask in counts))
 
     def _nearest(self, copies: list[Copy]) -> list[Copy]:
@@ -161,11 +159,11 @@ def _made_at(found: RunSlice, checked: int) -> int:
     return next((last - 1 for last in lasts if last), checked)
 
 
-def _hits(made: int, grades: list[list[int]]) -> list[Hit]:
+def _hits(since: int, made: int, grades: list[list[int]]) -> list[Hit]:
     hits = []
     for cost, (hit, observed, exclusive) in zip(GRADES, grades, strict=True):
         for mask, is_exclusive in ((hit, False), (exclusive, True)):
             if mask:
                 last = mask.bit_length() - 1
-                hits.append(Hit(cost, last, abs(made - last), bool(observed), is_exclusive))
+                hits.append(Hit(cost, last, max(0, since - last, last - made), bool(observed), is_exclusive))
     return hits

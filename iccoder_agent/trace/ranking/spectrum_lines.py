@@ -9,6 +9,7 @@ from typing import NamedTuple
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.enumeration import mutants_of
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
@@ -19,7 +20,7 @@ from iccoder_agent.trace.ranking.spectrum import Effect, Footprint, Spectrum, ke
 _MOST_MUTANTS = 14_000  # About 4 s. Counted rather than timed, so that a trace gives the same answer on any machine.
 _LEAST_PRIOR = 0.46  # The many edits below it would double the work, and mostly fit by chance.
 _TABLE_SITES = 400  # In a larger process, a constant is an entry of a table, and there are too many to probe.
-_WIDENING_ODDS, _UNKNOWN_EDIT_ODDS = 0.8, 1.0  # Those of a common mistake.
+_WIDENING_ODDS, _UNKNOWN_EDIT_ODDS = 0.7, 0.6  # Somewhat below those of a common mistake.
 
 
 class _Edit(NamedTuple):
@@ -43,7 +44,7 @@ class SpectrumLine:
 def spectrum_lines(spectrum: Spectrum, sources: Sources) -> list[SpectrumLine]:
     """Best first."""
     around = Surroundings(spectrum.probe.run.model, sources)
-    mutator = StatementMutator(around)
+    mutator, context = StatementMutator(around), Context(around.model)
     fits: dict[Place, list[tuple[float, float]]] = defaultdict(list)
     best: dict[Place, SpectrumLine] = {}
     left = _MOST_MUTANTS
@@ -52,19 +53,19 @@ def spectrum_lines(spectrum: Spectrum, sources: Sources) -> list[SpectrumLine]:
             break
         copies = mutator.copies(site)
         known: dict[object, tuple[float, Footprint]] = {}  # Many mutants of a site act at the same instants.
-        for edit in _edits(site, spectrum, around, mutator):
+        for edit in _edits(site, spectrum, around, mutator, context):
             left -= 1
             if not edit.effects or edit.place[0] not in sources.files:
                 continue
             behaviour = tuple((keys, it.local, it.observed, it.bits) for keys, it in edit.effects)
             if (found := known.get(behaviour)) is None:
                 footprint = spectrum.footprint(edit.effects)
-                found = known[behaviour] = suspiciousness.likelihood(footprint), footprint
+                found = known[behaviour] = suspiciousness.likelihood(footprint, spectrum.is_hang), footprint
             if found[0]:
-                odds = edit.odds
-                fits[edit.place].append((odds, found[0]))
-                if edit.place not in best or odds * found[0] > best[edit.place].share:
-                    best[edit.place] = SpectrumLine(edit.place, odds * found[0], copies, edit.summary, found[1])
+                fits[edit.place].append((edit.odds, found[0]))
+                fit = suspiciousness.edit_fit(edit.odds, found[0])
+                if edit.place not in best or fit > best[edit.place].share:
+                    best[edit.place] = SpectrumLine(edit.place, fit, copies, edit.summary, found[1])
     totals = {place: suspiciousness.line_fit(pairs) for place, pairs in fits.items()}
     whole = sum(totals.values())
     for place, line in best.items():
@@ -90,7 +91,9 @@ def _any_edit(site: Site, spectrum: Spectrum, mutator: StatementMutator) -> list
     return [(keys_of(copy), Infection(mask, mask)) for copy, mask in runs if mask]
 
 
-def _edits(site: Site, spectrum: Spectrum, around: Surroundings, mutator: StatementMutator) -> Iterator[_Edit]:
+def _edits(
+    site: Site, spectrum: Spectrum, around: Surroundings, mutator: StatementMutator, context: Context
+) -> Iterator[_Edit]:
     place = site.span.file, site.span.line
     summary = "a change to this branch" if site.kind == "gap" else "a change here"
     yield _Edit(place, summary, _UNKNOWN_EDIT_ODDS, _any_edit(site, spectrum, mutator))
@@ -101,5 +104,13 @@ def _edits(site: Site, spectrum: Spectrum, around: Surroundings, mutator: Statem
     for mutant in mutants_of(site, around, mutator):
         if (mutant.prior >= _LEAST_PRIOR or mutant.operator == "extra statement") and mutant.splices not in seen:
             seen.add(mutant.splices)
-            odds = suspiciousness.odds(mutant.prior, mutant.operator)
-            yield _Edit((mutant.file, mutant.line), mutant.summary, odds, spectrum.effects(mutant))
+            try:
+                variants, guards = (
+                    mutant.variants() if mutant.variants else [],
+                    mutant.guards() if mutant.guards else [],
+                )
+            except KeyError:  # Some instance has no such name.
+                continue
+            if suits := context.odds(mutator.copies(site), variants, guards):
+                odds = suspiciousness.odds(mutant.prior, mutant.operator, suits)
+                yield _Edit((mutant.file, mutant.line), mutant.summary, odds, spectrum.effects(variants, guards))

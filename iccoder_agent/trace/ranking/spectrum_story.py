@@ -70,7 +70,7 @@ class SpectrumStory:
                 if site.writes[0] in self._recording.dumped and not any(it.in_bench for it in site.reads)
                 if (mask := data.instants(site, 0))
             ]
-            if check and check.test and ports and not check.is_hang:
+            if check.test and ports and not check.is_hang:
                 _, width, _, output, mask = max(ports)
                 times = [time for time, bit in zip(self._times, f"{mask:b}"[::-1], strict=False) if bit == "1"]
                 time = next((it for it in times if unknown_mask(self._recording.at(output, it))), times[-1])

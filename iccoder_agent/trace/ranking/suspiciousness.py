@@ -39,14 +39,16 @@ _BLIND = 0.4  # With no expected value, any change of the failing one looks like
 # The spectrum.
 _COMMON_MISTAKE = 0.8  # The prior whose odds are 1. Priors lie close together, so odds go by their square.
 _CONSTANT = 0.3  # A design has many constants, and a wrong one seldom survives to a late failure.
-_CONDITION, _COST_POWER = 3, 1.3  # A condition on the way leaves 0.4 of a hit's closeness, and ten leave a twentieth.
-_SOON, _AGEING = 30, 0.7  # Instants: a hit so long before a failure is as good as one at it. Older ones fade.
-_SHARED = 0.3  # What passing checks depend on too is seldom the cause.
-_UNOBSERVED = 0.03  # The probe only approximates what a register would notice.
-_AT_ONCE = 0.05  # What is left to an edit that acts from the start: its lack would have shown sooner.
-_CONSEQUENCE = 0.03  # The chance that a later failure only follows from an earlier one, and so needs no hit.
+_PLAUSIBILITY = 2  # The power of the odds. Thousands of edits fit a run by chance, so what a person would write counts.
+_CONDITION = 3  # A condition on the way leaves half of a hit's closeness, and ten leave a tenth.
+_SOON = 30  # Instants: a hit so long before a failure is nearly as good as one at it.
+_AGEING, _AGEING_BEFORE_A_HANG = 0.5, 0.15  # A leak or a lost credit stops a design long afterwards.
+_SHARED = 0.4  # What passing checks depend on too is seldom the cause.
+_UNOBSERVED = 0.07  # The probe only approximates what a register would notice.
+_AT_ONCE, _DORMANCY = 0.05, 2  # An edit that acts from the start is unlikely: its lack would have shown sooner.
+_CONSEQUENCE = 0.08  # The chance that a later failure only follows from an earlier one, and so needs no hit.
 # Powers of the counts of instants at which an edit acts to no known effect. 1 is Laplace's rule of succession.
-_HARMLESS, _BEFORE, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS = 1, 0.7, 0.5, 0.3
+_HARMLESS, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS = 0.4, 0.3, 0.3
 _CROWDING = 0.5  # Among a line's many edits, some fit by chance.
 # What a line scores that has all the fit: less than a clean cure, and in a small design less than a fault.
 _WHOLE_SHARE, _WHOLE_SHARE_WHEN_SMALL = 0.8, 0.2
@@ -81,29 +83,34 @@ def of_replay(score: float, is_blind: bool, is_large: bool) -> float:
     return (score**2 if is_large else score) * (_BLIND if is_blind else 1)
 
 
-def odds(prior: float, operator: str) -> float:
-    return (prior / _COMMON_MISTAKE) ** 2 * (_CONSTANT if operator == "constant" else 1)
+def odds(prior: float, operator: str, context: float) -> float:
+    return context * (prior / _COMMON_MISTAKE) ** 2 * (_CONSTANT if operator == "constant" else 1)
 
 
-def closeness(hit: Hit) -> float:
+def closeness(hit: Hit, is_hang: bool = False) -> float:
     """How likely an edit that acts there is to have made this very failure."""
     weight = 1 if hit.is_exclusive else _SHARED if hit.is_observed else _SHARED * _UNOBSERVED
-    return weight * math.pow(1 + hit.cost / _CONDITION, -_COST_POWER) * math.pow(1 + hit.age / _SOON, -_AGEING)
+    ageing = _AGEING_BEFORE_A_HANG if is_hang else _AGEING
+    return weight / (1 + hit.cost / _CONDITION) * math.pow(1 + hit.age / _SOON, -ageing)
 
 
-def likelihood(footprint: Footprint) -> float:
+def likelihood(footprint: Footprint, is_hang: bool) -> float:
     """Of these failures and passes, if the edit is the right one. Failures are far from independent, hence the root."""
-    first, *later = (max(map(closeness, hits), default=0.0) for hits in footprint.hits)
+    first, *later = (max((closeness(it, is_hang) for it in hits), default=0.0) for hits in footprint.hits)
     explained = first * math.pow(math.prod(it + _CONSEQUENCE for it in later), 1 / math.sqrt(len(footprint.hits)))
-    explained *= _AT_ONCE + min(1, footprint.dormancy)
-    counts = footprint.harmless, footprint.before, footprint.in_passing_data, footprint.in_passing_conditions
-    powers = _HARMLESS, _BEFORE, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS
+    explained *= math.pow(_AT_ONCE + min(1, footprint.dormancy), _DORMANCY)
+    counts = footprint.harmless, footprint.in_passing_data, footprint.in_passing_conditions
+    powers = _HARMLESS, _IN_PASSING_DATA, _IN_PASSING_CONDITIONS
     return explained / math.prod(math.pow(1 + count, power) for count, power in zip(counts, powers, strict=True))
+
+
+def edit_fit(chance: float, fit: float) -> float:
+    return math.pow(chance, _PLAUSIBILITY) * fit
 
 
 def line_fit(edits: Sequence[tuple[float, float]]) -> float:
     """From each edit's odds and likelihood. Many edits of a line are nearly the same, so the best ones weigh most."""
-    return math.hypot(*(chance * fit for chance, fit in edits)) / math.pow(1 + sum(it for it, _ in edits), _CROWDING)
+    return math.hypot(*(edit_fit(*it) for it in edits)) / math.pow(1 + sum(it for it, _ in edits), _CROWDING)
 
 
 def of_share(share: float, is_large: bool) -> float:
