@@ -91,6 +91,15 @@ def mask(text: str) -> str:
     return _COMMENT_OR_STRING.sub(hide, text)
 
 
+def inserted(text: str, additions: list[tuple[int, tuple[int, int], str]]) -> str:
+    """Each addition is an offset, its order among those at that offset, and new text."""
+    pieces, position = [], 0
+    for at, _, new in sorted(additions):
+        pieces += [text[position:at], new]
+        position = at
+    return "".join([*pieces, text[position:]])
+
+
 def blank(text: str) -> str:
     return "\n".join(" " * len(line) for line in text.split("\n"))
 

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from iccoder_agent.design.expressions import Const, Ref, Span, is_op
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.design.scan import mask
+from iccoder_agent.design.scan import inserted, mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.mutant import Mutant, Splice
 
@@ -147,13 +147,7 @@ def build_schemata(sources: Sources, mutants: Mapping[int, Sequence[Switch]]) ->
             (region.start, (2, -size) if size else (1, 0), before),
             (region.end, (0, size), after),
         ]
-    texts = {}
-    for path, added in additions.items():
-        text, pieces, position = sources.files[path].text, [], 0
-        for at, _, new in sorted(added):
-            pieces += [text[position:at], new]
-            position = at
-        texts[path] = "".join([*pieces, text[position:]])
+    texts = {path: inserted(sources.files[path].text, added) for path, added in additions.items()}
     return Schemata(texts, len(alternatives), settings)
 
 

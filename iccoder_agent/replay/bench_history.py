@@ -10,7 +10,8 @@ from typing import NamedTuple
 from iccoder_agent.design.codegen import constant_value
 from iccoder_agent.design.expressions import Expr, Select, Signal, indices
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.replay.bench_probes import BenchProbes, Event
+from iccoder_agent.replay.bench_events import Event
+from iccoder_agent.replay.bench_probes import BenchProbes
 from iccoder_agent.replay.bit_slices import back_to
 from iccoder_agent.replay.execution import base_of, parts_of
 from iccoder_agent.replay.questions import ANY_WORD, MISSED, STEERING, Step, Value, is_tally

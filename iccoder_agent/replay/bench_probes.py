@@ -1,4 +1,4 @@
-"""A copy of the testbench that writes down what it does with the design's outputs, and the reading of that record.
+"""A copy of the testbench that writes down what it does with the design's outputs.
 
 A dump shows neither a loop that takes no time, nor a check that passed, nor the word of an array that was written. So
 a probe stands at each statement that depends on the design. It writes the time, the instance and the indices, and at
@@ -7,16 +7,13 @@ a condition how each term came out. Probes only read, and move no line.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
-from operator import eq
-from typing import NamedTuple
 
 from iccoder_agent.design.codegen import constant_value
 from iccoder_agent.design.expressions import Expr, Opaque, Operation, Select, Span, is_op
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.design.scan import mask
+from iccoder_agent.design.scan import inserted, mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.replay.execution import base_of
 from iccoder_agent.replay.questions import is_tally
@@ -32,23 +29,13 @@ class Probe:
     statement: Span
     is_after: bool = False  # As for the outputs of a task.
     copies: list[Site] = field(default_factory=list)  # In each instance and call.
-    columns: dict[tuple[Span, str], int] = field(
-        default_factory=dict
-    )  # An expression's place, and what is asked of it.
+    columns: dict[tuple[Span, str], int] = field(default_factory=dict)  # By an expression and what is asked of it.
     printed: list[str] = field(default_factory=list)
 
-
-class Event(NamedTuple):
-    """One run of a statement."""
-
-    time: int
-    site: Site
-    probe: Probe
-    values: list[str]
-
-    def asked(self, node: Expr, what: str) -> str:
-        column = self.probe.columns.get((node.span, what)) if node.span else None
-        return "" if column is None else self.values[column]
+    def ask(self, node: Expr, what: str, text: str) -> None:
+        if node.span and (node.span, what) not in self.columns and not _UNREPEATABLE.search(text):
+            self.columns[node.span, what] = len(self.printed)
+            self.printed.append(text)
 
 
 def terms_of(condition: Expr) -> list[Expr]:
@@ -69,8 +56,8 @@ class BenchProbes:
         for site in sites:
             if call := next((it for it in site.calls if not self._is_statement(it)), None):
                 self._in_functions[call.file, call.start].append(site)
-        self._probes = self._placed([site for site in sites if all(map(self._is_statement, site.calls))])
-        self.written = {it for probe in self._probes for site in probe.copies for it in site.writes}
+        self.probes = self._placed([site for site in sites if all(map(self._is_statement, site.calls))])
+        self.written = {it for probe in self.probes for site in probe.copies for it in site.writes}
 
     def inlined(self, site: Site) -> list[Site]:
         """The statements of the functions that a site calls. They have no probes."""
@@ -85,10 +72,10 @@ class BenchProbes:
 
     def probed_sources(self, record: str) -> Sources | None:
         """They write a file of that name. For Icarus, whose `$simtime` is the time of the dump."""
-        if not self._probes or not (testbench := self._sources.testbench):
+        if not self.probes or not (testbench := self._sources.testbench):
             return None
         additions: dict[str, list[tuple[int, tuple[int, int], str]]] = defaultdict(list)
-        for number, probe in enumerate(self._probes):
+        for number, probe in enumerate(self.probes):
             span, formats = probe.statement, " %0h" * len(probe.printed)
             write = f'$fdisplay({_MODULE}.file, "{number} %0d{formats} %m", {", ".join(["$simtime", *probe.printed])});'
             before, after = ("", write) if probe.is_after else (write, "")
@@ -97,43 +84,9 @@ class BenchProbes:
                 (span.start, (1, -size), f"begin {before} "),
                 (span.end, (0, size), f" {after} end "),
             ]
-        texts = {testbench: self._sources.files[testbench].text}
-        for path, added in additions.items():
-            text, pieces, position = self._sources.files[path].text, [], 0
-            for at, _, new in sorted(added):
-                pieces += [text[position:at], new]
-                position = at
-            texts[path] = "".join([*pieces, text[position:]])
+        texts = {path: inserted(self._sources.files[path].text, additions[path]) for path in (testbench, *additions)}
         texts[testbench] += f'\nmodule {_MODULE}; integer file = $fopen("{record}", "w"); endmodule\n'
         return replace(self._sources.with_texts(texts), tops=(*self._sources.tops, _MODULE))
-
-    def events(self, record: Iterable[str]) -> list[Event]:
-        """A task's statement has a copy for each call, and the latest call says which one ran."""
-        routines = {
-            probe.statement: frozenset(it.calls[-1] for it in probe.copies if it.calls) for probe in self._probes
-        }
-        entered: dict[Span, set[frozenset[Span]]] = defaultdict(set)
-        for site in (site for probe in self._probes for site in probe.copies):
-            for outer, inner in zip(site.calls, site.calls[1:], strict=False):
-                routines[inner] |= {outer}
-        for routine in routines.values():
-            for call in routine:
-                entered[call].add(routine)
-        stacks: dict[frozenset[Span], tuple[Span, ...]] = {}
-        chosen: dict[tuple[str, tuple[Span, ...], str], list[Site]] = {}
-        events: list[Event] = []
-        for line in record:
-            number, time, *values, scope = line.split(" ", 2 + len(self._probes[int(line[: line.index(" ")])].printed))
-            probe = self._probes[int(number)]
-            stack = stacks.get(routines[probe.statement], ())
-            if not probe.is_after:
-                for routine in entered.get(probe.statement, ()):
-                    stacks[routine] = (*stack, probe.statement)
-            if (key := (number, stack, scope)) not in chosen:
-                chosen[key] = _running(probe.copies, stack, scope)
-            for site in chosen[key]:
-                events.append(Event(int(time), site, probe, values))
-        return events
 
     def _placed(self, sites: list[Site]) -> list[Probe]:
         reactive, probes = self._model.reactive, dict[tuple[Span, bool], Probe]()
@@ -151,16 +104,15 @@ class BenchProbes:
                 probes.setdefault((span, is_after), Probe(span, is_after)).copies.append(site)
                 for call in filter(self._is_editable, site.calls):
                     probes.setdefault((call, False), Probe(call))
-        for probe in probes.values():
-            for site in probe.copies:
-                for node, what, text in self._questions(site, probe.statement):
-                    if node.span and (node.span, what) not in probe.columns and not _UNREPEATABLE.search(text):
-                        probe.columns[node.span, what] = len(probe.printed)
-                        probe.printed.append(text)
+        for own in probes.values():
+            for site in own.copies:
+                for probe in (own, *(probes[it, False] for it in site.calls if (it, False) in probes)):
+                    for node, what, text in self._questions(site, probe.statement):
+                        probe.ask(node, what, text)
         return list(probes.values())
 
     def _questions(self, site: Site, statement: Span) -> Iterator[tuple[Expr, str, str]]:
-        """Each is asked in the statement's own words, so not of an argument that was passed to it."""
+        """Those that can be asked in the words of this statement."""
 
         def text(node: Expr, start: int = 0) -> str:
             span = node.span
@@ -171,10 +123,7 @@ class BenchProbes:
         called = (node for it in self.inlined(site) if it.value for node in it.value.walk())
         draws = any(isinstance(node, Opaque) for node in called)
         for node in (node for part in parts for node in part.walk() if isinstance(node, Select)):
-            vector, is_target = (
-                node.operands[0],
-                site.target is not None and any(it is node for it in site.target.walk()),
-            )
+            vector, is_target = node.operands[0], site.target is not None and node in site.target.walk()
             is_needed = (is_target or ((base := base_of(node)) and base.dimensions)) and text(vector)
             if is_needed and vector.span and constant_value(node.operands[1]) is None:
                 found = _INDEX.fullmatch(text(node, vector.span.end))
@@ -193,16 +142,3 @@ class BenchProbes:
 
     def _is_editable(self, span: Span) -> bool:
         return span.file in self._masked and not span.in_macro
-
-
-def _running(copies: list[Site], stack: tuple[Span, ...], scope: str) -> list[Site]:
-    """Those of that call and instance. A call that passes several arguments has a site for each."""
-
-    def fit(site: Site) -> tuple[int, bool]:
-        names = (site.scope.path, *(it.name for it in (*site.writes, *site.reads) if site.calls))
-        shared = (takewhile(bool, map(eq, name.split("."), scope.rstrip().split("."))) for name in names)
-        return max(map(sum, shared)), site.calls == stack
-
-    best = max(map(fit, copies), default=None)
-    found = [site for site in copies if fit(site) == best]
-    return [site for site in found if site.kind == "argument" and site.calls == found[0].calls] or found[:1]

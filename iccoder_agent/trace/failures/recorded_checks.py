@@ -11,8 +11,9 @@ from typing import NamedTuple
 from iccoder_agent.design.codegen import NotCompilable, constant_value, evaluate
 from iccoder_agent.design.expressions import Expr, Signal, Span, is_op
 from iccoder_agent.design.model import Site
+from iccoder_agent.replay.bench_events import Event
 from iccoder_agent.replay.bench_history import BenchHistory, Read, Walk
-from iccoder_agent.replay.bench_probes import EQUALITIES, BenchProbes, Event, terms_of
+from iccoder_agent.replay.bench_probes import EQUALITIES, BenchProbes, terms_of
 from iccoder_agent.replay.bit_slices import earliest
 from iccoder_agent.replay.questions import STEERING, Step, is_tally
 from iccoder_agent.replay.recording import Recording

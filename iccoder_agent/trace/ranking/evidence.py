@@ -12,6 +12,7 @@ from pathlib import Path
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.signal_roles import clocks
+from iccoder_agent.replay.bench_events import read_events
 from iccoder_agent.replay.bench_probes import BenchProbes
 from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
@@ -58,8 +59,8 @@ def rank(
         spectrum = Spectrum(recording, checks, trace.mismatches, recorded)
         trace.mismatches = SpectrumStory(spectrum, recording, sources).departures() or trace.mismatches
         first = trace.mismatches[0]
-    is_blind = first.expected is None and not unknown_mask(first.actual)
-    is_replayed = not is_late or unknown_mask(first.actual)
+    is_unknown = unknown_mask(first.actual) & first.checked
+    is_blind, is_replayed = first.expected is None and not is_unknown, not is_late or is_unknown
     effort = _EFFORT_WHEN_LARGE if is_large else 1
     found = localise(recording, sources, trace.mismatches, effort) if is_replayed else None
     lines: dict[Place, Suspect] = {}
@@ -113,7 +114,7 @@ def _recorded_checks(
     )
     printers = [site for failure in failures if not failure.gave_up for site, _ in bench.printers(failure)]
     with record.open(encoding="utf-8", errors="replace") as lines:
-        recorded = RecordedChecks(recording, probes, probes.events(lines), printers)
+        recorded = RecordedChecks(recording, probes, read_events(probes.probes, lines), printers)
     return recorded if recorded.failed else None
 
 

@@ -64,21 +64,23 @@ class SpectrumStory:
         spectrum, found = self._spectrum, []
         for check, data in zip(spectrum.checks, spectrum.failing, strict=True):
             ports = [
-                (mask.bit_length(), site.writes[0].width, -site.number, site.writes[0], mask)
+                (mask.bit_length(), site.writes[0].width, -site.number, site.writes[0], mask, site)
                 for site in data.by_cost
                 if isinstance(site, Site) and site.kind == "port" and site.writes[0].in_bench
                 if site.writes[0] in self._recording.dumped and not any(it.in_bench for it in site.reads)
                 if (mask := data.instants(site, 0))
             ]
             if check.test and ports and not check.is_hang:
-                _, width, _, output, mask = max(ports)
+                _, width, _, output, mask, port = max(ports)
+                read = data.data_bits[port] or -1  # The rest of a bus may be X and do no harm.
                 times = [time for time, bit in zip(self._times, f"{mask:b}"[::-1], strict=False) if bit == "1"]
-                time = next((it for it in times if unknown_mask(self._recording.at(output, it))), times[-1])
+                time = next((it for it in times if unknown_mask(self._recording.at(output, it)) & read), times[-1])
                 place = f"{check.test.span.file}:{check.test.span.line}"
                 how = (
                     f"{place} failed at {self._recording.dump.time(check.time)}, on a value that came from this output"
                 )
-                found.append(Mismatch(output.name, width, time + 1, self._recording.at(output, time), inferred=how))
+                value = self._recording.at(output, time)
+                found.append(Mismatch(output.name, width, time + 1, value, checked=read, inferred=how))
         return sorted(found, key=lambda mismatch: mismatch.time)
 
     def notes(self) -> list[str]:
