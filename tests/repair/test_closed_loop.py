@@ -124,6 +124,17 @@ def test_a_testbench_that_draws_in_another_order_on_verilator_is_searched_in_clo
     assert found["fixes"][0]["line"] == 1 and not any("one at a time" in note for note in found["notes"])
 
 
+def test_idioms_that_verilator_refuses_do_not_stop_the_closed_loop(project):
+    idioms = """reg [7:0] early = 8'hzz, pins = 8'hzz, seen [0:299]; wire [7:0] bus = pins; integer j;
+  always @(posedge clk) begin early = out_valid ? total[7:0] : 8'hzz; pins <= early; end
+  always @(posedge clk) if (rst) for (j = 0; j < 300; j = j + 1) seen[j] <= 0; else seen[in_data] <= bus;
+  task pause; begin @(posedge clk); if (out_valid) disable pause; @(posedge clk); end endtask
+  initial begin repeat (9) pause; if (sent > 999) $display(seen[sent]); end
+endmodule"""
+    found = search(project, "if (out_valid && out_ready)", "if (out_valid)", BENCH.replace("endmodule", idioms))
+    assert found["fixes"][0]["line"] == 12 and not any("one at a time" in note for note in found["notes"])
+
+
 def test_a_mutant_that_passes_by_skipping_checks_is_never_a_rival(project):
     """This testbench is content with no sums at all."""
     checking = """if (out_valid && out_ready) begin

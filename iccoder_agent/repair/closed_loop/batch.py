@@ -11,7 +11,7 @@ from pathlib import Path
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.mutate.schemata import Switch, build_schemata
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.repair.closed_loop.stand_in import has_output_delays, with_schemata
+from iccoder_agent.repair.closed_loop.stand_in import has_output_delays, with_schemata, without_stored_z
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.driver import Linkage
 from iccoder_agent.sim.log.notices import read_report
@@ -26,10 +26,13 @@ from iccoder_agent.workspace.text import decode_loosely
 _PLAN, _RESULTS = "plan.txt", "trials.out"
 _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
 _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
-_MOST_REBUILDS = 4
+_MOST_REBUILDS = 6
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
 _OPTIONS = ("--timing", "-Wno-ENUMVALUE", "--error-limit", "10000")
+# Verilator's refusals that can be worked round, at a price that other tests should not pay.
+_STORED_Z, _ARRAY_IN_A_LOOP = "tristate", "BLKLOOPINIT"
+_UNROLLING = ("--unroll-count", "4096", "--unroll-stmts", "1000000")
 
 
 class NotBuilt(IccoderError):
@@ -58,12 +61,13 @@ class TrialResult:
 class _Forker:
     """The driver that runs a plan of trials."""
 
+    options: tuple[str, ...]
     path: str = "The fix search's program"
     simulators: tuple[str, ...] = ("verilator",)
 
     def linkage(self, simulator: str, workspace: Workspace, cancel: Cancel) -> Linkage:
         main = Path(__file__).with_name("trials.cpp").read_text()  # In the model's unit, which saves two seconds.
-        return Linkage(FileUse(), model="Vtop", verilator_options=_OPTIONS, prelude=main)
+        return Linkage(FileUse(), model="Vtop", verilator_options=self.options, prelude=main)
 
     def environment(self, seed: int | None, folder: Path) -> Mapping[str, str]:
         return {"ICCODER_PLAN": str(folder / _PLAN), "ICCODER_RESULTS": _RESULTS}
@@ -86,6 +90,7 @@ class Batch:
         keeps_delays: bool,
     ) -> None:
         self._case, self._folder, self._runs = case, folder, itertools.count()
+        refusals: set[str] = set()
         for _ in range(_MOST_REBUILDS):
             self._schemata = schemata = build_schemata(case.sources, mutants)
             sources = with_schemata(
@@ -94,9 +99,9 @@ class Batch:
             stands_in = case.stands_in_for_icarus or case.simulator == "icarus"
             forking = replace(
                 case,
-                sources=sources,
+                sources=without_stored_z(sources) if _STORED_Z in refusals else sources,
                 simulator="verilator",
-                driver=_Forker(),
+                driver=_Forker(_OPTIONS + _UNROLLING * (_ARRAY_IN_A_LOOP in refusals)),
                 stands_in_for_icarus=stands_in,
                 timeout=None,
             )
@@ -106,6 +111,11 @@ class Batch:
                 self.draws_random_numbers = any("random" in source.text for source in case.sources.files.values())
                 self.lost_delays = not keeps_delays and has_output_delays(case.sources)
                 return
+            if new := {
+                it for it in {_STORED_Z, _ARRAY_IN_A_LOOP} - refusals for error in errors if it in error.message
+            }:
+                refusals |= new
+                continue
             blamed = {number for error in errors for number in schemata.mutants_at(error.file, error.line)}
             if not blamed:
                 break

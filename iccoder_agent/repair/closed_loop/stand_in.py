@@ -15,6 +15,11 @@ _RANDOM = re.compile(r"\$(u?random|urandom_range)\b(\s*\(\s*\)|\s*\((?=((?:[^()]
 _PROCESS_OR_DELAY = re.compile(
     r"\b(?P<process>always(?:_ff)?|initial|task)\b|(?<=<=)\s*#\s*(?:[\w.`]+|\([^()\n]*\))",
 )
+_FLOATING = re.compile(r"(?<=')(?:[bho]\s*z[z_]*|z)\b", re.IGNORECASE)
+_PROCEDURAL_ASSIGNMENT = re.compile(
+    r"(?!.*\b(?:assign|wire|tri\w*|parameter|localparam)\b).*(?<![=!])=(?!=)", re.DOTALL
+)
+_TASK_OR_DISABLE = re.compile(r"\btask\s+(?:automatic\s+)?(?P<task>\w+)|\bendtask\b|\bdisable\s+(?P<disabled>\w+)")
 # Verilator's own generator gives other numbers, and so another test. A seed is passed twice, since Verilator 5.052
 # takes an `inout` for a mere write, and drops the seed's first value.
 _GENERATOR = """
@@ -43,6 +48,8 @@ def with_schemata(
         text = texts.get(path, source.text)
         if sources.predefined == "__ICARUS__" and "random" in text:
             text = _substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
+        if "disable" in text:
+            text = _substituted(_task_exits(text), lambda found: "return", text)
         if not keeps_delays and "#" in text:
             text = _substituted(_output_delays(text), lambda found: " ", text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
@@ -52,6 +59,19 @@ def with_schemata(
     defines = {sources.predefined: "1", **sources.defines} if sources.predefined != "VERILATOR" else sources.defines
     return replace(
         sources, files=files, order=(_FILE, *sources.order), defines=defines, given_timescale=sources.timescale
+    )
+
+
+def without_stored_z(sources: Sources) -> Sources:
+    """Verilator cannot keep a Z in a variable, as a memory's model does. It ORs a bus's drivers, so 0 serves."""
+
+    def zero(found: re.Match[str]) -> str:
+        statement = found.string[found.string.rfind(";", 0, found.start()) + 1 : found.start()]
+        return re.sub("[zZ]", "0", found[0]) if _PROCEDURAL_ASSIGNMENT.match(statement) else found[0]
+
+    texts = {path: source.text for path, source in sources.files.items()}
+    return sources.with_texts(
+        {path: _substituted(_FLOATING.finditer(mask(it)), zero, it) for path, it in texts.items()}
     )
 
 
@@ -66,6 +86,16 @@ def _output_delays(text: str) -> Iterator[re.Match[str]]:
         if found["process"]:
             is_always = found["process"].startswith("always")
         elif is_always:
+            yield found
+
+
+def _task_exits(text: str) -> Iterator[re.Match[str]]:
+    """Verilog-2005 leaves a task by disabling it, which Verilator does not know."""
+    task = None
+    for found in _TASK_OR_DISABLE.finditer(mask(text)):
+        if not found["disabled"]:
+            task = found["task"]
+        elif found["disabled"] == task:
             yield found
 
 
