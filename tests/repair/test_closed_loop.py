@@ -135,6 +135,20 @@ endmodule"""
     assert found["fixes"][0]["line"] == 12 and not any("one at a time" in note for note in found["notes"])
 
 
+def test_stimulus_that_forked_tasks_drive_does_not_race_with_the_design(project):
+    driver = """task send(input [7:0] data); begin {in_valid, in_data} <= {1'b1, data};
+    @(posedge clk); while (!in_ready) @(posedge clk); in_valid <= 0; end endtask
+  integer n; reg is_low;
+  task send_all; begin @(posedge clk); for (n = 0; n <= 239; n = n + 1) begin is_low = n <= 9; send(n * 7); end end endtask
+  initial begin #22 fork send_all; join end
+  initial begin
+    #6000"""
+    bench = "\n".join(line for line in BENCH.split("\n") if "$random" not in line)
+    bench = bench.replace("$urandom_range(9) != 0", "$time % 70 > 20").replace("initial begin\n    #6000", driver)
+    found = search(project, "if (out_valid && out_ready)", "if (out_valid)", bench)
+    assert found["fixes"][0]["line"] == 12 and not any("one at a time" in note for note in found["notes"])
+
+
 def test_a_mutant_that_passes_by_skipping_checks_is_never_a_rival(project):
     """This testbench is content with no sums at all."""
     checking = """if (out_valid && out_ready) begin

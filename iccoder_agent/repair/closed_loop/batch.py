@@ -11,7 +11,8 @@ from pathlib import Path
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.mutate.schemata import Switch, build_schemata
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.repair.closed_loop.stand_in import has_output_delays, with_schemata, without_stored_z
+from iccoder_agent.repair.closed_loop.idioms import without_stored_z
+from iccoder_agent.repair.closed_loop.stand_in import has_output_delays, with_schemata
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.driver import Linkage
 from iccoder_agent.sim.log.notices import read_report

@@ -1,13 +1,22 @@
 """Rewrites a test so that Verilator runs it as Icarus did, and fast."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from iccoder_agent.design.index import SourceFile
 from iccoder_agent.design.scan import mask, scan
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
+from iccoder_agent.repair.closed_loop.idioms import (
+    LANDED,
+    LATE_WRITE_FLAGS,
+    substituted,
+    with_landing,
+    with_late_writes,
+    with_returns,
+    with_whole_branches,
+)
 from iccoder_agent.sim.case import Seed
 
 _FILE = f"{PACKAGE}.sv"
@@ -15,11 +24,6 @@ _RANDOM = re.compile(r"\$(u?random|urandom_range)\b(\s*\(\s*\)|\s*\((?=((?:[^()]
 _PROCESS_OR_DELAY = re.compile(
     r"\b(?P<process>always(?:_ff)?|initial|task)\b|(?<=<=)\s*#\s*(?:[\w.`]+|\([^()\n]*\))",
 )
-_FLOATING = re.compile(r"(?<=')(?:[bho]\s*z[z_]*|z)\b", re.IGNORECASE)
-_PROCEDURAL_ASSIGNMENT = re.compile(
-    r"(?!.*\b(?:assign|wire|tri\w*|parameter|localparam)\b).*(?<![=!])=(?!=)", re.DOTALL
-)
-_TASK_OR_DISABLE = re.compile(r"\btask\s+(?:automatic\s+)?(?P<task>\w+)|\bendtask\b|\bdisable\s+(?P<disabled>\w+)")
 # Verilator's own generator gives other numbers, and so another test. A seed is passed twice, since Verilator 5.052
 # takes an `inout` for a mere write, and drops the seed's first value.
 _GENERATOR = """
@@ -47,31 +51,21 @@ def with_schemata(
     for path, source in sources.files.items():
         text = texts.get(path, source.text)
         if sources.predefined == "__ICARUS__" and "random" in text:
-            text = _substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
-        if "disable" in text:
-            text = _substituted(_task_exits(text), lambda found: "return", text)
+            text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
+        text = with_returns(text)
+        if sources.predefined == "__ICARUS__" and path in sources.bench_files:
+            text = with_late_writes(with_whole_branches(text))
         if not keeps_delays and "#" in text:
-            text = _substituted(_output_delays(text), lambda found: " ", text)
+            text = substituted(_output_delays(text), lambda found: " ", text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
+    if any(LANDED in source.text for source in files.values()):
+        files = {path: with_landing(source, sources.tops[0]) for path, source in files.items()}
     # It is read first, so the other files take the branches that they took for the test's own simulator.
     package = ("" if sources.predefined == "VERILATOR" else "`undef VERILATOR\n") + _package(selectors, seed)
     files[_FILE] = SourceFile(_FILE, package, scan(package))
     defines = {sources.predefined: "1", **sources.defines} if sources.predefined != "VERILATOR" else sources.defines
     return replace(
         sources, files=files, order=(_FILE, *sources.order), defines=defines, given_timescale=sources.timescale
-    )
-
-
-def without_stored_z(sources: Sources) -> Sources:
-    """Verilator cannot keep a Z in a variable, as a memory's model does. It ORs a bus's drivers, so 0 serves."""
-
-    def zero(found: re.Match[str]) -> str:
-        statement = found.string[found.string.rfind(";", 0, found.start()) + 1 : found.start()]
-        return re.sub("[zZ]", "0", found[0]) if _PROCEDURAL_ASSIGNMENT.match(statement) else found[0]
-
-    texts = {path: source.text for path, source in sources.files.items()}
-    return sources.with_texts(
-        {path: _substituted(_FLOATING.finditer(mask(it)), zero, it) for path, it in texts.items()}
     )
 
 
@@ -89,21 +83,11 @@ def _output_delays(text: str) -> Iterator[re.Match[str]]:
             yield found
 
 
-def _task_exits(text: str) -> Iterator[re.Match[str]]:
-    """Verilog-2005 leaves a task by disabling it, which Verilator does not know."""
-    task = None
-    for found in _TASK_OR_DISABLE.finditer(mask(text)):
-        if not found["disabled"]:
-            task = found["task"]
-        elif found["disabled"] == task:
-            yield found
-
-
 def _package(selectors: int, seed: Seed) -> str:
     random_seed, urandom_seed = _seeds(seed)
     lines = [f"package {PACKAGE};", f"integer random_seed = 32'd{random_seed}, urandom_seed = 32'd{urandom_seed};"]
     lines += (f'int s{number} = $c32("iccoder_selector({number}, &", s{number}, ")");' for number in range(selectors))
-    return "\n".join([*lines, _GENERATOR, "endpackage\n"])
+    return "\n".join([*lines, LATE_WRITE_FLAGS, _GENERATOR, "endpackage\n"])
 
 
 def _seeds(seed: Seed) -> tuple[int, int]:
@@ -125,11 +109,3 @@ def _own_generator(call: re.Match[str]) -> str:
     if call[1] == "urandom_range" or not has_arguments:
         return f"{PACKAGE}::{call[1]}{'(' if has_arguments else '()'}"
     return f"{PACKAGE}::{call[1]}_from({' '.join(call[3].split())}, "
-
-
-def _substituted(matches: Iterable[re.Match[str]], new: Callable[[re.Match[str]], str], text: str) -> str:
-    pieces, position = [], 0
-    for found in matches:
-        pieces += [text[position : found.start()], new(found), "\n" * found[0].count("\n")]
-        position = found.end()
-    return "".join([*pieces, text[position:]])

@@ -1,0 +1,105 @@
+"""Rewrites the idioms of testbenches that Verilator refuses, or runs otherwise than Icarus. No line moves."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from iccoder_agent.design.index import SourceFile
+from iccoder_agent.design.scan import inserted, mask, scan
+from iccoder_agent.design.sources import Sources
+from iccoder_agent.mutate.schemata import PACKAGE
+
+LATE_WRITE_FLAGS = "bit asked, landed;"  # In the package.
+_ASKED, LANDED = f"{PACKAGE}::asked", f"{PACKAGE}::landed"
+_INDEX = r"\[(?:[^][;]|\[[^][;]*\])*\]"
+_TARGET = rf"[A-Za-z_](?:[\w.]|{_INDEX})*(?:\s*{_INDEX})*"
+_PROCESS_OR_WRITE = re.compile(
+    r"\b(?P<process>always\w*|initial|task|function|endtask|endmodule)\b|(?P<bracket>[()])|(?P<end>;)"
+    rf"|(?P<target>{_TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
+)
+_FORK = re.compile(r"(?<!disable )(?<!wait )\bfork\b.*?\bjoin", re.DOTALL)
+_ARGUMENTS = r"\((?:[^();]|\([^();]*\))*\)"
+_CALL = re.compile(rf"(?:\bfork(?:\s*:\s*\w+)?|\bend|(?<=;))\s+(?P<call>{_TARGET}\s*(?:{_ARGUMENTS})?\s*;)")
+_FLOATING = re.compile(r"(?<=')(?:[bho]\s*z[z_]*|z)\b", re.IGNORECASE)
+_PROCEDURAL_ASSIGNMENT = re.compile(
+    r"(?!.*\b(?:assign|wire|tri\w*|parameter|localparam)\b).*(?<![=!])=(?!=)", re.DOTALL
+)
+_TASK_OR_DISABLE = re.compile(r"\btask\s+(?:automatic\s+)?(?P<task>\w+)|\bendtask\b|\bdisable\s+(?P<disabled>\w+)")
+
+
+def with_late_writes(text: str) -> str:
+    """In an `initial` block or a task, Verilator runs `<=` as `=`, which races with the design's clocked logic.
+
+    So each such write waits for a flag that changes together with the design's registers. See `with_landing`.
+    """
+
+    def late(found: re.Match[str]) -> str:
+        # Verilator would wait once for each part of a concatenation.
+        parts, value = found["target"].strip("{}").split(","), found["value"]
+        shifts = (" + ".join(["0", *(f"$bits({it})" for it in parts[at + 1 :])]) for at in range(len(parts)))
+        values = (f"$bits({found['target']})'({value}) >> {shift}" for shift in shifts) if len(parts) > 1 else [value]
+        writes = " ".join(f"{part} = @({LANDED}) {it};" for part, it in zip(parts, values, strict=True))
+        return f" begin {_ASKED} = !{LANDED}; fork {writes} join_none end ".replace("\n", " ")
+
+    return substituted(_early_writes(text), late, text)
+
+
+def with_landing(source: SourceFile, top: str) -> SourceFile:
+    """The top module gets the process that the late writes wait for."""
+    ends = (source.text.rfind("endmodule", unit.start, unit.end) for unit in source.facts.units if unit.name == top)
+    process = f"always @(edge {_ASKED}) {LANDED} <= {_ASKED}; "
+    text = inserted(source.text, [(end, (0, 0), process) for end in ends if end > 0])
+    return source if text == source.text else SourceFile(source.path, text, scan(text))
+
+
+def with_whole_branches(text: str) -> str:
+    """Verilator 5.006 makes a branch of each statement of a task that is called straight from a `fork`."""
+    masked = mask(text)
+    calls = (call for fork in _FORK.finditer(masked) for call in _CALL.finditer(masked, *fork.span()))
+    ends = (((it.start("call"), (1, 0), "begin "), (it.end(), (0, 0), " end ")) for it in calls)
+    return inserted(text, [addition for pair in ends for addition in pair])
+
+
+def with_returns(text: str) -> str:
+    return substituted(_task_exits(text), lambda found: "return", text) if "disable" in text else text
+
+
+def without_stored_z(sources: Sources) -> Sources:
+    """Verilator cannot keep a Z in a variable, as a memory's model does. It ORs a bus's drivers, so 0 serves."""
+
+    def zero(found: re.Match[str]) -> str:
+        statement = found.string[found.string.rfind(";", 0, found.start()) + 1 : found.start()]
+        return re.sub("[zZ]", "0", found[0]) if _PROCEDURAL_ASSIGNMENT.match(statement) else found[0]
+
+    texts = {path: source.text for path, source in sources.files.items()}
+    return sources.with_texts({path: substituted(_FLOATING.finditer(mask(it)), zero, it) for path, it in texts.items()})
+
+
+def _early_writes(text: str) -> Iterator[re.Match[str]]:
+    """A `<=` in brackets, or after a statement's `=`, is a comparison."""
+    masked, position, process, depth, is_value = mask(text), 0, "", 0, False
+    while found := _PROCESS_OR_WRITE.search(masked, position):
+        position, process = found.end(), found["process"] or process
+        depth += {"(": 1, ")": -1}.get(found[0], 0)
+        if found["target"] and (depth or is_value):
+            position = found.start("value")
+        elif found["target"] and process in ("initial", "task"):
+            yield found
+        is_value = not found["end"] and (is_value or (bool(found["blocking"]) and not depth))
+
+
+def _task_exits(text: str) -> Iterator[re.Match[str]]:
+    """Verilog-2005 leaves a task by disabling it, which Verilator does not know."""
+    task = None
+    for found in _TASK_OR_DISABLE.finditer(mask(text)):
+        if not found["disabled"]:
+            task = found["task"]
+        elif found["disabled"] == task:
+            yield found
+
+
+def substituted(matches: Iterable[re.Match[str]], new: Callable[[re.Match[str]], str], text: str) -> str:
+    pieces, position = [], 0
+    for found in matches:
+        pieces += [text[position : found.start()], new(found), "\n" * found[0].count("\n")]
+        position = found.end()
+    return "".join([*pieces, text[position:]])
