@@ -19,11 +19,12 @@ HIDDEN = {
     + """mem[k] = word; end
     off = 0; for (i = 0; i < 100; i = i + 1) if (mem[i] !== i + 1) off = off + 1;
     if (off != 0 || k != 100) $display("FAILED: %0d differ", off); $finish; end""",
-    "a flag, and words stored by halves": FILL
+    "a flag, and words stored by halves": "reg ok = 1; "
+    + FILL
     + """for (i = 0; i < 2; i = i + 1) mem[k][4*i +: 4] = word[4*i +: 4]; end
     for (i = 0; i < 100; i = i + 1) check(mem[i], i + 1);
     if (!ok) $display("FAILED"); $finish; end
-  reg ok = 1; task check(input [7:0] got, want); if (got !== want) ok = 0; endtask""",
+  task check(input [7:0] got, want); if (got !== want) ok = 0; endtask""",
     "one of several monitors": """always @(posedge clk) take <= cycle % 8 == 5;
   genvar g; for (g = 0; g < 4; g = g + 1) begin : lane integer bad = 0;
     always @(posedge clk) if (take && valid && got % 4 == g && q !== got + 1) bad = bad + 1; end
