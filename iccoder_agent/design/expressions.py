@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-COMPARISONS = frozenset({"==", "!=", "===", "!==", "<", "<=", ">", ">="})
+EQUALITIES = frozenset({"==", "!=", "===", "!=="})
+COMPARISONS = EQUALITIES | {"<", "<=", ">", ">="}
 SHIFTS = frozenset({"<<", ">>", "<<<", ">>>", "**"})  # Sized by the left operand alone.
 LOGICAL = frozenset({"&&", "||"})
 

@@ -39,6 +39,13 @@ class Mutant:
     # In their place, for a statement or branch that is put under a condition: its sites, each with that condition.
     guards: Callable[[], list[tuple[Site, Expr]]] | None = field(default=None, compare=False)
 
+    def in_model(self) -> tuple[list[Variant], list[tuple[Site, Expr]]] | None:
+        """Its variants and its guards. None if some instance lacks a name that it brings in."""
+        try:
+            return self.variants() if self.variants else [], self.guards() if self.guards else []
+        except KeyError:
+            return None
+
     def applied(self, sources: Sources) -> Sources:
         text = sources.files[self.file].text
         for start, end, new in sorted(self.splices, reverse=True):

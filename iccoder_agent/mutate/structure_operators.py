@@ -34,23 +34,17 @@ def structure_mutations(point: MutationPoint) -> Iterator[Mutation]:
         yield Mutation("dropped select", 0.55, point.text(node.operands[0]), ATOM, make.operand(0))
     if isinstance(node, Select) and isinstance(node.operands[0], Ref) and node.width < node.operands[0].signal.word:
         yield from _other_vectors(point, node)
-        for op in (
-            "&|" if node.width == 1 and node.operands[1].reads() and not node.operands[0].signal.dimensions else ()
-        ):
-            yield Mutation("dropped select", 0.5, op + point.text(node.operands[0]), UNARY, _reduced(op))
+        if node.width == 1 and node.operands[1].reads() and not node.operands[0].signal.dimensions:
+            for op in "&|":
+                yield Mutation("dropped select", 0.5, op + point.text(node.operands[0]), UNARY, _reduced(op))
     if is_op(node, "{}"):
         yield from _unpadded(point, node)
         yield from _carried_through(point, node)
     if isinstance(node, Operation) and node.op in COMPARISONS:
         yield from _comparisons(point, node)
     if point.is_condition and not isinstance(node, Const):
-        for text, _, prior, build in zero_tests(point.around, site):
-            for op in ("&&", "||"):
-                joined = f"{point.text(needed=precedence(op))} {op} {text}"
-                yield Mutation("missing term", prior, joined, precedence(op), make.joined(op, build, ""))
-        for text, _, prior, build in _bounds(point) if node is site.value else ():
-            joined = f"{point.text(needed=precedence('&&'))} && {text}"
-            yield Mutation("missing term", prior, joined, precedence("&&"), make.joined("&&", build, ""))
+        yield from _joined(point, zero_tests(point.around, site), "&&", "||")
+        yield from _joined(point, _bounds(point), "&&") if node is site.value else ()
     if node is site.value and site.kind == "assign" and site.target:
         yield from _corner_cases(point, site.target)
     if isinstance(node, Ref) and point.parent and is_op(point.parent, *COMPARISONS):
@@ -77,6 +71,13 @@ def zero_tests(around: Surroundings, site: Site) -> Iterator[Term]:
         zero = f"{site.scope.signals[name].width}'d0"
         for op in ("==", "!="):
             yield f"{name} {op} {zero}", precedence(op), 0.4, make.then(make.named(name), op, number(0))
+
+
+def _joined(point: MutationPoint, terms: Iterator[Term], *ops: str) -> Iterator[Mutation]:
+    for text, _, prior, build in terms:
+        for op in ops:
+            joined = f"{point.text(needed=precedence(op))} {op} {text}"
+            yield Mutation("missing term", prior, joined, precedence(op), make.joined(op, build, ""))
 
 
 def _bounds(point: MutationPoint) -> Iterator[Term]:

@@ -14,7 +14,7 @@ from iccoder_agent.replay.bench_events import Event
 from iccoder_agent.replay.bench_probes import BenchProbes
 from iccoder_agent.replay.bit_slices import back_to
 from iccoder_agent.replay.execution import base_of, parts_of
-from iccoder_agent.replay.questions import ANY_WORD, MISSED, STEERING, Step, Value, is_tally
+from iccoder_agent.replay.questions import ANY_WORD, MISSED, STEERING, Step, Value, is_tally, moved
 from iccoder_agent.replay.samples import Samples
 from iccoder_agent.replay.sensitivity import uses
 
@@ -106,7 +106,7 @@ class BenchHistory:
             old = walk.seen.get((write.event, cost), 0)
             if hit & ~old and not (is_sum and (write.event, 0) in walk.vouched):
                 walk.seen[write.event, cost] = old | hit
-                bits = hit << write.shift if write.shift >= 0 else hit >> -write.shift
+                bits = moved(hit, write.shift)
                 for node, is_value, more in self._inputs(site):
                     yield Read(write.event, node, bits if is_value and not is_sum else -1, cost + more)
             elif not hit and walk.is_wrong and site.guards and (strobe := site.guards[-1][0].value):

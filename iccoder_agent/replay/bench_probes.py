@@ -9,16 +9,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from iccoder_agent.design.codegen import constant_value
-from iccoder_agent.design.expressions import Expr, Opaque, Operation, Select, Span, is_op
+from iccoder_agent.design.expressions import EQUALITIES, Expr, Opaque, Operation, Select, Span, is_op
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.scan import inserted, mask
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.replay.execution import base_of
 from iccoder_agent.replay.questions import is_tally
 
-EQUALITIES = ("==", "===", "!=", "!==")
 _MODULE = "iccoder_record"
 _INDEX = re.compile(r"\s*\[(.*?)(?:[-+]:[^\]]*)?\]\s*", re.DOTALL)
 _UNREPEATABLE = re.compile(r"\"|\+\+|--|\$(?!signed|unsigned|s?time|realtime|bits|clog2)")
@@ -51,7 +51,7 @@ class BenchProbes:
         self._model, self._sources = model, sources
         self._masked = {path: mask(source.text) for path, source in sources.files.items()}
         self._in_functions: dict[tuple[str, int], list[Site]] = defaultdict(list)
-        self._inlined: dict[Site, list[Site]] = {}
+        self.inlined = cache(self._find_inlined)
         sites = [site for site in model.sites if site.process.in_bench and site.process.kind != "continuous"]
         for site in sites:
             if call := next((it for it in site.calls if not self._is_statement(it)), None):
@@ -59,13 +59,8 @@ class BenchProbes:
         self.probes = self._placed([site for site in sites if all(map(self._is_statement, site.calls))])
         self.written = {it for probe in self.probes for site in probe.copies for it in site.writes}
 
-    def inlined(self, site: Site) -> list[Site]:
+    def _find_inlined(self, site: Site) -> list[Site]:
         """The statements of the functions that a site calls. They have no probes."""
-        if site not in self._inlined:
-            self._inlined[site] = self._called_by(site)
-        return self._inlined[site]
-
-    def _called_by(self, site: Site) -> list[Site]:
         span = site.value.span if site.kind == "test" and site.value and site.value.span else site.span
         called = (it for at in range(span.start, span.end) for it in self._in_functions.get((span.file, at), ()))
         return [it for it in called if it.process is site.process and it.calls[: len(site.calls)] == site.calls]

@@ -21,7 +21,18 @@ from iccoder_agent.design.model import Process, Site
 from iccoder_agent.replay.bench_history import BenchHistory, Walk
 from iccoder_agent.replay.bit_slices import back_to
 from iccoder_agent.replay.execution import Visit, is_case_item, waits
-from iccoder_agent.replay.questions import ANY_WORD, MISSED, REGISTER, STEERING, Result, Step, Value, is_tally, located
+from iccoder_agent.replay.questions import (
+    ANY_WORD,
+    MISSED,
+    REGISTER,
+    STEERING,
+    Result,
+    Step,
+    Value,
+    is_tally,
+    located,
+    moved,
+)
 from iccoder_agent.replay.sensitivity import Use, uses
 from iccoder_agent.replay.waiting_bench import WaitingBench
 from iccoder_agent.replay.whole_run import WholeRun
@@ -205,7 +216,7 @@ class Dependences:
             for low, instants in visit.evaluator.offsets(target, visit.mask):
                 for word in range(max(0, low) // size, (min(low + target.width, signal.width) - 1) // size + 1):
                     start = low - word * size
-                    bits = _moved((1 << target.width) - 1, start) & (1 << size) - 1
+                    bits = moved((1 << target.width) - 1, start) & (1 << size) - 1
                     by_word[word].append(_Write(visit, bits, shift - start, instants))
         return dict(by_word)
 
@@ -252,7 +263,7 @@ def _last_writes(writes: Iterable[_Write], left: dict[int, int], cost: int) -> I
     for write in reversed(list(writes)):
         for bits, instants in list(left.items()):
             if bits & write.bits and (hit := instants & write.instants):
-                yield Step(Result(write.visit, _moved(bits & write.bits, write.shift)), hit, cost)
+                yield Step(Result(write.visit, moved(bits & write.bits, write.shift)), hit, cost)
                 left[bits] ^= hit
                 if rest := bits & ~write.bits:
                     left[rest] = left.get(rest, 0) | hit
@@ -266,7 +277,3 @@ def _coarsened(value: Value, known: set[int]) -> int:
         bits = sum(0xFF << low for low in range(0, bits.bit_length(), 8) if bits >> low & 0xFF) & everything
     known.add(bits)
     return bits
-
-
-def _moved(bits: int, by: int) -> int:
-    return bits << by if by >= 0 else bits >> -by

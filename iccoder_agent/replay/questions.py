@@ -44,6 +44,10 @@ def located(use: Use, instants: int, evaluator: Evaluator) -> list[tuple[Value, 
     ]
 
 
+def moved(bits: int, by: int) -> int:
+    return bits << by if by >= 0 else bits >> -by
+
+
 def is_tally(site: Site) -> bool:
     """A flag or a counter, whose condition is all that it records."""
     return site.kind == "assign" and set(site.reads) <= set(site.writes)

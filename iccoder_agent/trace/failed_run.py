@@ -17,7 +17,7 @@ from iccoder_agent.workspace.settings import MIB
 
 _RECORD = "iccoder-bench-record.txt"
 _LONGEST_RUN = 10.0  # Seconds.
-_LARGEST_RECORD = 16 * MIB  # About 600,000 events, which take 3 s to read.
+_LARGEST_RECORD = 16 * MIB  # All of it is held in memory as events.
 
 
 def trace_failure(

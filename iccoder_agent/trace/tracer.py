@@ -67,9 +67,7 @@ def probed_sources(
         return None
     from iccoder_agent.trace.ranking.evidence import is_worth_recording
 
-    recording = Recording(design.model, dump, design.names)
-    mismatches = find_mismatches(design, dump, recording, failures)
-    is_wanted = mismatches and is_worth_recording(recording, mismatches[0])
+    is_wanted = is_worth_recording(design, Recording(design.model, dump, design.names), failures)
     return BenchProbes(design.model, sources).probed_sources(record) if is_wanted else None
 
 

@@ -96,13 +96,10 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
             if (key := (mutant.file, mutant.splices)) in seen:
                 continue
             seen.add(key)
-            try:
-                variants = mutant.variants() if mutant.variants else []
-                guards = mutant.guards() if mutant.guards else []
-            except KeyError:  # Some instance has no such name.
+            changes, copies = mutant.in_model(), mutator.copies(site)
+            if not (changes and (odds := context.odds(copies, *changes))):
                 continue
-            if not (odds := context.odds(copies := mutator.copies(site), variants, guards)):
-                continue
+            variants, guards = changes
             infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
             infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
             yield Probed(mutant, reduce(or_, infections) if infections else None, [mutant], len(copies), odds)

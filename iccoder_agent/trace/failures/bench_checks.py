@@ -1,9 +1,10 @@
 """What a testbench compares, read from the conditions above its complaints and its error counters."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from iccoder_agent.design.expressions import Const, Expr, Operation, Ref, Select, Signal, is_op, number
+from iccoder_agent.design.expressions import EQUALITIES, Const, Expr, Operation, Ref, Select, Signal, is_op, number
 from iccoder_agent.design.model import Model, Site
 
 _DEEPEST = 4
@@ -48,6 +49,10 @@ class BenchChecks:
                 for source in set(site.value.reads()) - {signal}:
                     found += [(source, site)] if self.is_output(source) else self.copied_from(source, depth + 1)
         return found
+
+    def reads_an_output(self, signals: Iterable[Signal]) -> bool:
+        """Or a plain copy of one, rather than only what the testbench gathered."""
+        return any(self.is_output(it) or self.copied_from(it) for it in signals if not it.dimensions)
 
     def comparisons(self, site: Site, skipped: bool = False) -> list[Comparison]:
         """From the innermost condition that involves the design. If `skipped`, the failure is that it did not hold."""
@@ -134,7 +139,7 @@ class BenchChecks:
                 unequal = unequal and not wanted.bits
                 observed, wanted = sorted(observed.operands, key=self._design_share, reverse=True)
                 return [Comparison(observed, wanted if unequal else None, site, provided, unequal)]
-            if not unequal and node.op in ("==", "===", "!=", "!==") and observed.width == 1 and _is_bit(wanted):
+            if not unequal and node.op in EQUALITIES and observed.width == 1 and _is_bit(wanted):
                 return [Comparison(observed, number(not getattr(wanted, "bits", 0), 1, False), site, provided)]
             return [Comparison(observed, wanted if unequal else None, site, provided, unequal)]
         if node.width == 1 and (driver := self._spelled_out(node)) is not node and len(around) < 8 * _DEEPEST:
@@ -181,7 +186,7 @@ def _own_conditions(site: Site) -> list[Condition]:
 def _compared_with_a_result(site: Site) -> set[Signal]:
     """A digest or a count of items should equal something. A count of errors should only be 0."""
     nodes = (node for test, _ in site.guards if test.value for node in test.value.walk())
-    equalities = (node for node in nodes if is_op(node, "==", "===", "!=", "!=="))
+    equalities = (node for node in nodes if is_op(node, *EQUALITIES))
     return {signal for node in equalities if not any(map(_is_bit, node.operands)) for signal in node.reads()}
 
 

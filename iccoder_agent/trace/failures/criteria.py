@@ -8,7 +8,7 @@ from operator import or_
 from typing import NamedTuple
 
 from iccoder_agent.design.codegen import NotCompilable, function, locate, value_source
-from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, indices, is_op
+from iccoder_agent.design.expressions import EQUALITIES, Expr, Ref, Select, Signal, indices, is_op
 from iccoder_agent.design.logic import Bits, differing
 from iccoder_agent.design.model import Site
 from iccoder_agent.replay.bench_history import BenchHistory
@@ -44,7 +44,7 @@ class Criteria:
 
     def __init__(self, dependences: Dependences, recording: Recording, checks: FailedChecks) -> None:
         self._dependences, self._recording, self._checks = dependences, recording, checks
-        self._samples, self._awaited = dependences.run.samples, checks.awaited
+        self._samples = dependences.run.samples
 
     def of_run(self, mismatches: Sequence[Mismatch]) -> SlicingCriteria:
         """`mismatches` stand in for the checks when the testbench is not at hand."""
@@ -105,7 +105,12 @@ class Criteria:
     def _of(self, check: FailedCheck, instant: int) -> list[Step]:
         test = check.test
         if test is None:
-            return [step for site in self._awaited if site.value for step in self._read(site.value, -1, check, instant)]
+            return [
+                step
+                for site in self._checks.awaited
+                if site.value
+                for step in self._read(site.value, -1, check, instant)
+            ]
         assert test.value
         if test.kind != "test":  # One of several checks moved this counter.
             return [Step(Value(test.writes[0], 0, 1), (instant | instant << 1) & self._samples.always)]
@@ -119,7 +124,7 @@ class Criteria:
         return steps or list(self._read(test.value, -1, check, instant))
 
     def _wrong_bits(self, condition: Expr, check: FailedCheck) -> int:
-        if is_op(condition, "==", "===", "!=", "!=="):
+        if is_op(condition, *EQUALITIES):
             one, other = (printed_value(it, check.values, it.width) for it in condition.operands)
             if one is not None and other is not None:
                 return int(differing(one, other)) or -1

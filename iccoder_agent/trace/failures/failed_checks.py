@@ -52,10 +52,7 @@ class FailedChecks:
         """The first failure is a hang, or of something that the testbench gathered: a count, a digest, a memory."""
         if not self.found or (test := self.found[0].test) is None or self.found[0].is_hang:
             return bool(self.found)
-        is_compared = (
-            self._checks.is_output(it) or self._checks.copied_from(it) for it in test.reads if not it.dimensions
-        )
-        return test.kind == "test" and not any(is_compared)
+        return test.kind == "test" and not self._checks.reads_an_output(test.reads)
 
     @cached_property
     def awaited(self) -> list[Site]:

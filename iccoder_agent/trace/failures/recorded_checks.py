@@ -6,14 +6,16 @@ conditions under which that was counted are the checks. Each alternative of `a !
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from iccoder_agent.design.codegen import NotCompilable, constant_value, evaluate
-from iccoder_agent.design.expressions import Expr, Signal, Span, is_op
+from iccoder_agent.design.expressions import EQUALITIES, Expr, Signal, Span, is_op
 from iccoder_agent.design.model import Site
 from iccoder_agent.replay.bench_events import Event
 from iccoder_agent.replay.bench_history import BenchHistory, Read, Walk
-from iccoder_agent.replay.bench_probes import EQUALITIES, BenchProbes, terms_of
+from iccoder_agent.replay.bench_probes import BenchProbes, terms_of
 from iccoder_agent.replay.bit_slices import earliest
 from iccoder_agent.replay.questions import STEERING, Step, is_tally
 from iccoder_agent.replay.recording import Recording
@@ -59,10 +61,9 @@ class RecordedChecks:
         """Part of the first failure is of something that the testbench gathered."""
         checks, time = BenchChecks(self._model), self._events[self.failed[0].event].time
         first = (it for it in self.failed[:_MOST_FOLLOWED] if self._events[it.event].time == time)
-        compared = (
-            [signal for read in it.reads for signal in read.node.reads() if not signal.dimensions] for it in first
+        return not all(
+            checks.reads_an_output(signal for read in it.reads for signal in read.node.reads()) for it in first
         )
-        return not all(any(checks.is_output(it) or checks.copied_from(it) for it in signals) for signals in compared)
 
     def criteria(self, samples: Samples) -> SlicingCriteria:
         history, vouched = BenchHistory(self._model, self._probes, self._events, samples), Walk()
@@ -166,10 +167,8 @@ def _compared(number: int, event: Event, term: Expr, is_failure: bool) -> list[R
 
 def _nearest(steps: list[Step]) -> int:
     """The instants at which the design's values were read, as data if any were."""
-    instants, least = 0, min((step.cost for step in steps), default=0)
-    for step in steps:
-        instants |= step.instants if step.cost == least else 0
-    return instants
+    least = min((step.cost for step in steps), default=0)
+    return reduce(or_, (step.instants for step in steps if step.cost == least), 0)
 
 
 def _holds(term: Expr, signal: Signal, value: int) -> bool | None:

@@ -7,11 +7,13 @@ If the testbench checks late, the replay has nothing to judge by and is left out
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.logic import unknown_mask
 from iccoder_agent.design.signal_roles import clocks
+from iccoder_agent.design.sources import Sources
 from iccoder_agent.replay.bench_events import read_events
 from iccoder_agent.replay.bench_probes import BenchProbes
 from iccoder_agent.replay.mismatch import Mismatch
@@ -20,7 +22,7 @@ from iccoder_agent.sim.log.failures import Failure
 from iccoder_agent.trace.dumped_design import DumpedDesign
 from iccoder_agent.trace.failures.failed_checks import FailedChecks
 from iccoder_agent.trace.failures.from_bench import FromBench
-from iccoder_agent.trace.failures.locate import evidence_of
+from iccoder_agent.trace.failures.locate import evidence_of, find_mismatches
 from iccoder_agent.trace.failures.recorded_checks import RecordedChecks
 from iccoder_agent.trace.ranking import suspiciousness
 from iccoder_agent.trace.ranking.best_mutants import best_mutants
@@ -38,9 +40,12 @@ _MOST_LINES = 60
 _MOST_MUTANTS = 48  # Enough to keep a search simulating while the analysis goes on.
 
 
-def is_worth_recording(recording: Recording, first: Mismatch) -> bool:
+def is_worth_recording(design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> bool:
     """Whether the testbench's record could add to what its log and the dump say."""
-    return _sites(recording) > _LARGE_WHEN_LATE or (first.expected is None and not unknown_mask(first.actual))
+    if _sites(recording) > _LARGE_WHEN_LATE:
+        return True
+    first = find_mismatches(design, recording.dump, recording, failures)[:1]
+    return any(it.expected is None and not unknown_mask(it.actual) for it in first)
 
 
 def rank(
@@ -48,10 +53,10 @@ def rank(
 ) -> bool:
     """Fills in the suspects, the chain and the mutants. False if nothing could be ranked."""
     first, sources, size = trace.mismatches[0], design.sources, _size(recording)
-    checks = (
-        _failed_checks(design, recording, failures) if record or size > _LARGE_WHEN_LATE or first.inferred else None
-    )
-    recorded = _recorded_checks(design, recording, failures, record) if record else None
+    bench = cache(lambda: FromBench(evidence_of(design, recording.dump), recording))
+    may_be_late = record or size > _LARGE_WHEN_LATE or first.inferred
+    checks = FailedChecks(bench(), recording, failures) if may_be_late else None
+    recorded = _recorded_checks(bench(), recording, sources, failures, record) if record else None
     is_late = checks is not None and not unknown_mask(first.actual) and _is_late(checks, first, size)
     is_late |= recorded is not None and recorded.is_late
     is_large, spectrum = is_late or size > _LARGE, None
@@ -74,7 +79,7 @@ def rank(
     trace.suspects = list(lines.values())  # They stand even if the spectrum fails.
     has_cure = any(it.quality for it in trace.mutants) or any(it.score >= WEAK_BELOW for it in lines.values())
     if is_large or not (found and found.covers_the_start and has_cure):
-        checks = checks or _failed_checks(design, recording, failures)
+        checks = checks or FailedChecks(bench(), recording, failures)
         spectrum = spectrum or Spectrum(recording, checks, trace.mismatches, recorded)
         story, fitting = SpectrumStory(spectrum, recording, sources), spectrum_lines(spectrum, sources)
         scores = [suspiciousness.of_share(line.share, is_large) for line in fitting[:_MOST_LINES]]
@@ -101,17 +106,10 @@ def _together(fitting: Suspect, replayed: Suspect | None) -> Suspect:
     return replace(replayed if 2 * replayed.score > fitting.score else fitting, score=fitting.score + replayed.score)
 
 
-def _failed_checks(design: DumpedDesign, recording: Recording, failures: Sequence[Failure]) -> FailedChecks:
-    return FailedChecks(FromBench(evidence_of(design, recording.dump), recording), recording, failures)
-
-
 def _recorded_checks(
-    design: DumpedDesign, recording: Recording, failures: Sequence[Failure], record: Path
+    bench: FromBench, recording: Recording, sources: Sources, failures: Sequence[Failure], record: Path
 ) -> RecordedChecks | None:
-    bench, probes = (
-        FromBench(evidence_of(design, recording.dump), recording),
-        BenchProbes(recording.model, design.sources),
-    )
+    probes = BenchProbes(recording.model, sources)
     printers = [site for failure in failures if not failure.gave_up for site, _ in bench.printers(failure)]
     with record.open(encoding="utf-8", errors="replace") as lines:
         recorded = RecordedChecks(recording, probes, read_events(probes.probes, lines), printers)

@@ -76,21 +76,20 @@ class Spectrum:
         if not (criteria and criteria.failing):
             criteria = Criteria(dependences, recording, checks).of_run(mismatches)
         dependences.history, self.is_hang = criteria.history, criteria.failing[0].check.is_hang
-        sliced, self._bursts = [], 0
+        sliced, bursts = [], 0
         for number, (check, steps, since, until) in enumerate(criteria.failing):
             instant = samples.instant(check.time)
             stalled = 3 << instant >> 2 if self.is_hang else 0
             found = dependences.slice(steps, _LATER_WORK if number else _FIRST_WORK, GRADES[-1], stalled)
             made = self._stall(instant) if self.is_hang else _made_at(found, instant)
-            self._bursts |= (2 << until) - (2 << made) if until > made else 0
+            bursts |= (2 << until) - (2 << made) if until > made else 0
             sliced.append((made, made if since is None else min(made, since), check, found))
         sliced.sort(key=lambda row: row[0])
         # Each failure's value left the design between these instants.
         self.made, self._since = [row[0] for row in sliced], [row[1] for row in sliced]
         self.checks, self.failing = [row[2] for row in sliced], [row[3] for row in sliced]
         self.passing = dependences.slice(criteria.passing, _PASSING_WORK, _PASSING_COST)
-        self._judged = samples.always if criteria.is_complete else (2 << self.made[-1]) - 1
-        self._judged &= ~self._bursts
+        self._judged = (samples.always if criteria.is_complete else (2 << self.made[-1]) - 1) & ~bursts
         self._graded = cache(self._grades)
 
     def effects(self, variants: list[Variant], guards: list[tuple[Site, Expr]]) -> list[Effect]:

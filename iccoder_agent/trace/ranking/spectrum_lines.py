@@ -104,13 +104,6 @@ def _edits(
     for mutant in mutants_of(site, around, mutator):
         if (mutant.prior >= _LEAST_PRIOR or mutant.operator == "extra statement") and mutant.splices not in seen:
             seen.add(mutant.splices)
-            try:
-                variants, guards = (
-                    mutant.variants() if mutant.variants else [],
-                    mutant.guards() if mutant.guards else [],
-                )
-            except KeyError:  # Some instance has no such name.
-                continue
-            if suits := context.odds(mutator.copies(site), variants, guards):
+            if (changes := mutant.in_model()) and (suits := context.odds(mutator.copies(site), *changes)):
                 odds = suspiciousness.odds(mutant.prior, mutant.operator, suits)
-                yield _Edit((mutant.file, mutant.line), mutant.summary, odds, spectrum.effects(variants, guards))
+                yield _Edit((mutant.file, mutant.line), mutant.summary, odds, spectrum.effects(*changes))
