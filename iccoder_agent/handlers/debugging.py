@@ -47,7 +47,7 @@ def _debug(context: Context, arguments: DebugArguments) -> ToolResult:
         case = case.as_run_by(run.simulator)
         dump = run.dump.relative_to(workspace.root).as_posix() if run.dump else None
         found = Debugged(run.verdict, run.reason, case, run.simulator, dump, notes=run_notes(workspace, case, run))
-        record_origin(workspace, [dump] if dump else [], arguments.request(), case.name, run.simulator)
+        record_origin(workspace, [dump] if dump else [], arguments.request(), case, run)
         if not run.blames_the_design or not dump:
             result = simulation_result(workspace, case, run, folder, [dump] if dump else [], found.notes)
             return replace(result, structured={**(result.structured or {}), **debugged_json(found)}, findings=found)

@@ -75,6 +75,7 @@ class Context:
     progress: Progress = lambda fraction, text: None
     change: PendingChange | None = None  # What `Tool.plan` returned, and what was approved.
     group: str | None = None  # Changes of one group are undone together.
+    may_simulate: bool = False  # The mode lets a simulation run without asking.
 
     def commit(self) -> PendingChange:
         assert self.change

@@ -61,6 +61,7 @@ class Toolbox:
         """Whatever a model can correct is a result with `is_error`. An exception is a fault of ours."""
         context = context or self.context()
         context.progress, context.group = progress or context.progress, group
+        context.may_simulate = self.gate.rule("simulation", "write") == "run"
         result, unused = await self._run(tool, given, person, context), tool.unused(given)
         if tool.never_cut and not result.is_error:
             return replace(result, notes=(unused,), aside=f"Note: {unused}") if unused else result

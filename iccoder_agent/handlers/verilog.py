@@ -84,7 +84,7 @@ def _simulate(context: Context, arguments: SimulationArguments) -> ToolResult:
         result = run_case(workspace, case, folder, context.cancel, dump=True)
         stem = posixpath.splitext(posixpath.basename(case.testbench or "dump"))[0]
         dumps, notes = publish(workspace, result.dump, dump_folder, stem, scopes) if result.dump else ([], [])
-    record_origin(workspace, dumps, arguments.request(), case.name, result.simulator)
+    record_origin(workspace, dumps, arguments.request(), case, result)
     return simulation_result(workspace, case, result, folder, dumps, [*run_notes(workspace, case, result), *notes])
 
 

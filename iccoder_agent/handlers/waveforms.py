@@ -7,8 +7,8 @@ from msgspec import Meta
 from iccoder_agent.handlers.tool import Arguments, Context, DumpPath, RtlPath, Tool, ToolResult
 from iccoder_agent.handlers.worker_modules import SUMMARY_MODULES, TRACE_MODULES
 from iccoder_agent.process.confine import sandbox_notes
+from iccoder_agent.trace.failed_run import trace_logged_failure
 from iccoder_agent.trace.story import tell, trace_json
-from iccoder_agent.trace.worker_calls import tracer
 from iccoder_agent.wave.worker_calls import summary
 
 
@@ -35,7 +35,9 @@ def _summarise(context: Context, arguments: SummaryArguments) -> ToolResult:
 
 def _trace(context: Context, arguments: TraceArguments) -> ToolResult:
     given = arguments.verilog_path, arguments.vcd_path, arguments.sim_output, arguments.trace_level
-    trace = context.worker.call(tracer.trace_dump, context.workspace, *given, cancel=context.cancel)
+    trace = trace_logged_failure(
+        context.workspace, context.worker, *given, context.cancel, may_run=context.may_simulate
+    )
     if trace.frontend == "pyverilog":  # It runs Icarus's preprocessor.
         trace.notes += sandbox_notes(context.workspace.settings.sandbox)
     return ToolResult(tell(trace), structured=trace_json(trace), findings=trace)

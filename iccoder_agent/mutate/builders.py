@@ -42,6 +42,10 @@ def then(first: Build, op: str, second: Expr) -> Build:
     return lambda node, scope: operation(op, first(node, scope), second)
 
 
+def of(outer: Build, inner: Build) -> Build:
+    return lambda node, scope: outer(inner(node, scope), scope)
+
+
 def joined(op: str, term: Build, negation: str) -> Build:
     return lambda node, scope: operation(
         op, node, operation(negation, term(node, scope)) if negation else term(node, scope)

@@ -1,26 +1,33 @@
 """What the rest of the design says of a mutant, as odds on its operator's prior.
 
 People seldom write logic that nothing uses. So an edit that leaves a signal unread, or a register with one value or
-no reset, is unlikely to be what was meant, and one that brings such a signal to life is likely. They also forget a
-qualification more often than they add one: `valid` gets written where `take = valid && ready` was meant, and seldom the
-reverse.
+no reset, is unlikely to be what was meant, and one that brings such a signal or an unentered state to life is likely.
+What is assigned together in one branch mostly is in another. People also forget a qualification more often than they
+add one: `valid` gets written where `take = valid && ready` was meant, and seldom the reverse.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, indices, targets
-from iccoder_agent.design.model import Model, Site
-from iccoder_agent.design.signal_roles import resets
+from iccoder_agent.design.model import Model, Process, Site
+from iccoder_agent.design.signal_roles import reset_branches, resets
 from iccoder_agent.mutate.mutant import Variant
+from iccoder_agent.mutate.surroundings import Surroundings
 
 _KILLS, _REVIVES = 0.15, 4.0
 _REFINES, _DELAYS = 3.0, 2.0
-_USUAL_COMPANY = 1.5
+_USUAL_COMPANY, _ASSIGNED_TOGETHER = 1.5, 1.5
 
 
 class Context:
-    def __init__(self, model: Model) -> None:
-        self._model, self._resets = model, resets(model)
+    def __init__(self, around: Surroundings) -> None:
+        model = self._model = around.model
+        self._resets, self._never_given = resets(model), around.never_given
+        self._beside: dict[tuple[Process, object], set[Signal]] = defaultdict(set)  # What each branch assigns.
+        for site in (it for it in model.sites if it.kind == "assign"):
+            self._beside[site.process, site.guards].update(site.writes)
+        self._companies: dict[tuple[Site, Signal], float] = {}
         self._downstream: dict[Signal, set[Signal]] = {}
         # Such as a genvar, which is in scope but has no value while the design runs.
         self._absent = {
@@ -30,7 +37,7 @@ class Context:
     def odds(self, copies: Collection[Site], variants: Sequence[Variant], guards: Sequence[tuple[Site, Expr]]) -> float:
         """For a mutant of these copies of a site. 0 if it can be no repair, as when it closes a combinational loop."""
         if guards:
-            (site, condition), target = guards[0], guards[0][0].target
+            (site, condition), target, value = guards[0], guards[0][0].target, None
             reads = {*site.reads, *condition.reads()}
         elif variants:
             site, target, value = variants[0]
@@ -40,9 +47,16 @@ class Context:
             return 1
         if self._closes_a_loop(site, reads) or not self._absent.isdisjoint(reads):
             return 0
-        return self._of_reads(copies, site, reads) * (
-            1 if target is site.target else self._of_target(copies, site, target)
-        )
+        odds = self._of_reads(copies, site, reads) * (_REVIVES if self._enters_a_state(target, value) else 1)
+        return odds if target is site.target else odds * self._of_target(copies, site, target)
+
+    def _enters_a_state(self, target: Expr | None, value: Expr | None) -> bool:
+        """One that nothing else does."""
+        states = self._never_given.get(target.signal) if isinstance(target, Ref) else None
+        if not states or not value:
+            return False
+        given = {it.declared for it in value.walk() if isinstance(it, Const) and it.declared}
+        return any(state.declared in given for state in states)
 
     def _of_reads(self, copies: Collection[Site], site: Site, reads: set[Signal]) -> float:
         model, added, removed = self._model, reads.difference(site.reads), set(site.reads) - reads
@@ -61,7 +75,19 @@ class Context:
         writes = set(targets(target) if target else ())
         is_lost = any(_is_stuck(self._model, signal, copies) for signal in set(site.writes) - writes)
         is_revived = any(_is_stuck(self._model, signal, ()) for signal in writes.difference(site.writes))
-        return (_KILLS if is_lost else 1) * (_REVIVES if is_revived else 1)
+        company = max((self._company(site, signal) for signal in writes), default=0) if site.kind == "gap" else 0
+        return (_KILLS if is_lost else 1) * (_REVIVES if is_revived else 1) * (1 + _ASSIGNED_TOGETHER * company)
+
+    def _company(self, gap: Site, signal: Signal) -> float:
+        """How like this branch, from 0 to 1, is one that assigns the signal. A reset assigns everything."""
+        if (gap, signal) not in self._companies:
+            here, in_reset = self._beside[gap.process, gap.guards], reset_branches(gap.process)
+            sites = (
+                it for it in self._model.drivers.get(signal, ()) if not any(branch.holds(it) for branch in in_reset)
+            )
+            others = (self._beside[it.process, it.guards] for it in sites)
+            self._companies[gap, signal] = max((len(here & it) / len(here | it) for it in others if it), default=0)
+        return self._companies[gap, signal]
 
     def _closes_a_loop(self, site: Site, reads: set[Signal]) -> bool:
         if site.process.kind == "clocked":

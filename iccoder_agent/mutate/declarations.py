@@ -18,6 +18,8 @@ from iccoder_agent.mutate.surroundings import Surroundings
 
 _TYPE = r"\b(?:input|output|inout|reg|wire|logic)\b(?:\s+(?:reg|wire|logic)\b)?"
 _LITERAL = re.compile(r"(?:[A-Za-z_]\w*\s*=\s*)?(\d*'[bodh][0-9a-f_]+|\d+)", re.IGNORECASE)
+_FELLOW_LINES = 4
+_OUT_OF_SEQUENCE = 0.8  # On the prior of a code that would not ascend as those of its fellow states do.
 _masked = functools.lru_cache(maxsize=16)(mask)
 
 
@@ -79,10 +81,35 @@ class DeclarationMutator:
                 found = _LITERAL.match(self._source(span.file), span.start)
                 if found and (text := literal_like(found[1], constant, value)):
                     operator = "parameter" if constant.declared else "constant"
-                    yield self._mutant(operator, 0.85, span.file, [Splice(*found.span(1), text)])
+                    mutant = self._mutant(operator, 0.85, span.file, [Splice(*found.span(1), text)])
+                    yield self._among_fellows(mutant, constant, value)
 
     def values_of(self, constant: Const) -> Iterator[tuple[Mutant, int | None]]:
         """Its mutants, each with the value that it gives where that is known."""
+        return ((self._among_fellows(it, constant, value), value) for it, value in self._values_of(constant))
+
+    def _among_fellows(self, mutant: Mutant, constant: Const, value: int | None) -> Mutant:
+        before, after = self._fellow_codes(constant)
+        codes = [*before, *after]
+        is_sequence = len(codes) > 2 and codes == sorted(set(codes))
+        is_misplaced = is_sequence and value is not None and [*before, value, *after] != sorted({*codes, value})
+        return replace(mutant, prior=mutant.prior * _OUT_OF_SEQUENCE) if is_misplaced else mutant
+
+    def _fellow_codes(self, constant: Const) -> tuple[list[int], list[int]]:
+        """Of the parameters of its width that are declared just before it, and just after it."""
+        if not (own := constant.declared):
+            return [], []
+        fellows = {
+            it.declared.start: it.bits
+            for it, _ in self._around.model.parameters
+            if it.declared and it.declared.file == own.file and it.width == constant.width
+            if abs(it.declared.line - own.line) <= _FELLOW_LINES
+        }
+        starts = sorted(fellows)
+        before, after = [it for it in starts if it < own.start][-3:], [it for it in starts if it > own.start][:3]
+        return [fellows[it] for it in before], [fellows[it] for it in after]
+
+    def _values_of(self, constant: Const) -> Iterator[tuple[Mutant, int | None]]:
         around, declared = self._around, constant.declared
         given = {value.span: value for it, value in around.model.parameters if it.declared == declared}
         for span, value in given.items():  # Each instance may have been given its own.

@@ -8,6 +8,7 @@ from dataclasses import replace
 from iccoder_agent.design.expressions import Expr
 from iccoder_agent.design.model import Site
 from iccoder_agent.mutate.builders import Build
+from iccoder_agent.mutate.entering import entering_mutants
 from iccoder_agent.mutate.mutant import Mutant, Splice, brief, line_at, replacement
 from iccoder_agent.mutate.statements import StatementMutator, stands_alone
 from iccoder_agent.mutate.structure_operators import conditions, sibling_values, structure_mutations
@@ -26,6 +27,9 @@ def mutants_of(site: Site, around: Surroundings, mutator: StatementMutator) -> I
 
 def mutants_beyond_local(site: Site, around: Surroundings, mutator: StatementMutator) -> Iterator[Mutant]:
     """All but `StatementMutator.local`, whose few need nothing from outside the statement."""
+    if _counts_a_loop(site):
+        return
+    yield from entering_mutants(site, around, mutator)
     if site.kind == "gap":
         yield from mutator.insertions(site, {signal.leaf for signal in site.process.writes}, _LIKE_NAMED)
     else:
@@ -59,11 +63,17 @@ def everywhere(mutants: Iterable[Mutant], around: Surroundings) -> Iterator[tupl
 _DIGITS = re.compile(r"(?<=[A-Za-z_]{2})\d+\b")
 
 
+def _counts_a_loop(site: Site) -> bool:
+    """A loop whose bounds read a signal cannot be unrolled, by Verilator or by synthesis."""
+    headers = (it for it in site.process.loops if it.span.start <= site.span.start < it.span.end)
+    return bool(site.reads or site.writes) and all(it.temporary for it in (*site.reads, *site.writes)) and any(headers)
+
+
 def _copied(site: Site, around: Surroundings) -> Iterator[Mutant]:
     if site.value and (span := site.value.span) and not span.in_macro:
         source = around.sources.files[span.file].text
-        for text in dict.fromkeys(sibling_values(around, site)):
-            yield replacement("copied expression", 0.45, span.file, source, [Splice(span.start, span.end, text)])
+        for text, prior in sibling_values(around, site).items():
+            yield replacement("copied expression", prior, span.file, source, [Splice(span.start, span.end, text)])
 
 
 def _guarded(site: Site, around: Surroundings, copies: list[Site]) -> Iterator[Mutant]:

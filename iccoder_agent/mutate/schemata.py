@@ -121,13 +121,18 @@ class Schemata:
     selectors: int
     settings: dict[int, list[tuple[int, int]]]  # A mutant's number → each selector that it sets, and to what.
 
-    def mutants_at(self, file: str, line: int) -> list[int]:
-        """Those to blame for a compiler's error. Each alternative has a line of its own, after its region's first."""
-        lines = self.texts.get(file, "").split("\n")[line - 1 :] if line else []
-        if lines and (found := _MARK.match(lines[0])):
-            return [int(found[1])]
-        selectors = set(map(int, _SELECTOR.findall(lines[0]))) if lines else set()
+    def mutant_on(self, file: str, line: int) -> int | None:
+        """Each alternative has a line of its own, so that a compiler's error says which is to blame."""
+        found = _MARK.match(self._line(file, line))
+        return int(found[1]) if found else None
+
+    def switched_at(self, file: str, line: int) -> list[int]:
+        """The mutants of the regions that begin on that line."""
+        selectors = set(map(int, _SELECTOR.findall(self._line(file, line))))
         return [number for number, pairs in self.settings.items() if any(pair[0] in selectors for pair in pairs)]
+
+    def _line(self, file: str, line: int) -> str:
+        return "".join(self.texts.get(file, "").split("\n", line)[line - 1 : line]) if line else ""
 
 
 def build_schemata(sources: Sources, mutants: Mapping[int, Sequence[Switch]]) -> Schemata:

@@ -85,7 +85,7 @@ class StatementMutator:
                     prior += _FORGOTTEN_RESET
                 elif not gap.guards:
                     prior -= _UNCONDITIONAL
-                yield self._insertion(gap, statement, prior, make.borrowed(self._around, target), build)
+                yield self.insertion(gap, statement, prior, make.borrowed(self._around, target), build)
 
     def _text(self, span: Span | None) -> str:
         return self._around.text(span)
@@ -112,6 +112,8 @@ class StatementMutator:
                 ):
                     continue
                 is_subject = root is not None and is_op(root, "case", "casez", "casex") and path[:1] == (0,)
+                if not in_target and site.target and span == site.target.span:  # The `x` that `x += y` reads.
+                    continue
                 if (span.in_macro and parent and parent.span == span) or not self._is_spelled_out(node):
                     continue
                 copies = self._copies[root.operands[0].span, "subject"] if root and is_subject else self.copies(site)
@@ -191,7 +193,7 @@ class StatementMutator:
             if all(self._is_spelled_out(Expr(span=it.span)) for it in (site, other)):
                 yield crossing(other)
 
-    def _insertion(self, gap: Site, statement: str, prior: float, target: Build, value: Build) -> Mutant:
+    def insertion(self, gap: Site, statement: str, prior: float, target: Build, value: Build) -> Mutant:
         assert gap.insert_at
         source, span = self._source(gap), gap.insert_at
         old = self._text(span)

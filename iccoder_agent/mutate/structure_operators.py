@@ -196,16 +196,27 @@ def _corner_cases(point: MutationPoint, target: Expr) -> Iterator[Mutation]:
                 )
 
 
-def sibling_values(around: Surroundings, site: Site) -> Iterator[str]:
-    """For a bare name, what a line nearby does to a name of the same width: `swap ? reverse(x) : x`."""
-    if not isinstance(site.value, Ref) or site.value.signal.temporary or site.kind != "assign":
-        return
+def sibling_values(around: Surroundings, site: Site) -> dict[str, float]:
+    """For a bare name or word, what a line nearby does to one of the same width: `swap ? reverse(x) : x`.
+
+    Each has its prior, which is higher if the two lines differ in nothing else.
+    """
+    own = site.value.operands[0] if isinstance(site.value, Select) else site.value
+    if not isinstance(own, Ref) or own.signal.temporary or site.kind != "assign" or not (site.target and site.value):
+        return {}
+    found: dict[str, float] = {}
     for other in around.neighbours(site)[:24]:
-        text = " ".join(around.text(other.value.span).split()) if other.kind == "assign" and other.value else ""
+        if other.kind != "assign" or not other.value or not other.target:
+            continue
+        text, target = (" ".join(around.text(it.span).split()) for it in (other.value, other.target))
         for name in dict.fromkeys(re.findall(r"(?<![\w$'.])[A-Za-z_]\w*", text)):
-            signal = site.scope.signals.get(name)
-            if signal and signal.width == site.value.width > 1 and name not in (text, site.value.signal.leaf):
-                yield re.sub(rf"(?<![\w$'.]){name}\b", site.value.signal.leaf, text)
+            signal, rename = site.scope.signals.get(name), re.compile(rf"(?<![\w$'.]){name}\b").sub
+            if signal and signal.width == own.width > 1 and name not in (text, own.signal.leaf):
+                is_twin = rename(own.signal.leaf, target) == around.text(site.target.span) != target
+                if is_twin or own is site.value:
+                    found.setdefault(rename(own.signal.leaf, text), 0.85 if is_twin else 0.45)
+    found.pop(around.text(site.value.span), None)
+    return found
 
 
 def _reduced(op: str) -> Build:

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, is_op
+from iccoder_agent.design.constant_faults import only_value, unentered_states
+from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, is_op, number
 from iccoder_agent.design.model import Model, Scope, Site
 from iccoder_agent.design.signal_roles import clocks
 from iccoder_agent.design.sources import Sources
@@ -49,6 +50,17 @@ class Surroundings:
                     self._nodes.setdefault((site.scope, node.span or site.span), node)
                     if isinstance(node, Const) and node.declared and node.name and not _is_local(node, site):
                         self._named.setdefault(node.declared, node)
+
+    @functools.cached_property
+    def never_given(self) -> dict[Signal, list[Const]]:
+        """What the design is ready for and never does: a state that nothing enters, a flag that nothing sets."""
+        found: dict[Signal, list[Const]] = defaultdict(list)
+        for signal, state in unentered_states(self.model):
+            found[signal].append(state)
+        for flag in (it for it in self.model.signals if it.width == 1 and self.model.readers.get(it)):
+            if (value := only_value(self.model, flag)) is not None:
+                found[flag].append(number(1 - value, 1, signed=False))
+        return dict(found)
 
     def text(self, span: Span | None) -> str:
         return self.sources.files[span.file].text[span.start : span.end] if span else ""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op, number, operation
+from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.mutant import Mutant, Splice
@@ -13,16 +13,9 @@ from iccoder_agent.mutate.surroundings import Surroundings
 _MOST_SIGNALS = 8
 
 
-def fitting_condition(site: Site) -> tuple[Expr, int] | None:
-    """For an assignment of a whole word that may lose bits: when it loses none, and the width that would do."""
-    if not site.target or not site.value or site.value.signed or not _whole(site.target) or site.target.width == 1:
-        return None
-    width, outcomes = site.target.width, list(_outcomes(site.value))
-    widths = [it.width for it in outcomes if _whole(it) and it.width > width]
-    if not widths and not any(is_op(it, "+", "*", "<<") for it in outcomes):
-        return None
-    wide = operation("|", site.value, number(0, 2 * width, signed=False))
-    return operation("!", operation(">>", wide, number(width))), max(widths, default=width + 1)
+def can_widen(site: Site) -> bool:
+    """It assigns a whole word, of more than one bit."""
+    return bool(site.target and site.target.width > 1 and _whole(site.target)) and not site.writes[0].temporary
 
 
 def widened_onward(around: Surroundings, signal: Signal, width: int) -> list[Mutant]:

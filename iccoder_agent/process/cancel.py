@@ -9,6 +9,7 @@ from typing import TypeVar
 from iccoder_agent.errors import Cancelled
 
 Result = TypeVar("Result")
+_POLL_SECONDS = 0.1
 
 
 class Cancel:
@@ -26,6 +27,31 @@ class Cancel:
     def check(self) -> None:
         if self.requested:
             raise Cancelled
+
+    def child(self) -> "Cancel":
+        """One that is requested with this one, and can also be requested alone."""
+        child = Cancel()
+        with self._lock:
+            self._callbacks.append(child.request)
+            child.requested = self.requested
+        return child
+
+    @contextmanager
+    def when(self, is_due: Callable[[], bool]) -> Iterator[None]:
+        """It is requested if that comes true within the block."""
+        ended = threading.Event()
+
+        def watch() -> None:
+            while not self.requested and not ended.wait(_POLL_SECONDS):
+                if is_due():
+                    self.request()
+
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
 
     @contextmanager
     def calling(self, callback: Callable[[], None]) -> Iterator[None]:

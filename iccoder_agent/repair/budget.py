@@ -1,6 +1,5 @@
 """How long a search may take, and what else can stop it."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -40,10 +39,8 @@ class Budget:
         wanted = 0 if run_seconds is None else _LEAST_SECONDS + _LEAST_RUNS * run_seconds
         least = min(max(self.seconds, _LEAST_SECONDS), wanted)
         stop = Cancel()
-        timer = threading.Timer(max(least, self.seconds_left - (1 - fraction) * self.seconds), stop.request)
-        with ExitStack() as stack, suppress(Cancelled):
-            timer.start()
-            stack.callback(timer.cancel)
+        end = time.monotonic() + max(least, self.seconds_left - (1 - fraction) * self.seconds)
+        with stop.when(lambda: time.monotonic() > end), ExitStack() as stack, suppress(Cancelled):
             for cancel in self.stops:
                 stack.enter_context(cancel.calling(stop.request))
             yield stop

@@ -129,7 +129,7 @@ class Repair:
             exploring = pool.submit(engine.explore, self._culprits)
             try:
                 found.trace = found.trace or trace()
-                engine.consider(found.trace.mutants, validator := self._validator(runner, stop))
+                engine.consider(found.trace, validator := self._validator(runner, stop))
             except BaseException:
                 stop.request()
                 raise

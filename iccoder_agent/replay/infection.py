@@ -16,7 +16,7 @@ from operator import or_
 
 from iccoder_agent.design.expressions import Expr, Ref, Signal, is_op, targets
 from iccoder_agent.design.model import Model, Process, Site
-from iccoder_agent.replay.bit_slices import Evaluator, Slices, differing
+from iccoder_agent.replay.bit_slices import Evaluator, Slices, chosen, differing
 from iccoder_agent.replay.execution import Execution
 from iccoder_agent.replay.samples import Samples
 from iccoder_agent.replay.whole_run import WholeRun
@@ -87,13 +87,20 @@ class InfectionProbe:
         local, observed = (skipped & reduce(or_, masks, 0) for masks in zip(*removed, (0, 0), strict=True))
         return Infection(local, observed, hash((site.number, local))) if local else Infection()
 
-    def of_widening(self, site: Site) -> Infection:
-        """The target of an assignment gains a bit, so that a carry or a high bit is no longer lost."""
-        lost = 0
-        for mask, evaluator in self._visits(site):
-            if site.target and site.value and not site.value.signed and not is_op(site.value, "~", "-", "~^"):
-                lost |= mask & evaluator.assigned(site.value, site.target.width + 1)[-1]
-        return Infection(lost, lost & self._matters_at(site), hash((site.number, lost))) if lost else Infection()
+    def of_widening(self, site: Site) -> tuple[Infection, int]:
+        """The target of an assignment no longer loses a carry or a high bit. With the width that this takes."""
+        if not site.target or not site.value or is_op(site.value, "~", "~^"):
+            return Infection(), 0
+        width = needed = site.target.width
+        lost, is_signed = 0, site.value.signed and site.target.signed
+        for mask, evaluator in self._visits(site) if _may_overflow(site.value, width) else ():
+            bits = evaluator.assigned(site.value, max(2 * width, site.value.width) + 1)
+            sign = bits[-1]  # An unsigned difference that goes below zero is meant to wrap.
+            for position in range(width - is_signed, len(bits) - 1):
+                if beyond := mask & (bits[position] ^ sign if is_signed else bits[position] & ~sign):
+                    lost, needed = lost | beyond, max(needed, position + 1 + is_signed)
+        found = Infection(lost, lost & self._matters_at(site), hash((site.number, lost))) if lost else Infection()
+        return found, needed
 
     def _removal(self, site: Site) -> tuple[int, int]:
         if site not in self._removals:
@@ -111,8 +118,11 @@ class InfectionProbe:
             old += evaluator.assigned(site.value, site.target.width)
         if target and value:
             final = self.run.execution(site.process).outputs
-            new += evaluator.assigned(value, target.width)
-            old += (isinstance(target, Ref) and final.get(target.signal)) or evaluator.value(target)
+            held = (isinstance(target, Ref) and final.get(target.signal)) or evaluator.value(target)
+            given = evaluator.assigned(value, target.width)
+            if is_op(value, "?:") and site.kind == "gap" and value.operands[2].reads() == target.reads():
+                given = chosen(evaluator.truth(value.operands[0]), given, held)  # It stands for `if (c) x <= v`.
+            new, old = new + given, old + held
         return new, old
 
     def _visits(self, site: Site) -> list[tuple[int, Evaluator]]:
@@ -147,3 +157,9 @@ class InfectionProbe:
                 if differs := differing(before.get(signal, idle), after.get(signal, idle)):
                     noticed |= differs & self._observed_at(signal)
         return noticed
+
+
+def _may_overflow(value: Expr, width: int) -> bool:
+    if is_op(value, "?:"):
+        return any(_may_overflow(arm, width) for arm in value.operands[1:])
+    return is_op(value, "+", "-", "*", "<<", "<<<") or (value.width > width and bool(value.reads()))

@@ -1,12 +1,15 @@
 """Which test case made a dump. A dump does not say, and a trace with other parameters would be of another design."""
 
+import hashlib
 import os
 from contextlib import suppress
 
 import msgspec
 
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.sim.case import Seed, TestCase
 from iccoder_agent.sim.resolve import Request
+from iccoder_agent.sim.result import RunResult
 from iccoder_agent.workspace import state
 from iccoder_agent.workspace.paths import Workspace
 
@@ -19,17 +22,26 @@ class Origin(msgspec.Struct):
     name: str  # Of the test, where the request stands for several.
     simulator: str
     stamp: tuple[int, int] = (0, 0)
+    seed: Seed = None
+    seconds: float = 0
+    outcome: str = ""  # See `outcome_of`.
 
 
 class _Stored(msgspec.Struct):
     dumps: dict[str, Origin] = {}
 
 
-def record_origin(workspace: Workspace, dumps: list[str], request: Request, name: str, simulator: str) -> None:
+def record_origin(workspace: Workspace, dumps: list[str], request: Request, case: TestCase, run: RunResult) -> None:
+    details = case.seed, run.seconds, outcome_of(run)
     with suppress(IccoderError, OSError), state.locked(workspace):
         kept = [(path, origin) for path, origin in _load(workspace).items() if path not in dumps]
-        kept += [(path, Origin(request, name, simulator, _stamp(workspace, path))) for path in dumps]
+        kept += [(path, Origin(request, case.name, run.simulator, _stamp(workspace, path), *details)) for path in dumps]
         state.save(workspace, _FILE, _Stored(dict(kept[-_MOST_DUMPS:])), durable=False)
+
+
+def outcome_of(run: RunResult) -> str:
+    """The verdict and a digest of the log, by which another run can be known to have gone the same way."""
+    return f"{run.verdict} {hashlib.sha256(run.output.encode('utf-8', 'replace')).hexdigest()[:16]}"
 
 
 def origin_of(workspace: Workspace, dump: str) -> Origin | None:

@@ -18,7 +18,8 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
 from iccoder_agent.replay.memory_files import load_memories
 from iccoder_agent.replay.recording import DumpNames
-from iccoder_agent.sim.origins import origin_of
+from iccoder_agent.sim.case import TestCase
+from iccoder_agent.sim.origins import Origin, origin_of
 from iccoder_agent.sim.resolve import resolve
 from iccoder_agent.wave.dump import Dump
 from iccoder_agent.workspace.paths import Workspace
@@ -39,14 +40,22 @@ class DumpedDesign:
     notes: list[str] = field(default_factory=list)
 
 
+def case_for_dump(index: Index, rtl: str, origin: Origin) -> TestCase | None:
+    """The one that made it, as its files now stand."""
+    with suppress(IccoderError):  # The test may have been renamed since.
+        for job in resolve(
+            index, load_project(index.workspace), replace(origin.request, rtl=origin.request.rtl or rtl)
+        ):
+            if job.case.name == origin.name and _uses_any(index, job.case.sources, rtl):
+                return replace(job.case, seed=origin.seed).as_run_by(origin.simulator)
+    return None
+
+
 def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
     """Those of the test case that made it, if we did. Otherwise its outermost scope names the testbench's module."""
     index, project = Index(workspace), load_project(workspace)
-    if origin := origin_of(workspace, dump.path):
-        with suppress(IccoderError):  # The test may have been renamed since.
-            for job in resolve(index, project, replace(origin.request, rtl=origin.request.rtl or rtl)):
-                if job.case.name == origin.name and _uses_any(index, job.case.sources, rtl):
-                    return job.case.as_run_by(origin.simulator).sources
+    if (origin := origin_of(workspace, dump.path)) and (case := case_for_dump(index, rtl, origin)):
+        return case.sources
     designs = [project.design]
     alone = gather(index, rtl, None, designs)
     modules = {unit.name for source in alone.files.values() for unit in source.facts.units}

@@ -2,19 +2,23 @@
 
 import os
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
+from iccoder_agent.design.index import Index
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.replay.bench_probes import BenchProbes
 from iccoder_agent.replay.recording import Recording
+from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.log.failures import Failure, read_failure
 from iccoder_agent.sim.log.reader import read_log
+from iccoder_agent.sim.origins import Origin, origin_of
 from iccoder_agent.sim.report import log_within
 from iccoder_agent.trace.cone_warnings import add_warnings
-from iccoder_agent.trace.dumped_design import DumpedDesign, load_design, sources_for_dump
+from iccoder_agent.trace.dumped_design import DumpedDesign, case_for_dump, load_design, sources_for_dump
 from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
 from iccoder_agent.trace.result import Trace
@@ -24,16 +28,19 @@ from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
 
 _MOST_SUSPECTS = 20
+_LONGEST_RECORDED = 10.0  # Seconds of a run.
 _MOST_STATED = 10  # Lines. Anything longer is a log, in which passing checks print expected values too.
 _DEEPEST_INSTANCE = 128  # The most levels that slang elaborates.
 _NO_MODEL = "The pyverilog front end cannot replay the design"
 
 
-def trace_dump(workspace: Workspace, rtl: str, dump_path: str, log: str, depth: int) -> Trace:
+def trace_dump(
+    workspace: Workspace, rtl: str, dump_path: str, log: str, depth: int, record: Path | None = None
+) -> Trace:
     dump = open_dump(workspace, dump_path)
     sources = sources_for_dump(workspace, rtl, dump)
-    failures = read_log(log_within(log), load_project(workspace).patterns).failures or _stated(log)
-    trace = _trace(workspace, sources, dump, failures, depth)
+    failures = _failures(workspace, log) or _stated(log)
+    trace = _trace(workspace, sources, dump, failures, depth, record)
     trace.notes[:0] = [*_staleness(workspace, sources, dump), *sources.notes]
     if not failures:
         trace.notes.append("No line of simOutput reads as a failure; pass the whole output of the failing run.")
@@ -49,7 +56,7 @@ def trace_run(
     diagnostics: Sequence[Diagnostic] = (),
     record: Path | None = None,
 ) -> Trace:
-    """For a run of ours, whose sources are known exactly. `record` is what `probed_sources` wrote."""
+    """For a run of ours, whose sources are known exactly. `record` is what `probed_case` wrote."""
     dump = (open_stopped_dump if timed_out else open_dump)(workspace, dump_path)
     trace, design = _trace(workspace, sources, dump, failures, 2, record), load_design(workspace, sources, dump)
     name_the_loop(trace, design, dump, failures, timed_out)
@@ -57,18 +64,42 @@ def trace_run(
     return trace
 
 
-def probed_sources(
-    workspace: Workspace, sources: Sources, dump_path: str, failures: Sequence[Failure], record: str
-) -> Sources | None:
-    """With a testbench that records its checks, if the trace would gain by it."""
+def probed_origin(
+    workspace: Workspace, rtl: str, dump_path: str, log: str, record: str
+) -> tuple[TestCase, Origin] | None:
+    """As `probed_case`, for a dump that one of our runs made of the sources as they are now."""
     dump = open_dump(workspace, dump_path)
-    design = load_design(workspace, sources, dump)
+    origin = origin_of(workspace, dump.path)
+    case = origin and case_for_dump(Index(workspace), rtl, origin)
+    if not origin or not case or not origin.outcome.startswith("fail") or _staleness(workspace, case.sources, dump):
+        return None
+    probed = probed_case(workspace, case, dump_path, _failures(workspace, log), origin.seconds, record)
+    return (probed, origin) if probed else None
+
+
+def probed_case(
+    workspace: Workspace, case: TestCase, dump_path: str, failures: Sequence[Failure], seconds: float, record: str
+) -> TestCase | None:
+    """With a testbench that records its checks, if the trace would gain by it.
+
+    Verilator would take a whole build for it, and a testbench that only gave up waiting has no check to show.
+    """
+    if case.simulator != "icarus" or case.driver or seconds > _LONGEST_RECORDED or all(it.gave_up for it in failures):
+        return None
+    dump = open_dump(workspace, dump_path)
+    design = load_design(workspace, case.sources, dump)
     if not design.model:
         return None
     from iccoder_agent.trace.ranking.evidence import is_worth_recording
 
-    is_wanted = is_worth_recording(design, Recording(design.model, dump, design.names), failures)
-    return BenchProbes(design.model, sources).probed_sources(record) if is_wanted else None
+    try:
+        is_wanted = is_worth_recording(design, Recording(design.model, dump, design.names), failures)
+        sources = BenchProbes(design.model, case.sources).probed_sources(record) if is_wanted else None
+        return replace(case, sources=sources, timeout=1 + 3 * seconds) if sources else None
+    except Cancelled:
+        raise
+    except Exception:  # The trace then goes by the dump, and reports whatever trips that too.
+        return None
 
 
 def _trace(
@@ -92,7 +123,11 @@ def _trace(
         trace.notes.append("Verilator has two states, so a value that would be X elsewhere shows as 0 or 1 here.")
     if design.model and any(it.name.count(".") >= _DEEPEST_INSTANCE for it in design.model.signals):
         trace.notes.append(f"The hierarchy is traced to a depth of {_DEEPEST_INSTANCE}; no line below that is ranked.")
+    unranked = deepcopy(trace) if record else trace
     why = _rank(trace, design, recording, failures, record) if recording else _NO_MODEL
+    if why and record and recording:
+        trace, why = unranked, _rank(unranked, design, recording, failures, None)
+        trace.notes.append("The record of the testbench's checks led nowhere, so they were inferred from the dump.")
     if trace.mismatches != mismatches:
         mismatches, trace.levels = trace.mismatches, bfs_levels(design, dump, trace.mismatches, depth)
     if why:
@@ -117,6 +152,10 @@ def _rank(
     except Exception as error:  # No construct that trips the replay is worth losing the static trace for.
         return f"The replay failed ({type(error).__name__}: {str(error)[:120]})"
     return None if is_ranked else "Nothing that ran leads to the failure, or the design does not settle in replay"
+
+
+def _failures(workspace: Workspace, log: str) -> tuple[Failure, ...]:
+    return read_log(log_within(log), load_project(workspace).patterns).failures
 
 
 def _stated(text: str) -> tuple[Failure, ...]:

@@ -9,6 +9,7 @@ from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import Context
+from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.priorities import reorderings
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
@@ -79,6 +80,59 @@ def test_some_mutant_is_the_right_design(project, wrong, right):
     assert DESIGN.format(right) in {text_with(mutant, around) for mutant in mutants}
 
 
+MACHINE = """module m(input clk, rst, go, stop, output reg lost, output busy);
+  localparam IDLE = 2'd0, RUN = 2'd1, SKIP = 2'd2;
+  reg [1:0] state;
+  assign busy = lost;
+  always @(posedge clk)
+    if (rst) begin state <= IDLE; lost <= 1'b0; end
+    else case (state)
+      IDLE: if (go) state <= RUN;
+      RUN: begin {} end
+      SKIP: state <= IDLE;
+    endcase
+endmodule
+"""
+
+
+@pytest.mark.parametrize(
+    "right",
+    ["state <= stop ? SKIP : IDLE;", "if (stop) state <= SKIP; state <= IDLE;", "if (go) lost <= 1'b1; state <= IDLE;"],
+)
+def test_a_state_or_a_flag_that_nothing_reaches_gets_a_way_in(project, right):
+    around = surroundings(project, MACHINE.format("state <= IDLE;"))
+    [mutant, *_] = (it for it in all_mutants(around) if text_with(it, around) == MACHINE.format(right))
+    copies = StatementMutator(around).copies(mutant.variants()[0][0])
+    assert Context(around).odds(copies, *mutant.in_model()) >= 4
+
+
+def test_a_line_is_made_like_its_twin(project):
+    text = """module m(input clk, input [1:0] i, input [7:0] x);
+  reg [7:0] a [0:3], b [0:3];
+  always @(posedge clk) begin a[i] <= a[i + 1] | x; b[i] <= {}; end
+endmodule
+"""
+    around = surroundings(project, text.format("b[i + 1]"))
+    assert [it.prior for it in all_mutants(around) if text_with(it, around) == text.format("b[i + 1] | x")][-1] > 0.8
+
+
+def test_no_signal_is_brought_into_the_header_of_a_loop(project):
+    around = surroundings(project, DESIGN.format("for (int i = 0; i < 8; i++) y[i] <= a[i]; z += b;"))
+    texts = [text_with(mutant, around) for mutant in all_mutants(around)]
+    headers = {re.search(r"for \(.*?\) [yib]", text)[0] for text in texts if "y[i] <= a[i]" in text}
+    assert len(headers) > 3 and not [it for it in headers if re.search(r"\b(take|valid|swap|[abnpqz])\b.*\) ", it)]
+    assert not [text for text in texts if re.search(r"\b[abn] \+= ", text)]
+
+
+@pytest.mark.parametrize(("fellows", "is_lower"), [("A = 3'd0, B = 3'd1", True), ("A = 3'd1, B = 3'd0", False)])
+def test_a_code_that_breaks_the_sequence_of_its_fellows_is_less_likely(project, fellows, is_lower):
+    text = f"module m(output [2:0] y); localparam {fellows}, C = 3'd2, D = 3'd4; assign y = C; endmodule"
+    around = surroundings(project, text)
+    constant = next(it for it, _ in around.model.parameters if it.name == "C")
+    priors = {value: mutant.prior for mutant, value in DeclarationMutator(around).values_of(constant)}
+    assert (priors[1] < priors[3]) == is_lower
+
+
 def test_a_chains_branches_are_reordered_or_parted_and_each_stand_in_says_the_same(project):
     around = surroundings(project, DESIGN.format("if (p) y <= a; else if (q) begin z <= b; end"))
     assert [[text_with(it, around) for it in pair] for pair in reorderings(around)] == [
@@ -146,6 +200,6 @@ def test_an_edit_that_suits_the_rest_of_the_design_is_likelier(project, statemen
 
     def odds(statement):
         [variant] = next(it for it in mutants if statement in text_with(it, around)).variants()
-        return Context(around.model).odds([variant[0]], [variant], [])
+        return Context(around).odds([variant[0]], [variant], [])
 
     assert odds(likelier) > odds(other)

@@ -1,17 +1,21 @@
 """The search on Verilator, for a testbench that waits for the design and checks only a final digest."""
 
+import math
 import subprocess
+import threading
 
 import pytest
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.mutate.enumeration import mutants_of
-from iccoder_agent.mutate.schemata import Regions
+from iccoder_agent.mutate.schemata import Region, Regions, Switch
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.repair import repair
+from iccoder_agent.repair.closed_loop import engine
+from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
 from iccoder_agent.sim.resolve import Request, resolve
 from iccoder_agent.workspace.project import load_project
@@ -116,12 +120,69 @@ def test_a_testbench_that_hides_from_verilator_is_searched_in_closed_loop(projec
 
 
 def test_a_testbench_that_draws_in_another_order_on_verilator_is_searched_in_closed_loop(project):
-    """Verilator calls a function in an arm of `?:` even if the other arm is chosen."""
-    bench = BENCH.replace("in_data <= $random(seed);", "in_data <= sent % 2 ? draw(0) : draw(1);").replace(
-        "  always #5", "  function [7:0] draw(input odd); draw = $random(seed) | odd; endfunction\n  always #5"
-    )
+    """Verilator calls the functions of a condition from right to left."""
+    bench = BENCH.replace(
+        "in_data <= $random(seed);", "in_data <= draw(0); if (draw(0) > draw(1)) in_data <= 9;"
+    ).replace("  always #5", "  function [7:0] draw(input odd); draw = $random(seed) | odd; endfunction\n  always #5")
     found = search(project, "LAST = 3'd5", "LAST = 3'd6", bench=bench)
     assert found["fixes"][0]["line"] == 1 and not any("one at a time" in note for note in found["notes"])
+
+
+def stand_in(project, bench, mutants=None):
+    project.write("rtl/summer.v", SUMMER)
+    project.write("tb/tb.v", bench)
+    workspace = project.workspace()
+    case = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.as_run_by("icarus")
+    (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
+    return Batch(workspace, case, mutants or {}, folder, Cancel(), keeps_delays=False, refusals=set())
+
+
+def test_a_statements_random_numbers_are_drawn_as_icarus_draws_them(project):
+    bench = """module tb;
+  integer seed = 3, i; reg [63:0] sum = 0; reg [3:0] high, low; reg signed [15:0] word;
+  function integer upto(input integer n); upto = {$random(seed)} / 64 % n; endfunction
+  function signed [3:0] nibble(input unused); nibble = upto(16); endfunction
+  task add(input [15:0] one, input [15:0] other); sum = sum * 31 + one - 2 * other; endtask
+  initial begin
+    for (i = 0; i < 50; i = i + 1) begin
+      word = i % 3 == 0 ? nibble(0) : i <= 20 ? 7 : upto(9) + // The rest: a comment; with (punctuation?
+        100 * upto(upto(5) + 1);
+      if (i[0]) add(upto(50), word); else add(upto(50), upto(2) ? $random(seed) : 4'b1010);
+      case (i[1]) 1'b0: {high, low} = upto(256); default: low = {nibble(0), nibble(1)} >> 2; endcase
+      add(high, low);
+    end
+    $display("FAIL: sum %h", sum);
+    $finish;
+  end
+endmodule
+"""
+    [result] = stand_in(project, bench).run([Trial()], 5, [])
+    assert result.log.line == plain_log(project)
+
+
+def test_a_mutant_that_verilator_refuses_is_left_out_alone(project):
+    start = SUMMER.index("in_valid && in_ready")
+    region = Region("rtl/summer.v", start, SUMMER.index(";", start), "value", "1")
+    mutants = {number: [Switch(region, text)] for number, text in enumerate(["in_valid", "no_such.name", "in_ready"])}
+    assert stand_in(project, BENCH, mutants).numbers == [0, 2]
+
+
+def test_a_build_that_never_ends_leaves_time_to_confirm_what_has_passed(project, monkeypatch):
+    stopped, build = threading.Event(), closed_loop.Batch
+
+    def stuck_after_the_first(workspace, case, mutants, folder, cancel, **options):
+        if 0 not in mutants:
+            with cancel.calling(stopped.set):
+                stopped.wait()
+            cancel.check()
+        return build(workspace, case, mutants, folder, cancel, **options)
+
+    monkeypatch.setattr(closed_loop, "Batch", stuck_after_the_first)
+    monkeypatch.setattr(closed_loop, "usable_cores", lambda: 2)
+    monkeypatch.setattr(engine, "_MOST_TRACED", 0)
+    monkeypatch.setattr(engine.ClosedLoopEngine, "_end_of_search", lambda it: 0 if it.search.passes else math.inf)
+    assert search(project, "if (out_valid && out_ready)", "if (out_valid)")["fixes"][0]["line"] == 12
+    assert stopped.is_set()
 
 
 def test_idioms_that_verilator_refuses_do_not_stop_the_closed_loop(project):
@@ -199,7 +260,7 @@ def test_each_switched_mutant_prints_what_its_edit_prints_in_icarus(project):
     assert len({mutant.operator for mutant in mutants}) > 10
     (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
     switches = {number: regions.switches(mutant) for number, mutant in enumerate(mutants)}
-    batch = Batch(workspace, case, switches, folder, Cancel(), keeps_delays=False)
+    batch = Batch(workspace, case, switches, folder, Cancel(), keeps_delays=False, refusals=set())
     early, late = (batch.run([Trial((number,), 0, start) for number in switches], 5, []) for start in (0, 12e-9))
     for mutant, *results in zip(mutants, early, late, strict=True):
         project.write("rtl/summer.v", mutant.applied(case.sources).files["rtl/summer.v"].text)

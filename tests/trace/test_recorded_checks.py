@@ -1,5 +1,7 @@
 """Testbenches whose log and dump do not say what failed, though their record does."""
 
+import json
+
 import pytest
 from late_checks import BENCH, DESIGN, FAULTY, STYLES, WRONG_WORD, words_written
 
@@ -105,3 +107,21 @@ def test_the_command_records_a_late_check_and_leaves_nothing_behind(project):
     files, found = project.files(), project.json("debug", "dut.v", "tb.v")
     assert found["suspects"][0]["line"] in FAULTY and found["mismatches"][0]["actual"] == f"{255 - WRONG_WORD:b}"
     assert project.files() == files and not list(project.root.rglob("*record*"))
+
+
+@pytest.mark.parametrize(("mode", "is_recorded"), [("agent", True), ("ask", False), ("plan", False)])
+def test_a_dump_of_ours_is_traced_with_a_record_where_the_mode_lets_a_test_run(project, mode, is_recorded):
+    project.write("dut.v", DESIGN)
+    project.write("tb.v", BENCH % HIDDEN["a count of the words that differ"])
+    run = project.call("simulation", rtlPath="dut.v", tbPath="tb.v")
+    given = json.dumps({"verilogPath": "dut.v", "vcdPath": run.structured["vcdPaths"][0], "simOutput": run.text})
+    files, found = project.files(), json.loads(project.run("call", "waveform_trace", given, "--mode", mode).stdout)
+    assert (found["structuredContent"]["mismatches"][0]["actual"] == f"{255 - WRONG_WORD:b}") == is_recorded
+    assert project.files() == files and not list(project.root.rglob("*record*"))
+
+
+@pytest.mark.parametrize(("broken", "note"), [("BenchProbes", ""), ("read_events", "led nowhere")])
+def test_a_fault_in_making_or_reading_a_record_leaves_the_trace_of_the_dump(traced, monkeypatch, broken, note):
+    monkeypatch.setattr(tracer if broken == "BenchProbes" else evidence, broken, None)
+    trace, _ = traced(STYLES["a digest of each frame"])
+    assert trace.suspects[0].line in FAULTY and note in " ".join(trace.notes)

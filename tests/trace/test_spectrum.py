@@ -48,15 +48,35 @@ def test_a_wrong_word_is_followed_back_to_its_write_and_set_against_the_right_on
     assert lines[0].place[1] in FAULTY
 
 
-def test_a_hang_is_traced_to_the_last_thing_that_the_awaited_signal_depends_on(project):
+@pytest.mark.parametrize(
+    "checks",
+    [
+        """initial begin repeat (60) receive(word); finish; end initial begin #4400 $display("FAILED: stalled"); $finish; end""",
+        """initial begin repeat (60) begin for (k = 0; valid !== 1 && k < 200; k = k + 1) @(negedge clk);
+      if (k == 200) begin $display("FAILED: no word within 200 cycles"); $finish; end receive(word); end finish; end""",
+    ],
+    ids=["a watchdog", "a poll that runs out of turns"],
+)
+def test_a_hang_is_traced_to_the_last_thing_that_the_awaited_signal_depends_on(project, checks):
     stuck = DESIGN.replace("  assign valid = head != tail;", "  assign valid = head != tail && !halted;").replace(
         "  reg [7:0] next;",
         "  reg [7:0] next; reg halted = 0; always @(posedge clk) if (put && d == 8'd40) halted <= 1;",
     )
-    checks = """initial begin repeat (60) receive(word); finish; end
-  initial begin #4400 $display("FAILED: stalled"); $finish; end"""
     spectrum, lines = spectrum_and_lines(project, simulate(project, checks, stuck))
     assert spectrum.is_hang and 4 in [line.place[1] for line in lines[:2]]
+
+
+@pytest.mark.parametrize(
+    ("declaration", "value", "needed"),
+    [("reg [5:0]", "d + d", 8), ("reg [7:0]", "9'd256 - d[0]", 9), ("reg signed [3:0]", "$signed(d[2:0]) * -4'sd3", 5)],
+)
+def test_a_variable_that_lost_bits_is_known_with_the_width_that_it_needed(project, declaration, value, needed):
+    extra = f"{declaration} narrow, wraps; always @(posedge clk) begin narrow <= {value}; wraps <= 0 - d[0]; end"
+    design = DESIGN.replace("  reg [7:0] next;", f"  reg [7:0] next; {extra}")
+    spectrum, _ = spectrum_and_lines(project, simulate(project, STYLES["a digest of each frame"], design))
+    sites = {it.writes[0].leaf: it for it in spectrum.probe.run.model.sites if it.kind == "assign"}
+    infection, width = spectrum.probe.of_widening(sites["narrow"])
+    assert infection.local and width == needed and not spectrum.probe.of_widening(sites["wraps"])[0].local
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
 _MOST_REBUILDS = 6
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
-_OPTIONS = ("--timing", "-Wno-ENUMVALUE", "--error-limit", "10000")
+_OPTIONS = ("--timing", "-Wno-ENUMVALUE", "-Wno-BLKANDNBLK", "--error-limit", "10000")
 # Verilator's refusals that can be worked round, at a price that other tests should not pay.
 _STORED_Z, _ARRAY_IN_A_LOOP = "tristate", "BLKLOOPINIT"
 _UNROLLING = ("--unroll-count", "4096", "--unroll-stmts", "1000000")
@@ -78,7 +78,7 @@ class _Forker:
 
 
 class Batch:
-    """Mutants that do not compile are left out of `numbers`."""
+    """Mutants that do not compile are left out of `numbers`. `refusals` gains those that the test itself meets."""
 
     def __init__(
         self,
@@ -89,10 +89,11 @@ class Batch:
         cancel: Cancel,
         *,
         keeps_delays: bool,
+        refusals: set[str],
     ) -> None:
         self._case, self._folder, self._runs = case, folder, itertools.count()
-        refusals: set[str] = set()
         for _ in range(_MOST_REBUILDS):
+            met = set(refusals)  # Another batch may add to them meanwhile.
             self._schemata = schemata = build_schemata(case.sources, mutants)
             sources = with_schemata(
                 case.sources, schemata.texts, schemata.selectors, case.seed, keeps_delays=keeps_delays
@@ -100,9 +101,9 @@ class Batch:
             stands_in = case.stands_in_for_icarus or case.simulator == "icarus"
             forking = replace(
                 case,
-                sources=without_stored_z(sources) if _STORED_Z in refusals else sources,
+                sources=without_stored_z(sources) if _STORED_Z in met else sources,
                 simulator="verilator",
-                driver=_Forker(_OPTIONS + _UNROLLING * (_ARRAY_IN_A_LOOP in refusals)),
+                driver=_Forker((*_OPTIONS, *_UNROLLING) if _ARRAY_IN_A_LOOP in met else _OPTIONS),
                 stands_in_for_icarus=stands_in,
                 timeout=None,
             )
@@ -112,14 +113,14 @@ class Batch:
                 self.draws_random_numbers = any("random" in source.text for source in case.sources.files.values())
                 self.lost_delays = not keeps_delays and has_output_delays(case.sources)
                 return
-            if new := {
-                it for it in {_STORED_Z, _ARRAY_IN_A_LOOP} - refusals for error in errors if it in error.message
-            }:
+            blamed = {schemata.mutant_on(error.file, error.line) for error in errors}
+            own = [error for error in errors if schemata.mutant_on(error.file, error.line) is None]
+            if new := {it for it in {_STORED_Z, _ARRAY_IN_A_LOOP} - met for error in own if it in error.message}:
                 refusals |= new
-                continue
-            blamed = {number for error in errors for number in schemata.mutants_at(error.file, error.line)}
-            if not blamed:
-                break
+            else:
+                blamed.update(number for error in own for number in schemata.switched_at(error.file, error.line))
+                if blamed == {None}:
+                    break
             mutants = {number: switches for number, switches in mutants.items() if number not in blamed}
         raise NotBuilt(f"Verilator cannot build the test ({errors[0].message})")
 

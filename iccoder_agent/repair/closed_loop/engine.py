@@ -23,7 +23,7 @@ from iccoder_agent.repair.validation import Validated, Validator
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.sim.verilator.install import find_verilator
-from iccoder_agent.trace.result import RankedMutant
+from iccoder_agent.trace.result import Trace
 from iccoder_agent.workspace.paths import Workspace
 
 _SHORTLIST_SHARE = 0.3  # Of the time left.
@@ -56,6 +56,7 @@ class ClosedLoopEngine:
     ) -> None:
         self._runner, self._deadline, self._cancel, self._progress = runner, deadline, cancel, progress
         self._shortlist: Future[Shortlist] = Future()
+        self._first: Collection[Place] = ()
         self._judged: set[int] = set()
         self._confirmed: list[Validated] = []
         self._direct: list[Validated] = []
@@ -67,6 +68,7 @@ class ClosedLoopEngine:
         """Those lines go first. It needs nothing of the trace, so it can run beside it, with a worker of its own."""
         runner, baseline, found = self._runner, self._runner.baseline, Shortlist([], [])
         assert baseline.dump
+        self._first = first
         dump = baseline.dump.relative_to(runner.workspace.root).as_posix()
         seconds = _SHORTLIST_SHARE * (self._deadline - time.monotonic())
         given = runner.workspace, runner.case.sources, dump, baseline.log.failures, seconds
@@ -74,16 +76,19 @@ class ClosedLoopEngine:
             with closing(Worker(runner.workspace.limits)) as worker:
                 found = worker.call(worker_calls.shortlist.shortlist, *given, cancel=self._cancel)
             self.search.add(found.entries)
-            self.search.promote(lambda entry: (entry.mutant.file, entry.mutant.line) in first)
+            self.search.promote(lambda entry: entry.place in first)
         finally:
             self._shortlist.set_result(found)
         self.search.run(self._end_of_search)
 
-    def consider(self, traced: Sequence[RankedMutant], validator: Validator) -> None:
+    def consider(self, trace: Trace, validator: Validator) -> None:
         """What cured the failure in the trace's replay goes first. Its best is tried even if no build ends in time."""
-        curing, shortlist = [lead.mutant for lead in traced if lead.quality], self._shortlist.result()
+        curing, shortlist = [lead.mutant for lead in trace.mutants if lead.quality], self._shortlist.result()
         favoured = {(mutant.file, mutant.splices) for mutant in curing}
-        self.search.promote(lambda entry: (entry.mutant.file, entry.mutant.splices) in favoured)
+        self.search.favour([(it.file, it.line) for it in trace.suspects if it.score])
+        self.search.promote(
+            lambda entry: entry.place in self._first or (entry.mutant.file, entry.mutant.splices) in favoured
+        )
         worths = {(it.mutant.file, it.mutant.splices): it.worth for it in shortlist.entries}
         declarations = [mutant for mutant in curing if mutant.operator in _DECLARATIONS]
         edits: dict[tuple[tuple[Mutant, ...], ...], float] = {

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.schemata import Switch
 
@@ -12,6 +13,10 @@ class Entry:
     switches: tuple[Switch, ...]
     worth: float
     start: float  # The simulated second until which it changes no register or output.
+
+    @property
+    def place(self) -> Place:
+        return self.mutant.file, self.mutant.line
 
 
 @dataclass(frozen=True)

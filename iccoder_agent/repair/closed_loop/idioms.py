@@ -11,14 +11,14 @@ from iccoder_agent.mutate.schemata import PACKAGE
 LATE_WRITE_FLAGS = "bit asked, landed;"  # In the package.
 _ASKED, LANDED = f"{PACKAGE}::asked", f"{PACKAGE}::landed"
 _INDEX = r"\[(?:[^][;]|\[[^][;]*\])*\]"
-_TARGET = rf"[A-Za-z_](?:[\w.]|{_INDEX})*(?:\s*{_INDEX})*"
+TARGET = rf"[A-Za-z_](?:[\w.]|{_INDEX})*(?:\s*{_INDEX})*"
 _PROCESS_OR_WRITE = re.compile(
     r"\b(?P<process>always\w*|initial|task|function|endtask|endmodule)\b|(?P<bracket>[()])|(?P<end>;)"
-    rf"|(?P<target>{_TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
+    rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
 )
 _FORK = re.compile(r"(?<!disable )(?<!wait )\bfork\b.*?\bjoin", re.DOTALL)
 _ARGUMENTS = r"\((?:[^();]|\([^();]*\))*\)"
-_CALL = re.compile(rf"(?:\bfork(?:\s*:\s*\w+)?|\bend|(?<=;))\s+(?P<call>{_TARGET}\s*(?:{_ARGUMENTS})?\s*;)")
+_CALL = re.compile(rf"(?:\bfork(?:\s*:\s*\w+)?|\bend|(?<=;))\s+(?P<call>{TARGET}\s*(?:{_ARGUMENTS})?\s*;)")
 _FLOATING = re.compile(r"(?<=')(?:[bho]\s*z[z_]*|z)\b", re.IGNORECASE)
 _PROCEDURAL_ASSIGNMENT = re.compile(
     r"(?!.*\b(?:assign|wire|tri\w*|parameter|localparam)\b).*(?<![=!])=(?!=)", re.DOTALL

@@ -19,7 +19,7 @@ from iccoder_agent.mutate.parameters import revaluations
 from iccoder_agent.mutate.priorities import reorderings
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
-from iccoder_agent.mutate.widening import fitting_condition, widened_onward
+from iccoder_agent.mutate.widening import can_widen, widened_onward
 from iccoder_agent.replay.infection import Infection, InfectionProbe
 
 _SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
@@ -56,22 +56,23 @@ def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float)
 
 def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[list[Mutant]], Infection]]:
     """Only of signals that really lost a bit in this run. The run cannot show how far a running sum would have gone."""
-    lost: dict[tuple[Signal, int], Infection] = {}
+    lost: dict[Signal, tuple[Infection, int]] = {}
     sums: set[Signal] = set()
-    for site in filter(is_mutable, around.model.sites):
-        if (fitting := fitting_condition(site)) and (infection := probe.of_guard(site, fitting[0])).local:
-            key = site.writes[0], fitting[1]
-            lost[key] = lost.get(key, Infection()) | infection
+    for site in filter(can_widen, filter(is_mutable, around.model.sites)):
+        infection, width = probe.of_widening(site)
+        if infection.local:
+            before, widest = lost.get(site.writes[0], (Infection(), 0))
+            lost[site.writes[0]] = before | infection, max(width, widest)
             sums.update(it for it in site.writes if it in site.reads)
-    for (signal, width), infection in lost.items():
+    for signal, (infection, width) in lost.items():
         steps = [widened_onward(around, signal, width + more) for more in (_MORE_BITS if signal in sums else (0,))]
-        if not signal.temporary and all(steps):
+        if all(steps):
             yield steps, infection
 
 
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
     """The few local mutants of every site come before the many others. Sites that seldom run lead, and tables trail."""
-    model, mutator, context, seen = around.model, StatementMutator(around), Context(around.model), set()
+    model, mutator, context, seen = around.model, StatementMutator(around), Context(around), set()
     sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
     runs = {site: reduce(or_, map(probe.reached, mutator.copies(site)[:_MOST_COPIES])).bit_count() for site in sites}

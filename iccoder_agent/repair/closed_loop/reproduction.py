@@ -36,7 +36,7 @@ class Reproduction:
 
 
 def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproduction | None:
-    """Simulators draw random numbers in different orders: from one seed in several processes, or in the arms of `?:`.
+    """Simulators draw random numbers in different orders: from one seed in several processes, or after `&&`.
 
     So in a test that draws any, it is enough that the same check fails with some sequence of them.
     """

@@ -6,14 +6,17 @@ that only puts the failure off is carried into later batches, and tried together
 """
 
 import itertools
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from math import prod
+from dataclasses import dataclass, replace
+from math import inf, prod
 from pathlib import Path
 
+from iccoder_agent.design.expressions import Place
+from iccoder_agent.errors import Cancelled
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.repair.closed_loop.batch import Batch, NotBuilt, Trial, TrialResult, shape_of
@@ -24,6 +27,7 @@ from iccoder_agent.repair.runner import Runner
 # Each mutant in a program slows the others a little, so a batch is only large enough to be worth its build.
 _FIRST_BATCH, _LARGEST_BATCH, _SMALLEST_BATCH = 400, 1200, 40
 _BUILDS_OF_TRIALS = 3
+_STUCK_BUILD = 5  # Times the usual. One mutant can keep a compiler busy for minutes.
 _CHUNK_SECONDS = 1.0  # Between looks at the clock.
 _OVERRUN = 1.5  # A trial that goes on this many times as long as any that passed has hung.
 _FAILED_SALT, _MOST_FAILED_SALTS = 0.25, 4
@@ -31,6 +35,7 @@ _FIRST_SALTS = 2  # A pass that fails these is spared the rest.
 _MOST_HELPS, _MOST_PAIRS, _NEAR_LINES = 6, 100, 6
 _CLEARLY_LATER = 1.2
 _PAIR = 0.3  # Two mistakes are this much less likely than the less likely of them.
+_TRACED_WORTH, _TRACED_HASTE = 2, 24  # Added to the factors of 1 for the first suspect, and by 1/n for the nth.
 _OUTRANKED = 0.2  # A mutant worth less than this share of the best pass could not even tie with it.
 
 
@@ -56,8 +61,10 @@ class ClosedLoopSearch:
         self._baseline: Reproduction | None = None
         self._failing_lines = {shape_of(failure.line): failure.line for failure in runner.baseline.log.failures}
         self._misleading: set[str] = set()
+        self._refusals: set[str] = set()
         self._latest_pass = 0
         self._build_seconds, self._seconds_each = 4.0, 0.015  # Until they are measured.
+        self._has_timed_a_build = False
         self._helps: dict[int, float] = {}  # A mutant → how many times later its first failure comes.
         self.passes: list[Pass] = []
         self.trials = 0
@@ -69,6 +76,19 @@ class ClosedLoopSearch:
     def promote(self, is_wanted: Callable[[Entry], bool]) -> None:
         with self._lock:
             self._pending.sort(key=lambda number: not is_wanted(self._entries[number]))
+
+    def favour(self, suspects: Sequence[Place]) -> None:
+        """The trace's lines, best first. It knows which checks an edit leads to, which the shortlist does not."""
+        with self._lock:
+            ranks = {place: rank for rank, place in enumerate(suspects, 1)}
+            for number, entry in enumerate(self._entries):
+                if rank := ranks.get(entry.place):
+                    self._entries[number] = replace(entry, worth=entry.worth * (1 + _TRACED_WORTH / rank))
+            self.passes = [replace(it, entries=tuple(map(self._current, it.entries))) for it in self.passes]
+            self._pending.sort(key=lambda it: it / (1 + _TRACED_HASTE / ranks.get(self._entries[it].place, inf)))
+
+    def _current(self, entry: Entry) -> Entry:
+        return next(it for it in self._entries if it.mutant is entry.mutant)
 
     @property
     def is_exhausted(self) -> bool:
@@ -106,10 +126,10 @@ class ClosedLoopSearch:
     def _try(self, numbers: list[int], deadline: Callable[[], float], halvings: int = 2) -> None:
         started = time.monotonic()
         try:
-            batch, baseline = self._build([*numbers, *self._best_helps()])
+            batch, baseline = self._build([*numbers, *self._best_helps()], deadline)
         except NotBuilt:
             if self._baseline is None:  # The test itself may be what Verilator cannot build.
-                self._build([])[0].discard()
+                self._build([], deadline)[0].discard()
             for half in (numbers[::2], numbers[1::2]) if halvings else ():  # No one mutant could be blamed.
                 if time.monotonic() + self._build_seconds < deadline():
                     self._try(half, deadline, halvings - 1)
@@ -117,18 +137,17 @@ class ClosedLoopSearch:
         built, own = time.monotonic(), set(numbers)
         try:
             done = self._run(batch, baseline, [(number,) for number in batch.numbers if number in own], deadline)
-            self._build_seconds = (self._build_seconds + built - started) / 2
+            self._build_seconds, self._has_timed_a_build = (self._build_seconds + built - started) / 2, True
             self._seconds_each = (time.monotonic() - built) / done if done else self._seconds_each
             if not self.passes:
                 self._run(batch, baseline, self._pairs(batch), deadline)
         finally:
             batch.discard()
 
-    def _build(self, numbers: list[int]) -> tuple[Batch, Reproduction]:
-        runner, mutants = self._runner, {number: self._entries[number].switches for number in numbers}
+    def _build(self, numbers: list[int], deadline: Callable[[], float]) -> tuple[Batch, Reproduction]:
+        runner = self._runner
         for keeps_delays in (self._baseline.keeps_delays,) if self._baseline else (False, True):
-            folder = self._folder / f"batch-{next(self._numbers)}"
-            batch = Batch(runner.workspace, runner.case, mutants, folder, self._cancel, keeps_delays=keeps_delays)
+            batch = self._batch_by(deadline, numbers, keeps_delays)
             if not self._baseline and (found := reproduce(batch, runner, keeps_delays=keeps_delays)):
                 self._baseline = found
             if self._baseline and self._baseline.keeps_delays == keeps_delays:
@@ -137,8 +156,29 @@ class ClosedLoopSearch:
             if not batch.lost_delays:
                 break
         if self._baseline:
-            return self._build(numbers)
+            return self._build(numbers, deadline)
         raise NotReproduced("its run does not reproduce the failure, which may be an X or a race")
+
+    def _batch_by(self, deadline: Callable[[], float], numbers: list[int], keeps_delays: bool) -> Batch:
+        """A build that outlasted the search would leave no time to confirm what has already passed."""
+        runner, mutants = self._runner, {number: self._entries[number].switches for number in numbers}
+        folder = self._folder / f"batch-{next(self._numbers)}"
+        stop, started = self._cancel.child(), time.monotonic()
+
+        def is_overdue() -> bool:
+            is_stuck = self._has_timed_a_build and time.monotonic() - started > _STUCK_BUILD * self._build_seconds
+            return is_stuck or time.monotonic() > deadline()
+
+        try:
+            with stop.when(is_overdue):
+                return Batch(
+                    runner.workspace, runner.case, mutants, folder, stop,
+                    keeps_delays=keeps_delays, refusals=self._refusals,
+                )  # fmt: skip
+        except Cancelled:
+            shutil.rmtree(folder, ignore_errors=True)
+            self._cancel.check()
+            raise NotBuilt("Verilator did not build the test within the budget") from None
 
     def _run(
         self, batch: Batch, baseline: Reproduction, trials: list[tuple[int, ...]], deadline: Callable[[], float]
@@ -200,7 +240,7 @@ class ClosedLoopSearch:
         """The best of each line."""
         with self._lock:
             ranked = sorted(self._helps, key=lambda number: self._entries[number].worth * min(self._helps[number], 4))
-        by_line = {(self._entries[it].mutant.file, self._entries[it].mutant.line): it for it in ranked}
+        by_line = {self._entries[it].place: it for it in ranked}
         return sorted(by_line.values(), key=ranked.index, reverse=True)[:_MOST_HELPS]
 
     def _pairs(self, batch: Batch) -> list[tuple[int, ...]]:

@@ -8,6 +8,7 @@ from iccoder_agent.design.index import SourceFile
 from iccoder_agent.design.scan import mask, scan
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
+from iccoder_agent.repair.closed_loop.draws import drawing_functions, with_ordered_draws
 from iccoder_agent.repair.closed_loop.idioms import (
     LANDED,
     LATE_WRITE_FLAGS,
@@ -47,9 +48,11 @@ def with_schemata(
     sources: Sources, texts: Mapping[str, str], selectors: int, seed: Seed, *, keeps_delays: bool
 ) -> Sources:
     """Without `keeps_delays`, `q <= #1 d` loses its delay, which seldom matters and triples a trial's time."""
-    files = {}
+    files, drawing = {}, drawing_functions(it.text for path, it in sources.files.items() if path in sources.bench_files)
     for path, source in sources.files.items():
         text = texts.get(path, source.text)
+        if sources.predefined == "__ICARUS__" and path in sources.bench_files:
+            text = with_ordered_draws(text, drawing)
         if sources.predefined == "__ICARUS__" and "random" in text:
             text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
         text = with_returns(text)

@@ -12,6 +12,7 @@ from iccoder_agent.design.expressions import EQUALITIES, Expr, Ref, Select, Sign
 from iccoder_agent.design.logic import Bits, differing
 from iccoder_agent.design.model import Site
 from iccoder_agent.replay.bench_history import BenchHistory
+from iccoder_agent.replay.bench_probes import terms_of
 from iccoder_agent.replay.dependences import Dependences
 from iccoder_agent.replay.execution import base_of, waits
 from iccoder_agent.replay.mismatch import Mismatch
@@ -105,12 +106,9 @@ class Criteria:
     def _of(self, check: FailedCheck, instant: int) -> list[Step]:
         test = check.test
         if test is None:
-            return [
-                step
-                for site in self._checks.awaited
-                if site.value
-                for step in self._read(site.value, -1, check, instant)
-            ]
+            # A loop that has run out of turns no longer looks at what it polled, so each term is read alone.
+            terms = (term for site in self._checks.awaited if site.value for term in terms_of(site.value))
+            return [step for term in terms for step in self._read(term, -1, check, instant)]
         assert test.value
         if test.kind != "test":  # One of several checks moved this counter.
             return [Step(Value(test.writes[0], 0, 1), (instant | instant << 1) & self._samples.always)]

@@ -44,7 +44,7 @@ class SpectrumLine:
 def spectrum_lines(spectrum: Spectrum, sources: Sources) -> list[SpectrumLine]:
     """Best first."""
     around = Surroundings(spectrum.probe.run.model, sources)
-    mutator, context = StatementMutator(around), Context(around.model)
+    mutator, context = StatementMutator(around), Context(around)
     fits: dict[Place, list[tuple[float, float]]] = defaultdict(list)
     best: dict[Place, SpectrumLine] = {}
     left = _MOST_MUTANTS
@@ -98,7 +98,8 @@ def _edits(
     summary = "a change to this branch" if site.kind == "gap" else "a change here"
     yield _Edit(place, summary, _UNKNOWN_EDIT_ODDS, _any_edit(site, spectrum, mutator))
     if site.kind == "assign" and (declared := site.writes[0].declared) and not site.writes[0].temporary:
-        lost = [(keys_of(it), found) for it in mutator.copies(site) if (found := spectrum.probe.of_widening(it)).local]
+        widenings = ((copy, spectrum.probe.of_widening(copy)[0]) for copy in mutator.copies(site))
+        lost = [(keys_of(copy), found) for copy, found in widenings if found.local]
         yield _Edit((declared.file, declared.line), f"a wider {site.writes[0].leaf}", _WIDENING_ODDS, lost)
     seen = set()
     for mutant in mutants_of(site, around, mutator):

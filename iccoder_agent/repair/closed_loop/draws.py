@@ -1,0 +1,131 @@
+"""Makes Verilator draw a statement's random numbers as Icarus does: from left to right, and none in an idle arm.
+
+Verilator 5.006 calls a statement's functions from right to left, and those of both arms of a `?:`. Every later number
+is then another, and so is the test. So each draw of such a statement is made ahead of it, into a variable.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from iccoder_agent.design.scan import mask
+from iccoder_agent.repair.closed_loop.idioms import TARGET, substituted
+
+_SYSTEM_DRAWS = {"$random": "integer", "$urandom": "int unsigned", "$urandom_range": "int unsigned"}
+_FUNCTION = re.compile(
+    r"\bfunction\b(?:\s+(?:automatic|static)\b)?([^;(]*?)(\w+)\s*[(;](.*?)\bendfunction\b", re.DOTALL
+)
+_NAME = re.compile(r"(?:\w+\.)*(\$?\w+)")
+_BEFORE_A_STATEMENT = re.compile(r"(?:[;):]|\b(?:begin(?:\s*:\s*\w+)?|end|else|do|forever)\b|#\s*[\w.`]+)\s*")
+_STATEMENT = re.compile(
+    r"(?!(?:if|for|foreach|while|repeat|wait|case[xz]?|assert|forever|else|do|begin|end)\b)"
+    rf"(?:\$?{TARGET}|\{{[^{{}};]*\}})\s*(?:<?=(?!=)(?:\s*#\s*[\w.`]+)?|(?=\())(?P<value>[^;]*);"
+)
+_PUNCTUATION = re.compile(r"'\s*[sS]?[bhoBHO][\w?]+|::|[][(){},?:]")
+
+
+def drawing_functions(texts: Iterable[str]) -> dict[str, str]:
+    """Those that draw a number or call one that does, each with the type of its value."""
+    functions = [found for text in texts for found in _FUNCTION.finditer(mask(text))]
+    drawing = dict(_SYSTEM_DRAWS)
+    while new := [it for it in functions if it[2] not in drawing and drawing.keys() & set(_NAME.findall(it[3]))]:
+        for found in new:
+            kind = " ".join(found[1].split())
+            drawing[found[2]] = f"reg {kind}" if re.match(r"signed\b|\[|$", kind) else kind
+    return drawing
+
+
+def with_ordered_draws(text: str, drawing: Mapping[str, str]) -> str:
+    masked = mask(text)
+
+    def is_at_risk(found: re.Match[str]) -> bool:
+        """Verilator also calls a function again for each part of a concatenation that it is assigned to."""
+        draws = sum(name in drawing for name in _NAME.findall(found["value"]))
+        return draws > 1 or (draws > 0 and ("?" in found["value"] or found[0].startswith("{")))
+
+    def rewritten(found: re.Match[str]) -> str:
+        hoisting = _Hoisting(text, masked, drawing)
+        statement = text[found.start() : found.start("value")] + hoisting.without_draws(*found.span("value"))
+        return _on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, statement, "; end "]))
+
+    return substituted(filter(is_at_risk, _statements(masked)), rewritten, text)
+
+
+def _statements(masked: str) -> Iterator[re.Match[str]]:
+    """Assignments and calls of tasks, but not those in the header of a `for`."""
+    position = depth = 0
+    while before := _BEFORE_A_STATEMENT.search(masked, position):
+        passed, position = masked[position : before.end()], before.end()
+        depth += passed.count("(") - passed.count(")")
+        if not depth and (found := _STATEMENT.match(masked, position)):
+            yield found
+            position = found.end() - 1
+
+
+@dataclass
+class _Hoisting:
+    text: str
+    masked: str
+    drawing: Mapping[str, str]
+    declarations: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+
+    def without_draws(self, start: int, end: int) -> str:
+        """The expression, or a list of them, with a variable for each draw."""
+        marks = list(self._outermost(start, end))
+        if comma := next((at for at, mark in marks if mark == ","), None):
+            return f"{self.without_draws(start, comma)},{self.without_draws(comma + 1, end)}"
+        if (choice := _choice(marks)) is None:
+            brackets = [at for at, mark in marks if mark in "([{)]}"]
+            return self._operands(start, end, dict(zip(brackets[::2], brackets[1::2], strict=False)))
+        self.steps.append(f"if ({(condition := self.without_draws(start, choice[0]))}) begin")
+        first = self.without_draws(choice[0] + 1, choice[1])
+        self.steps.append("end else begin")
+        second = self.without_draws(choice[1] + 1, end)
+        self.steps.append("end")
+        return f"{condition}?{first}:{second}"
+
+    def _operands(self, start: int, end: int, closings: Mapping[int, int]) -> str:
+        pieces, position = [], start
+        for found in re.compile(rf"{_NAME.pattern}\s*|[([{{]").finditer(self.masked, start, end):
+            if found.start() < position or (found[1] and found[1] not in self.drawing):
+                continue
+            pieces.append(self.text[position : found.start()])
+            opening = found.end() if found[1] else found.start()
+            piece, position = self.text[found.start() : opening], closings.get(opening, opening - 1) + 1
+            if opening in closings:
+                piece += f"{self.text[opening]}{self.without_draws(opening + 1, position - 1)}{self.text[position - 1]}"
+            pieces.append(self._drawn(piece, self.drawing[found[1]]) if found[1] else piece)
+        return "".join([*pieces, self.text[position:end]])
+
+    def _drawn(self, call: str, kind: str) -> str:
+        name = f"iccoder_draw{len(self.declarations)}"
+        self.declarations.append(f"{kind} {name};")
+        self.steps.append(f"{name} = {call};")
+        return f" {name} "
+
+    def _outermost(self, start: int, end: int) -> Iterator[tuple[int, str]]:
+        """The punctuation that no bracket encloses."""
+        depth = 0
+        for found in _PUNCTUATION.finditer(self.masked, start, end):
+            depth -= found[0] in ")]}"
+            if not depth:
+                yield found.start(), found[0]
+            depth += found[0] in "([{"
+
+
+def _choice(marks: list[tuple[int, str]]) -> tuple[int, int] | None:
+    """Where the outermost `?:` has its `?` and its `:`."""
+    questions: list[int] = []
+    for at, mark in marks:
+        if mark == "?":
+            questions.append(at)
+        elif mark == ":" and len(questions) == 1:
+            return questions[0], at
+        elif mark == ":" and questions:
+            questions.pop()
+    return None
+
+
+def _on_one_line(code: str) -> str:
+    return re.sub(r'("(?:[^"\\]|\\.)*")|//[^\n]*|\n', lambda found: found[1] or " ", code)
