@@ -1,4 +1,5 @@
-"""Mutants of an `else if` chain: a branch goes ahead of others, or two branches no longer exclude each other.
+"""Mutants of priority: a branch of an `else if` chain goes ahead of others, two branches no longer exclude each other,
+or two statements that assign the same register change places.
 
 No switch can stand around a chain's text, so each comes with a stand-in: a mutant that behaves alike and can have one.
 """
@@ -6,9 +7,10 @@ No switch can stand around a chain's text, so each comes with a stand-in: a muta
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
-from iccoder_agent.design.expressions import operation
+from iccoder_agent.design.expressions import Signal, operation
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.mutate.mutant import Mutant, Splice, Variant, brief, line_at
@@ -33,10 +35,17 @@ def reorderings(around: Surroundings) -> Iterator[tuple[Mutant, Mutant]]:
     mutator = StatementMutator(around)
     for file, source in around.sources.files.items():
         masked = mask(source.text)
-        for chain in _chains(around, mutator, file, masked):
+        chains = _chains(around, mutator, file, masked)
+        alone = sorted(
+            (it[0] for it in chains if len(it) == 1 and not _ELSE.match(masked, it[0].end)), key=lambda it: it.start
+        )
+        for first, second in pairwise(alone):
+            if not masked[first.end : second.start].strip() and first.test.guards == second.test.guards:
+                yield from _swapped(first, second, around, mutator)
+        for chain in chains:
             for last in range(1, len(chain)):
-                for first in range(max(0, last - _FARTHEST), last):
-                    yield _hoisted(chain[first : last + 1], around, mutator)
+                for ahead in range(max(0, last - _FARTHEST), last):
+                    yield _hoisted(chain[ahead : last + 1], around, mutator)
             if (
                 len(chain) == 2
                 and not _ELSE.match(masked, chain[1].end)
@@ -50,6 +59,23 @@ def reorderings(around: Surroundings) -> Iterator[tuple[Mutant, Mutant]]:
                     replace(mutant, splices=(Splice(*word.span(1), ""),), line=line_at(text, word.start(1))),
                     replace(mutant, splices=(Splice(one.body, one.end, both),)),
                 )
+
+
+def _swapped(
+    first: _Arm, second: _Arm, around: Surroundings, mutator: StatementMutator
+) -> Iterator[tuple[Mutant, Mutant]]:
+    """Of two `<=` the later wins, so it is enough that the first runs again after the second."""
+
+    def assigned(arm: _Arm) -> set[Signal]:
+        inside = (it for it in arm.test.process.sites if (arm.test, True) in it.guards and not it.blocking)
+        return {signal for site in inside for signal in site.writes}
+
+    if assigned(first) & assigned(second):
+        text = around.sources.files[first.test.span.file].text
+        summary = f"letting `{brief(around.text(first.test.span))}` override `{brief(around.text(second.test.span))}`"
+        mutant = replace(_hoisted([first, second], around, mutator)[0], summary=summary)
+        both = f"begin {text[second.body : second.end]} {text[first.start : first.end]} end"
+        yield mutant, replace(mutant, splices=(Splice(second.body, second.end, both),))
 
 
 def _chains(around: Surroundings, mutator: StatementMutator, file: str, masked: str) -> list[list[_Arm]]:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from iccoder_agent.design.expressions import Place
+from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
@@ -33,6 +34,8 @@ from iccoder_agent.workspace.paths import Workspace
 _MOST_SUSPECTS = 20
 _MOST_REJECTIONS = 3
 _DEAR_SECONDS = 0.3  # With runs as long as this, one at a time, a minute is good for only a few hundred edits.
+_LARGE_DESIGN = 400  # Lines.
+_LUCKY = 2  # A pass that fails so many other seeds says less of its line than the trace does.
 _LEAST_CLOSED_LOOP_SECONDS = 15  # For the shortlist, one build and one confirmation.
 _LEAST_LEFT_OVER = 8  # Seconds. With fewer, a second engine would not get beyond its start.
 _FIRST_ENGINE_SHARE = 0.4
@@ -83,7 +86,8 @@ class Repair:
         is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
         if not obstacle and not is_dear:
             found.trace = found.trace or trace()
-            is_dear = not found.trace.mutants  # With no replay to propose edits, each would be a blind try.
+            # With no replay to propose edits, or none that stands out among very many, each would be a blind try.
+            is_dear = not found.trace.mutants or (found.trace.is_weak and _lines_of(found.sources) > _LARGE_DESIGN)
         if not obstacle and not is_dear:
             self._one_at_a_time(_FIRST_ENGINE_SHARE)
         if not obstacle and (is_dear or (self._ran_out and self._is_open(_LEAST_CLOSED_LOOP_SECONDS))):
@@ -170,7 +174,8 @@ class Repair:
                 rivals.append((place := place_of(other), other.score))
                 summary = " and ".join(entry.mutant.summary for entry in other.entries)
                 reason = f"with {summary}, the testbench passes in the fast search; it was not confirmed"
-                passing.append(Suspect(*place, reason, found.sources.line(*place).strip()))
+                if other.salts_failed < _LUCKY:
+                    passing.append(Suspect(*place, reason, found.sources.line(*place).strip()))
         if fixes:
             found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations
         found.fixes = [_as_fix(self._workspace, fix, originals, ambiguity_of(fix, rivals)) for fix in fixes]
@@ -181,6 +186,10 @@ class Repair:
         trace.chain = next(filter(None, chains), trace.chain)
         for validator in self._validators[-1:]:
             found.notes += _validation_notes(validator, fixes)
+
+
+def _lines_of(sources: Sources) -> int:
+    return sum(it.text.count("\n") for path, it in sources.files.items() if path not in sources.bench_files)
 
 
 def _validation_notes(validator: Validator, fixes: list[Validated]) -> list[str]:

@@ -88,6 +88,10 @@ class Trace:
     loop: ZeroDelayLoop | None = None
     warnings: list[Diagnostic] = field(default_factory=list)  # The simulator's, about lines in the cone.
 
+    @property
+    def is_weak(self) -> bool:
+        return not self.suspects or self.suspects[0].score < WEAK_BELOW
+
 
 @dataclass(frozen=True)
 class Fix:

@@ -25,7 +25,7 @@ def trace_json(trace: Trace) -> dict[str, Any]:
         ],
         "levels": [[name for entry in level for name in entry.names] for level in trace.levels],
         "suspects": [suspect.as_json() for suspect in trace.suspects],
-        "weakEvidence": not trace.suspects or trace.suspects[0].score < WEAK_BELOW,
+        "weakEvidence": trace.is_weak,
         "chain": [vars(link) for link in trace.chain],
         "loop": trace.loop
         and {"time": trace.loop.time, "signals": trace.loop.signals, "inferred": trace.loop.inferred},

@@ -147,6 +147,16 @@ def test_a_chains_branches_are_reordered_or_parted_and_each_stand_in_says_the_sa
     ]
 
 
+def test_two_statements_that_assign_one_register_change_places(project):
+    around = surroundings(project, DESIGN.format("if (p) y <= a; if (q) y <= b; if (swap) z <= b;"))
+    assert [[text_with(it, around) for it in pair] for pair in reorderings(around)] == [
+        [
+            DESIGN.format("if (q) y <= b; if (p) y <= a; if (swap) z <= b;"),
+            DESIGN.format("if (p) y <= a; if (q) begin y <= b; if (p) y <= a; end if (swap) z <= b;"),
+        ]
+    ]
+
+
 def test_a_branch_that_could_capture_an_else_is_not_moved(project):
     assert not list(reorderings(surroundings(project, DESIGN.format("if (p) y <= a; else if (q) if (swap) z <= b;"))))
 
