@@ -28,7 +28,7 @@ class Context:
         for site in (it for it in model.sites if it.kind == "assign"):
             self._beside[site.process, site.guards].update(site.writes)
         self._companies: dict[tuple[Site, Signal], float] = {}
-        self._downstream: dict[Signal, set[Signal]] = {}
+        self._downstream: dict[Process, set[Signal]] = {}
         # Such as a genvar, which is in scope but has no value while the design runs.
         self._absent = {
             it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)
@@ -93,18 +93,17 @@ class Context:
         if site.process.kind == "clocked":
             return False
         new = reads.difference(site.process.reads)
-        return any(not new.isdisjoint(self._after(written)) for written in site.process.writes)
+        return bool(new) and not new.isdisjoint(self._after(site.process))
 
-    def _after(self, signal: Signal) -> set[Signal]:
-        if signal not in self._downstream:
-            found, pending = {signal}, [signal]
-            while pending:
-                for site in self._model.readers.get(pending.pop(), ()):
-                    if site.process.kind in ("continuous", "combinational"):
-                        pending += (new := [it for it in site.process.writes if it not in found])
-                        found.update(new)
-            self._downstream[signal] = found
-        return self._downstream[signal]
+    def _after(self, start: Process) -> set[Signal]:
+        if start not in self._downstream:
+            processes, seen = [start], {start}
+            for process in processes:
+                readers = (site.process for it in process.writes for site in self._model.readers.get(it, ()))
+                processes += (new := {it for it in readers if it.kind in ("continuous", "combinational")} - seen)
+                seen |= new
+            self._downstream[start] = {signal for process in processes for signal in process.writes}
+        return self._downstream[start]
 
 
 def _is_read(model: Model, signal: Signal, besides: Collection[Site]) -> bool:

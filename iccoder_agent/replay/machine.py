@@ -36,6 +36,7 @@ SiteFunction = Callable[[State], Any]
 
 _MOST_ROUNDS = 40
 _MOST_TURNS = 70_000
+_LONG_PROCESS = 100  # Sites.
 _MOST_BITS_SWEPT = 1 << 30  # Each write to a memory copies all of it.
 
 
@@ -56,6 +57,7 @@ class Machine:
             for signal in process.writes if process.kind != "initial" else ():
                 self.writers[signal].append(process)
         self.settling = self._in_data_order([it for it in self._plain if it.kind in ("continuous", "combinational")])
+        self._surcharges = [len(process.sites) // _LONG_PROCESS for process in self.settling] + [0]
         self.clocked = [process for process in self._plain if process.kind == "clocked"]
         self.bit = {process: 1 << index for index, process in enumerate(self.settling)}
         self._wire()
@@ -101,13 +103,13 @@ class Machine:
     def step(self, state: State, early: Inputs, late: Inputs, dirty: int = 0, fired: list[Firing] | None = None) -> int:
         """`early` inputs are seen by the processes that they trigger; `late` ones change with the `<=` writes.
 
-        Returns how many processes ran.
+        Returns how many processes ran. A long combinational one, as of inlined functions, counts as several.
         """
         wakes, settling, clocked, sites = self.wakes, self._settling, self._clocked, self._sites
         for slot, value in early:
             state[slot] = value
             dirty |= wakes[slot]
-        ran = held = 0
+        ran = held = longer = 0
         audience, samples_late = self._audience, self._samples_late
         for _ in range(_MOST_ROUNDS):
             pending: list[tuple[int, int, Bits]] = []
@@ -115,7 +117,7 @@ class Machine:
                 lowest = dirty & -dirty
                 index = lowest.bit_length() - 1
                 dirty = dirty ^ lowest | settling[index](state, pending, sites) & audience[index]
-                ran += 1
+                ran, longer = ran + 1, longer + self._surcharges[index]
                 if ran > self.most_runs:
                     raise Unsettled
             triggered = 0
@@ -149,7 +151,7 @@ class Machine:
                     state[slot] = value
                     dirty |= wakes[slot]
             if not dirty and not held:
-                return ran
+                return ran + longer
         raise Unsettled
 
     def hooked(self, process: Process) -> Run:

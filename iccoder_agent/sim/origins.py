@@ -40,8 +40,13 @@ def record_origin(workspace: Workspace, dumps: list[str], request: Request, case
 
 
 def outcome_of(run: RunResult) -> str:
-    """The verdict and a digest of the log, by which another run can be known to have gone the same way."""
-    return f"{run.verdict} {hashlib.sha256(run.output.encode('utf-8', 'replace')).hexdigest()[:16]}"
+    """The verdict and a digest of the log, by which another run can be known to have gone the same way.
+
+    What follows the last failure is left out, since what else is printed at the instant of `$finish` is a race.
+    """
+    last = run.log.failures[-1].line if run.log.failures else ""
+    told = "".join(run.output.rpartition(last)[:2]) if last and last in run.output else run.output
+    return f"{run.verdict} {hashlib.sha256(told.encode('utf-8', 'replace')).hexdigest()[:16]}"
 
 
 def origin_of(workspace: Workspace, dump: str) -> Origin | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from iccoder_agent.design.expressions import EQUALITIES, Const, Expr, Operation, Ref, Select, Signal, is_op, number
 from iccoder_agent.design.model import Model, Site
@@ -28,6 +29,7 @@ class Comparison:
 class BenchChecks:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self.copied_from = cache(self._copied_from)  # A task that is called often has as many drivers.
         self._is_output: dict[Signal, bool] = {}
         self._comparisons: dict[tuple[Site, bool], list[Comparison]] = {}
 
@@ -39,7 +41,7 @@ class BenchChecks:
             self._is_output[signal] = any(_is_from_the_design(site, aliases) for site in drivers)
         return self._is_output[signal]
 
-    def copied_from(self, signal: Signal, depth: int = 0) -> list[tuple[Signal, Site]]:
+    def _copied_from(self, signal: Signal, depth: int = 0) -> list[tuple[Signal, Site]]:
         """Outputs that a testbench variable was sampled from, with the assignments that sampled them."""
         found: list[tuple[Signal, Site]] = []
         for site in self._model.drivers.get(signal, ()) if depth < _DEEPEST and signal.in_bench else ():
