@@ -17,7 +17,9 @@ from iccoder_agent.repair import repair
 from iccoder_agent.repair.closed_loop import engine
 from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
+from iccoder_agent.repair.closed_loop.shortlist import shortlist
 from iccoder_agent.sim.resolve import Request, resolve
+from iccoder_agent.sim.run import run_case
 from iccoder_agent.workspace.project import load_project
 
 pytestmark = pytest.mark.verilator
@@ -158,6 +160,22 @@ endmodule
 """
     [result] = stand_in(project, bench).run([Trial()], 5, [])
     assert result.log.line == plain_log(project)
+
+
+def test_the_entries_of_tables_do_not_crowd_the_logic_out_of_the_shortlist(project):
+    tables = "".join(
+        f"case (in_data[5:0] + {step}) {' '.join(f'{at}: {name} = {at * 37 % 251};' for at in range(70))} endcase "
+        for step, name in enumerate(("low", "high"))
+    )
+    design = SUMMER.replace("  wire take", f"  reg [7:0] low, high; always @* begin {tables} end\n  wire take")
+    project.write("rtl/summer.v", design.replace("sum <= sum + in_data", "sum <= sum + low + high"))
+    project.write("tb/tb.v", BENCH)
+    workspace = project.workspace()
+    case = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.as_run_by("icarus")
+    run = run_case(workspace, case, project.root / "run", Cancel(), dump=True)
+    found = shortlist(workspace, case.sources, run.dump.relative_to(project.root).as_posix(), run.log.failures, 600)
+    lines = [entry.mutant.line for entry in sorted(found.entries, key=lambda it: -it.worth)]
+    assert 6 in lines and 6 not in lines[:100]
 
 
 def test_a_mutant_that_verilator_refuses_is_left_out_alone(project):

@@ -7,7 +7,10 @@ from late_checks import BENCH, DESIGN, FAULTY, STYLES, WRONG_WORD, words_written
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.sim.log.reader import read_log
+from iccoder_agent.sim.origins import outcome_of
 from iccoder_agent.sim.resolve import Request, resolve
+from iccoder_agent.sim.result import RunResult
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.trace import failed_run, tracer
 from iccoder_agent.trace.ranking import evidence
@@ -91,6 +94,13 @@ def test_a_record_is_not_used_if_the_probes_changed_the_run(traced):
     checks = """function [7:0] wanted(input unused); begin got = got + 1; wanted = got; end endfunction
   initial begin repeat (100) begin receive(word); if (word !== wanted(0)) errors = errors + 1; end finish; end"""
     assert is_inferred(traced(checks)[0])
+
+
+def test_only_the_log_up_to_the_last_failure_says_whether_two_runs_went_alike():
+    def outcome(log):
+        return outcome_of(RunResult("fail", "", "icarus", log, read_log(log)))
+
+    assert outcome("ok 1\nERROR: got 3\nState:\n") == outcome("ok 1\nERROR: got 3\n") != outcome("ok 2\nERROR: got 3\n")
 
 
 def test_a_count_of_idle_cycles_is_a_watchdog_whatever_it_prints(traced):

@@ -10,6 +10,7 @@ from operator import or_
 from typing import NamedTuple
 
 from iccoder_agent.design.expressions import Const, Signal
+from iccoder_agent.design.model import Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import Context
@@ -26,7 +27,8 @@ _SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
 _MOST_COPIES = 3  # Of a statement in many instances, those that are probed.
 _MOST_USES = 24  # Of a parameter, likewise.
 _MORE_BITS = (0, 1, 2, 3, 7)
-_TABLE_ENTRIES = 40  # A process with more branches of one constant each is a table.
+_TABLE_ENTRIES = 40  # A signal that more branches than this give a literal each is looked up in a table.
+_TABLE_ENTRY = 0.1  # On its odds. Each entry is seldom used, which would make all of them look promising.
 
 
 class Probed(NamedTuple):
@@ -76,20 +78,19 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
     sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
     runs = {site: reduce(or_, map(probe.reached, mutator.copies(site)[:_MOST_COPIES])).bit_count() for site in sites}
-    constants = Counter(site.process for site in sites if site.kind == "assign" and isinstance(site.value, Const))
-    tables = {process for process, count in constants.items() if count > _TABLE_ENTRIES and len(process.writes) == 1}
+    tabled = _in_tables(sites)
     subroutines = {
         path: [range(*found.span()) for found in _SUBROUTINE.finditer(mask(source.text))]
         for path, source in around.sources.files.items()
     }
     running = sorted(filter(runs.get, sites), key=runs.__getitem__)
-    logic = [site for site in running if site.process not in tables]
+    logic = [site for site in running if site not in tabled]
     # In a function, the caller's names are out of scope or out of bounds.
     free = [site for site in logic if not any(site.span.start in it for it in subroutines[site.span.file])]
     for site, mutants in chain(
         ((site, mutator.local(site)) for site in logic),
         ((site, mutants_beyond_local(site, around, mutator)) for site in free),
-        ((site, mutator.local(site)) for site in running if site.process in tables),
+        ((site, mutator.local(site)) for site in running if site in tabled),
     ):
         if time.monotonic() > deadline:
             return
@@ -100,7 +101,19 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
             changes, copies = mutant.in_model(), mutator.copies(site)
             if not (changes and (odds := context.odds(copies, *changes))):
                 continue
-            variants, guards = changes
+            (variants, guards), odds = changes, odds * (_TABLE_ENTRY if site in tabled else 1)
             infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
             infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
             yield Probed(mutant, reduce(or_, infections) if infections else None, [mutant], len(copies), odds)
+
+
+def _in_tables(sites: list[Site]) -> set[Site]:
+    """Each entry's assignment, label and branch."""
+    literals = [
+        it for it in sites if it.kind == "assign" and it.guards and isinstance(it.value, Const) and not it.value.name
+    ]
+    counts = Counter(site.writes[0] for site in literals if site.writes[0].width > 1)
+    entries = [site for site in literals if counts[site.writes[0]] > _TABLE_ENTRIES]
+    labels = {site.guards[-1][0] for site in entries}
+    gaps = (site for site in sites if site.kind == "gap" and site.guards and site.guards[-1][0] in labels)
+    return {*entries, *labels, *gaps}
