@@ -116,6 +116,16 @@ def test_the_first_fix_is_at_the_faulty_line(project, old, new, line):
     assert plain_log(project).startswith("PASS")
 
 
+def test_a_wrong_call_within_a_function_is_found(project):
+    functions = """function [7:0] same(input [7:0] x); same = x; endfunction
+  function [7:0] flip(input [7:0] x); flip = ~x; endfunction
+  function [7:0] byte_in(input [7:0] x); byte_in = flip(x); endfunction
+  always @(posedge clk)"""
+    old = SUMMER[SUMMER.index("always @(posedge clk)") : SUMMER.index("if (count == LAST)")]
+    new = old.replace("always @(posedge clk)", functions).replace("+ in_data", "+ byte_in(in_data)")
+    assert "`same` for `flip`" in [fix["summary"] for fix in search(project, old, new)["fixes"]]
+
+
 def test_a_testbench_that_hides_from_verilator_is_searched_in_closed_loop(project):
     found = search(project, "LAST = 3'd5", "LAST = 3'd6", bench=f"`ifndef VERILATOR\n{BENCH}`endif\n")
     assert found["fixes"][0]["line"] == 1 and not any("one at a time" in note for note in found["notes"])

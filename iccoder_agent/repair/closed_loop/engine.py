@@ -26,7 +26,7 @@ from iccoder_agent.sim.verilator.install import find_verilator
 from iccoder_agent.trace.result import Trace
 from iccoder_agent.workspace.paths import Workspace
 
-_SHORTLIST_SHARE = 0.3  # Of the time left.
+_SHORTLIST_SHARE, _CALLS_SHARE = 0.3, 0.25  # Of the time left.
 _MOST_FIXES = 4
 # Edits that get a run of the test's own simulator: the trace's best, and those that can have no switch.
 _MOST_TRACED, _MOST_DECLARATIONS, _MOST_WIDENINGS = 1, 2, 3
@@ -100,6 +100,10 @@ class ClosedLoopEngine:
         for steps, worth in (edits | {it.steps: it.worth for it in likely}).items():
             if not self.search.passes or time.monotonic() < self._end_of_search():
                 self._try_directly(steps, worth, validator)
+        until = time.monotonic() + _CALLS_SHARE * (self._deadline - time.monotonic())
+        for mutant in shortlist.nested_calls:
+            if not self._direct and time.monotonic() < until:
+                self._try_directly([[mutant]], _UNLISTED * mutant.prior, validator)
 
     def _try_directly(self, steps: Sequence[Sequence[Mutant]], worth: float, validator: Validator) -> None:
         candidates = [Candidate.of(self._runner.case.sources, mutants) for mutants in steps]

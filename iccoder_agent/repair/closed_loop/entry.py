@@ -1,5 +1,6 @@
 """What the shortlist holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iccoder_agent.design.expressions import Place
@@ -33,3 +34,4 @@ class Shortlist:
 
     entries: list[Entry]
     widenings: list[Widening]
+    nested_calls: Sequence[Mutant] = ()  # They have no switch either.

@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import chain
 from operator import or_
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class Probed(NamedTuple):
     mutant: Mutant
     infection: Infection | None  # None if it cannot be evaluated.
     stand_ins: list[Mutant]  # What to switch on for it. Mostly it is its own.
-    copies: int = 1  # Of its statement, in instances and calls. Each is compiled.
+    copies: int = 1  # Statements that are compiled for it: in each instance and call, with the functions that it calls.
     odds: float = 1  # On its prior, by its context.
 
 
@@ -47,13 +47,27 @@ def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float)
     for mutant, stand_in in reorderings(around):
         if mutant.variants and (variants := mutant.variants()):
             yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), [stand_in])
-    yield from (Probed(mutant, None, [mutant]) for mutant in other_calls(around))
+    yield from (Probed(mutant, None, [mutant]) for mutant in other_calls(around) if not _in_subroutine(around, mutant))
     found = {it.mutant: it for it in _of_statements(around, probe, deadline)}
     yield from found.values()
     for whole, parts in everywhere(found, around):
         infections = [found[part].infection for part in parts]
         infection = reduce(or_, filter(None, infections)) if all(infections) else None
         yield Probed(whole, infection, [whole], found[parts[0]].copies, found[parts[0]].odds)
+
+
+def nested_calls(around: Surroundings) -> list[Mutant]:
+    """Other calls within a function. Verilator inlines every alternative, so switches would multiply at each level."""
+    return [mutant for mutant in other_calls(around) if _in_subroutine(around, mutant)]
+
+
+def _in_subroutine(around: Surroundings, mutant: Mutant) -> bool:
+    return any(mutant.splices[0].start in it for it in _subroutines(around.sources.files[mutant.file].text))
+
+
+@lru_cache(maxsize=64)
+def _subroutines(text: str) -> list[range]:
+    return [range(*found.span()) for found in _SUBROUTINE.finditer(mask(text))]
 
 
 def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[list[Mutant]], Infection]]:
@@ -79,10 +93,8 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
     runs = {site: reduce(or_, map(probe.reached, mutator.copies(site)[:_MOST_COPIES])).bit_count() for site in sites}
     tabled = _in_tables(sites)
-    subroutines = {
-        path: [range(*found.span()) for found in _SUBROUTINE.finditer(mask(source.text))]
-        for path, source in around.sources.files.items()
-    }
+    inlined = Counter(call for site in model.sites if site.kind == "assign" for call in site.calls)
+    subroutines = {path: _subroutines(source.text) for path, source in around.sources.files.items()}
     running = sorted(filter(runs.get, sites), key=runs.__getitem__)
     logic = [site for site in running if site not in tabled]
     # In a function, the caller's names are out of scope or out of bounds.
@@ -94,17 +106,22 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
     ):
         if time.monotonic() > deadline:
             return
+        span, copies = site.value.span if site.value and site.value.span else site.span, mutator.copies(site)
+        called = (
+            count for call, count in inlined.items() if call.file == span.file and span.start <= call.start < span.end
+        )
+        compiled = len(copies) + (sum(called) if site.kind != "gap" else 0)
         for mutant in mutants:
             if (key := (mutant.file, mutant.splices)) in seen:
                 continue
             seen.add(key)
-            changes, copies = mutant.in_model(), mutator.copies(site)
+            changes = mutant.in_model()
             if not (changes and (odds := context.odds(copies, *changes))):
                 continue
             (variants, guards), odds = changes, odds * (_TABLE_ENTRY if site in tabled else 1)
             infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
             infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
-            yield Probed(mutant, reduce(or_, infections) if infections else None, [mutant], len(copies), odds)
+            yield Probed(mutant, reduce(or_, infections) if infections else None, [mutant], compiled, odds)
 
 
 def _in_tables(sites: list[Site]) -> set[Site]:

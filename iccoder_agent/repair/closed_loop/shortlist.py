@@ -16,7 +16,7 @@ from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.schemata import Regions
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist, Widening
-from iccoder_agent.repair.closed_loop.probing import Probed, probed_mutants, probed_widenings
+from iccoder_agent.repair.closed_loop.probing import Probed, nested_calls, probed_mutants, probed_widenings
 from iccoder_agent.replay.infection import Infection, InfectionProbe
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.samples import Samples
@@ -59,6 +59,7 @@ def shortlist(
     return Shortlist(
         list(islice(_entries(ordered, Regions(design.model, sources), seconds_at), _MOST_LISTED)),
         sorted((Widening(*it) for it in widenings.items()), key=lambda it: -it.worth),
+        nested_calls(around),
     )
 
 
