@@ -19,6 +19,7 @@ from iccoder_agent.replay.samples import Samples
 from iccoder_agent.replay.sensitivity import uses
 
 _MOST_PARTS = 32  # Writes of other bits that are passed over in search of a word's wanted ones.
+_MOST_WORDS = 16  # Of a larger array that is read at an address which was not recorded, only the latest written count.
 
 
 class Read(NamedTuple):
@@ -54,7 +55,7 @@ class BenchHistory:
                 self._by_signal[signal].append(number)
         self._writes, self._shown = cache(self._find_writes), cache(self._find_shown)
         self._uses, self._inputs, self._instant = cache(_static_uses), cache(self._find_inputs), cache(samples.instant)
-        self._is_wire = cache(self._find_is_wire)
+        self._is_wire, self._order = cache(self._find_is_wire), cache(self._find_order)
 
     def knows(self, signal: Signal) -> bool:
         return signal in self._probes.written
@@ -82,7 +83,7 @@ class BenchHistory:
                     leaves[_located(part, part_bits, event), total] |= 1 << self._instant(event.time)
                 elif total <= STEERING and signal in self._by_signal and not (total and signal in event.site.writes):
                     value = _located(part, part_bits, event)
-                    for word in self._words(signal, value.word):
+                    for word in self._words_read(value, number):
                         end = self._seen_by(signal, word, number)
                         is_sum = signal in event.site.writes
                         pending += self._written(Value(signal, word, value.bits), end, total, walk, is_sum)
@@ -132,6 +133,18 @@ class BenchHistory:
 
     def _words(self, signal: Signal, word: int) -> Iterable[int]:
         return self._writes(signal) if word == ANY_WORD else (word,) if word in self._writes(signal) else ()
+
+    def _words_read(self, value: Value, number: int) -> Iterable[int]:
+        """Or the work would be the product of the array's size and the number of its reads."""
+        if value.word != ANY_WORD or len(self._writes(value.signal)) <= _MOST_WORDS:
+            return self._words(value.signal, value.word)
+        order = self._order(value.signal)
+        end = bisect_left(order, (number,))
+        return dict.fromkeys(word for _, word in order[max(0, end - _MOST_WORDS) : end])
+
+    def _find_order(self, signal: Signal) -> list[tuple[int, int]]:
+        """The event and the word of each write."""
+        return sorted((write.event, word) for word, writes in self._writes(signal).items() for write in writes)
 
     def _find_is_wire(self, signal: Signal) -> bool:
         drivers = self._model.drivers.get(signal, ())
