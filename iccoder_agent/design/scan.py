@@ -24,6 +24,11 @@ _PORT_DIRECTION = re.compile(r"\b(?:input|output|inout)\b")
 _SUBROUTINE = re.compile(r"\b(task|function)\b.*?(?:\bend\1\b|\Z)", re.DOTALL)
 _CONDITIONAL = re.compile(r'`(ifdef|ifndef|elsif)\s+(\w+)|`(else|endif)\b|`include\s*"( +)"')
 _BRACKETING = re.compile(r"(?<![\w$`])(?<!virtual )(?:end)?(module|package|interface)(?![\w$])|`(?:ifn?def|endif)\b")
+_NESTING = re.compile(
+    r"(?P<opens>\(|(?<![\w$`])(?:begin|case[xz]?|(?<!disable )(?<!wait )fork)\b)|;"
+    r"|(?P<closes>\)|(?<![\w$`])(?:endcase\b|(?:end|join(?:_any|_none)?)\b(?:\s*:\s*\w+)?))"
+)
+_ELSE = re.compile(r"\s*else\b")
 _TIME = r"(10{0,2})\s*([munpf]?s)"
 _TIMESCALE = re.compile(rf"`timescale\s+{_TIME}\s*/\s*{_TIME}")
 _TIME_DECLARATION = re.compile(rf"\btime(?:unit|precision)\s+{_TIME}(?:\s*/\s*{_TIME})?")
@@ -77,6 +82,25 @@ class FileFacts:
     timescale: tuple[int, int] | None  # The first one: powers of ten of its unit and precision.
     finest_precision: int | None
     only_directives: bool
+
+
+def is_plain_path(name: str) -> bool:
+    """Whether a hierarchical name can stand in generated Verilog as it is."""
+    return all(re.fullmatch(rf"{_NAME}(?:\[\d+\])?", part, re.ASCII) for part in name.split("."))
+
+
+def comments(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in _COMMENT_OR_STRING.finditer(text) if match[0][0] == "/")
+
+
+def statement_end(masked: str, start: int) -> int:
+    """The offset after the statement that starts there."""
+    depth = 0
+    for found in _NESTING.finditer(masked, start):
+        depth += bool(found["opens"]) - bool(found["closes"])
+        if depth <= 0 and not found["opens"] and found[0] != ")" and not _ELSE.match(masked, found.end()):
+            return found.end()
+    return len(masked)
 
 
 def mask(text: str) -> str:

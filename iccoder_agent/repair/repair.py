@@ -16,6 +16,7 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
+from iccoder_agent.repair.banner import with_own_banner
 from iccoder_agent.repair.budget import Budget
 from iccoder_agent.repair.candidate import Candidate
 from iccoder_agent.repair.closed_loop.engine import ClosedLoopEngine, place_of, why_unavailable
@@ -30,6 +31,7 @@ from iccoder_agent.trace.result import Debugged, Fix, Suspect, Trace
 from iccoder_agent.workspace import text
 from iccoder_agent.workspace.diffs import git_patch, readable_diff
 from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.protection import PROJECT_FILE
 
 _MOST_SUSPECTS = 20
 _MOST_REJECTIONS = 3
@@ -58,6 +60,12 @@ class Repair:
     def run(self, trace: Callable[[], Trace], originals: Mapping[str, bytes], since: Bisection | None) -> None:
         """Fills in the trace, the fixes and the notes. `originals` is the editable files as they were read."""
         found, budget = self._found, self._budget
+        found.case, banner = with_own_banner(found.case, self._baseline)
+        if banner:
+            found.notes.append(
+                f"{banner!r} was taken for a pass, since the testbench prints it in place of its failure; "
+                f"for `sim` and `regress`, list it under [patterns] in {PROJECT_FILE}."
+            )
         if since and since.culprits:
             found.trace = trace()
             self._revert(since.undone(since.culprits), since.places)

@@ -17,6 +17,7 @@ from iccoder_agent.repair import repair
 from iccoder_agent.repair.closed_loop import engine
 from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
+from iccoder_agent.repair.closed_loop.outlining import with_outlined_subroutines
 from iccoder_agent.repair.closed_loop.shortlist import shortlist
 from iccoder_agent.sim.resolve import Request, resolve
 from iccoder_agent.sim.run import run_case
@@ -294,3 +295,38 @@ def test_each_switched_mutant_prints_what_its_edit_prints_in_icarus(project):
         project.write("rtl/summer.v", mutant.applied(case.sources).files["rtl/summer.v"].text)
         if "x" not in (log := plain_log(project)).replace("expected", ""):
             assert [result.log.line for result in results] == [log, log], mutant.summary
+
+
+OWN_WAYS = """`timescale 1ns/1ns
+module tb;
+  reg clk = 0, late = 0;
+  integer seed = 5, total = 0, turns = 0, k;
+  reg [7:0] mailbox [0:3];
+  always #5 clk = !clk;
+  always @(posedge clk) late <= #(1 + {$random(seed)} % 3) !late;
+  task model(input [7:0] item); begin MODEL end endtask
+  task step; begin @(posedge clk); turns = turns + 1; model(turns); end endtask
+  initial begin
+    for (k = 0; k < 4; k = k + 1) mailbox[k] = k;
+    fork
+      repeat (3) begin step; step; end
+      if (turns == 0) #8 model(3); else total = 0;
+    join
+    CALLS
+    $display("FAIL: %0d turns, total %0d at %0d, late %b", turns, total, $time, late);
+    $finish;
+  end
+endmodule
+""".replace("MODEL", "total = total + item * mailbox[item % 4];" * 40).replace("CALLS", "step;" * 20)
+
+
+def test_loops_in_a_fork_class_names_and_drawn_delays_run_as_on_icarus(project):
+    batch = stand_in(project, OWN_WAYS)
+    [trial] = batch.run([Trial()], 5, [])
+    assert trial.log.line == project.call("simulation", tbPath="tb/tb.v").structured["reason"]
+    assert batch.is_outlined
+
+
+def test_a_reference_model_is_compiled_once_however_often_it_is_called():
+    outlined = with_outlined_subroutines(OWN_WAYS)
+    assert [line.split()[1][:5] for line in outlined.split("\n") if "no_inline_task" in line] == ["model"]

@@ -180,3 +180,15 @@ endmodule
     result = search(project, "tb/tb.v")
     assert "passes but is no fix: it switches off part of the design" in result.text
     assert 3 not in [fix["line"] for fix in result.structured["fixes"]]
+
+
+def test_a_pass_banner_in_the_testbenchs_own_words_is_taken_from_beside_its_failure(project):
+    project.write("rtl/both.v", "module both(input a, b, output y);\n  assign y = a | b;\nendmodule\n")
+    bench = """module tb; reg a, b; wire y; integer i, bad = 0; both dut(a, b, y);
+      initial begin for (i = 0; i < 4; i = i + 1) begin {a, b} = i; #1 if (y !== (a & b)) bad = bad + 1; end
+        if (bad == 0) $display("RENDER MATCH: %0d frames", i); else $display("RENDER MISMATCH: %0d of 4", bad);
+      end endmodule"""
+    project.write("tb/tb.v", bench)
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v").structured
+    assert "+  assign y = a & b;" in found["fixes"][0]["diff"]
+    assert any("'RENDER MATCH:' was taken for a pass" in note for note in found["notes"])

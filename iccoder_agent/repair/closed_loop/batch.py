@@ -12,6 +12,7 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.mutate.schemata import Switch, build_schemata
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.repair.closed_loop.idioms import without_stored_z
+from iccoder_agent.repair.closed_loop.outlining import is_outlined
 from iccoder_agent.repair.closed_loop.stand_in import has_output_delays, with_schemata
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.driver import Linkage
@@ -30,9 +31,10 @@ _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
 _MOST_REBUILDS = 6
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
-_OPTIONS = ("--timing", "-Wno-ENUMVALUE", "-Wno-BLKANDNBLK", "--error-limit", "10000")
+_OPTIONS = ("--timing", "-Wno-ENUMVALUE", "-Wno-BLKANDNBLK", "-Wno-IMPURE", "--error-limit", "10000")
 # Verilator's refusals that can be worked round, at a price that other tests should not pay.
 _STORED_Z, _ARRAY_IN_A_LOOP = "tristate", "BLKLOOPINIT"
+OUTLINING = "outlining"  # Given up if the test is not built with it, or runs otherwise.
 _UNROLLING = ("--unroll-count", "4096", "--unroll-stmts", "1000000")
 
 
@@ -96,7 +98,15 @@ class Batch:
             met = set(refusals)  # Another batch may add to them meanwhile.
             self._schemata = schemata = build_schemata(case.sources, mutants)
             sources = with_schemata(
-                case.sources, schemata.texts, schemata.selectors, case.seed, keeps_delays=keeps_delays
+                case.sources,
+                schemata.texts,
+                schemata.selectors,
+                case.seed,
+                keeps_delays=keeps_delays,
+                outlines=OUTLINING not in met,
+            )
+            self.is_outlined = OUTLINING not in met and any(
+                map(is_outlined, (it.text for it in sources.files.values()))
             )
             stands_in = case.stands_in_for_icarus or case.simulator == "icarus"
             forking = replace(
@@ -117,6 +127,8 @@ class Batch:
             own = [error for error in errors if schemata.mutant_on(error.file, error.line) is None]
             if new := {it for it in {_STORED_Z, _ARRAY_IN_A_LOOP} - met for error in own if it in error.message}:
                 refusals |= new
+            elif self.is_outlined and any(error.file not in schemata.texts for error in own):
+                refusals.add(OUTLINING)
             else:
                 blamed.update(number for error in own for number in schemata.switched_at(error.file, error.line))
                 if blamed == {None}:

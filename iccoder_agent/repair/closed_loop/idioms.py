@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from iccoder_agent.design.index import SourceFile
-from iccoder_agent.design.scan import inserted, mask, scan
+from iccoder_agent.design.scan import inserted, mask, scan, statement_end
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
 
@@ -16,9 +16,13 @@ _PROCESS_OR_WRITE = re.compile(
     r"\b(?P<process>always\w*|initial|task|function|endtask|endmodule)\b|(?P<bracket>[()])|(?P<end>;)"
     rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
 )
-_FORK = re.compile(r"(?<!disable )(?<!wait )\bfork\b.*?\bjoin", re.DOTALL)
-_ARGUMENTS = r"\((?:[^();]|\([^();]*\))*\)"
-_CALL = re.compile(rf"(?:\bfork(?:\s*:\s*\w+)?|\bend|(?<=;))\s+(?P<call>{TARGET}\s*(?:{_ARGUMENTS})?\s*;)")
+_FORK = re.compile(r"(?<!disable )(?<!wait )\bfork\b(?:\s*:\s*\w+)?")
+_BRANCH = re.compile(r"\s*+(?!join(?:_any|_none)?\b|\Z)")
+_STANDS_ALONE = re.compile(r"(?:begin|integer|reg|int|logic|bit|real|time|automatic)\b|`")
+_BUILT_IN_CLASS = re.compile(r"(?<![\w$`])(?:mailbox|semaphore|process)(?![\w$]|\s*::)")
+_DELAYED_WRITE = re.compile(
+    rf"(?P<target>{TARGET})\s*<=\s*#\s*(?P<delay>\((?:[^();]|\((?:[^();]|\([^();]*\))*\))*\))(?P<value>[^;\"]*);"
+)
 _FLOATING = re.compile(r"(?<=')(?:[bho]\s*z[z_]*|z)\b", re.IGNORECASE)
 _PROCEDURAL_ASSIGNMENT = re.compile(
     r"(?!.*\b(?:assign|wire|tri\w*|parameter|localparam)\b).*(?<![=!])=(?!=)", re.DOTALL
@@ -52,11 +56,31 @@ def with_landing(source: SourceFile, top: str) -> SourceFile:
 
 
 def with_whole_branches(text: str) -> str:
-    """Verilator 5.006 makes a branch of each statement of a task that is called straight from a `fork`."""
-    masked = mask(text)
-    calls = (call for fork in _FORK.finditer(masked) for call in _CALL.finditer(masked, *fork.span()))
-    ends = (((it.start("call"), (1, 0), "begin "), (it.end(), (0, 0), " end ")) for it in calls)
-    return inserted(text, [addition for pair in ends for addition in pair])
+    """Verilator 5.006 makes a branch of each statement of a task or a loop that stands straight in a `fork`."""
+    masked, additions = mask(text), []
+    for fork in _FORK.finditer(masked):
+        position = fork.end()
+        while branch := _BRANCH.match(masked, position):
+            position = statement_end(masked, start := branch.end())
+            if not _STANDS_ALONE.match(masked, start):
+                additions += [(start, (1, 0), "begin "), (position, (0, 0), " end ")]
+    return inserted(text, additions)
+
+
+def without_class_names(text: str) -> str:
+    """Icarus has no such classes, so these are the names of signals."""
+    return substituted(_BUILT_IN_CLASS.finditer(mask(text)), lambda found: f"{found[0]}_iccoder", text)
+
+
+def with_plain_delays(text: str) -> str:
+    """Verilator 5.006 crashes on a call in the delay of an assignment."""
+
+    def computed_first(found: re.Match[str]) -> str:
+        delay = f"begin real iccoder_delay; iccoder_delay = {found['delay']};"
+        return f" {delay} {found['target']} <= #(iccoder_delay) {found['value']}; end ".replace("\n", " ")
+
+    calling = (it for it in _DELAYED_WRITE.finditer(mask(text)) if re.search(r"\w\s*\(|\$", it["delay"]))
+    return substituted(calling, computed_first, text)
 
 
 def with_returns(text: str) -> str:

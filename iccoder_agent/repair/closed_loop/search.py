@@ -19,7 +19,7 @@ from iccoder_agent.design.expressions import Place
 from iccoder_agent.errors import Cancelled
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.cores import usable_cores
-from iccoder_agent.repair.closed_loop.batch import Batch, NotBuilt, Trial, TrialResult, shape_of
+from iccoder_agent.repair.closed_loop.batch import OUTLINING, Batch, NotBuilt, Trial, TrialResult, shape_of
 from iccoder_agent.repair.closed_loop.entry import Entry
 from iccoder_agent.repair.closed_loop.reproduction import NotReproduced, Reproduction, reproduce
 from iccoder_agent.repair.runner import Runner
@@ -155,7 +155,9 @@ class ClosedLoopSearch:
             batch.discard()
             if not batch.lost_delays:
                 break
-        if self._baseline:
+        if not self._baseline and batch.is_outlined:
+            self._refusals.add(OUTLINING)
+        if self._baseline or batch.is_outlined:
             return self._build(numbers, deadline)
         raise NotReproduced("its run does not reproduce the failure, which may be an X or a race")
 

@@ -15,9 +15,12 @@ from iccoder_agent.repair.closed_loop.idioms import (
     substituted,
     with_landing,
     with_late_writes,
+    with_plain_delays,
     with_returns,
     with_whole_branches,
+    without_class_names,
 )
+from iccoder_agent.repair.closed_loop.outlining import OPAQUE_ONE, with_outlined_subroutines, with_rolled_loops
 from iccoder_agent.sim.case import Seed
 
 _FILE = f"{PACKAGE}.sv"
@@ -45,19 +48,21 @@ endfunction
 
 
 def with_schemata(
-    sources: Sources, texts: Mapping[str, str], selectors: int, seed: Seed, *, keeps_delays: bool
+    sources: Sources, texts: Mapping[str, str], selectors: int, seed: Seed, *, keeps_delays: bool, outlines: bool
 ) -> Sources:
     """Without `keeps_delays`, `q <= #1 d` loses its delay, which seldom matters and triples a trial's time."""
     files, drawing = {}, drawing_functions(it.text for path, it in sources.files.items() if path in sources.bench_files)
     for path, source in sources.files.items():
         text = texts.get(path, source.text)
+        if outlines and path in sources.bench_files:
+            text = with_rolled_loops(with_outlined_subroutines(text))
         if sources.predefined == "__ICARUS__" and path in sources.bench_files:
             text = with_ordered_draws(text, drawing)
         if sources.predefined == "__ICARUS__" and "random" in text:
             text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
-        text = with_returns(text)
+        text = with_returns(without_class_names(text) if sources.predefined == "__ICARUS__" else text)
         if sources.predefined == "__ICARUS__" and path in sources.bench_files:
-            text = with_late_writes(with_whole_branches(text))
+            text = with_late_writes(with_whole_branches(with_plain_delays(text)))
         if not keeps_delays and "#" in text:
             text = substituted(_output_delays(text), lambda found: " ", text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
@@ -90,7 +95,7 @@ def _package(selectors: int, seed: Seed) -> str:
     random_seed, urandom_seed = _seeds(seed)
     lines = [f"package {PACKAGE};", f"integer random_seed = 32'd{random_seed}, urandom_seed = 32'd{urandom_seed};"]
     lines += (f'int s{number} = $c32("iccoder_selector({number}, &", s{number}, ")");' for number in range(selectors))
-    return "\n".join([*lines, LATE_WRITE_FLAGS, _GENERATOR, "endpackage\n"])
+    return "\n".join([*lines, LATE_WRITE_FLAGS, OPAQUE_ONE, _GENERATOR, "endpackage\n"])
 
 
 def _seeds(seed: Seed) -> tuple[int, int]:
