@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from benchmark import daemon_rows, process_rows
+from benchmark import daemon_rows, process_rows, source_rows
 from benchmark.designs import BenchmarkError, Design
 from benchmark.inputs import Inputs
 from benchmark.table import HEADING, Row, Unmeasured
@@ -21,6 +21,9 @@ _ROWS: dict[str, Callable[[Inputs, argparse.Namespace], Sequence[Row | Unmeasure
     "read": lambda inputs, _: asyncio.run(daemon_rows.file_read(inputs)),
     "simulation": lambda inputs, _: process_rows.simulation(inputs),
     "summary": lambda inputs, _: asyncio.run(daemon_rows.summary(inputs)),
+    "query": lambda inputs, _: asyncio.run(daemon_rows.query(inputs)),
+    "lint": lambda inputs, options: asyncio.run(source_rows.lint(inputs, options.picorv32)),
+    "edit": lambda _, options: source_rows.edit(options.picorv32),
     "cold-trace": lambda inputs, options: process_rows.cold_trace(inputs, options.wave_mcp),
     "long-trace": lambda inputs, options: process_rows.long_trace(inputs, options.long_run),
     "help": lambda inputs, _: process_rows.help_text(inputs),
@@ -38,6 +41,7 @@ def _parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--long-run", nargs=3, metavar=("WORKSPACE", "RTL", "TB"), help="a failing design for long-trace"
     )
+    parser.add_argument("--picorv32", type=Path, metavar="FILE", help="picorv32.v, for lint and edit")
     parser.add_argument("--scale", type=float, default=1, help="shrinks the inputs; the targets are meant for 1")
     default_cache = Path(tempfile.gettempdir(), f"iccoder-performance-{os.getuid()}")
     parser.add_argument("--cache", type=Path, default=default_cache, help="where generated inputs are kept")

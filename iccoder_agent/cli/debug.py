@@ -56,7 +56,7 @@ class DebugCommand:
                 )
             elif not self._options.apply or self._interrupted:
                 console().print(inert(f"\nNo source was changed. --apply writes the fix at {place}."))
-        return 0 if applied or found.verdict == "pass" else 1
+        return 0 if applied or (found.verdict == "pass" and not found.symptom) else 1
 
     def _wrap_up(self) -> bool:
         """The first Ctrl-C of a search asks for the best so far. Any other cancels."""
@@ -107,7 +107,8 @@ class DebugCommand:
         return fixes[(pick or 1) - 1]
 
     async def _investigate(self, toolbox: Toolbox, person: Person) -> ToolResult:
-        arguments = design_arguments(toolbox.workspace, self._options) | {"since": self._options.since}
+        arguments = design_arguments(toolbox.workspace, self._options)
+        arguments |= {"since": self._options.since, "symptom": self._options.symptom}
         if not self._seeks_fix:
             return await toolbox.call(DEBUG, arguments, person)
         self._searching = toolbox

@@ -10,12 +10,15 @@ from contextlib import suppress
 
 from iccoder_agent.cli.arguments import parse_arguments
 from iccoder_agent.errors import Cancelled, EnvironmentFault, IccoderError, describe_os_error
-from iccoder_agent.handlers.worker_modules import SUMMARY_MODULES, TRACE_MODULES
+from iccoder_agent.handlers.worker_modules import LINT_MODULES, QUERY_MODULES, SUMMARY_MODULES, TRACE_MODULES
 
 # By command, or by the tool of `call`.
 _WORKER_MODULES = {
     "wave": SUMMARY_MODULES,
     "waveform_summary": SUMMARY_MODULES,
+    "waveform_query": QUERY_MODULES,
+    "check": LINT_MODULES,
+    "lint": LINT_MODULES,
     "debug": TRACE_MODULES,
     "waveform_trace": TRACE_MODULES,
     "fix_search": TRACE_MODULES,

@@ -1,4 +1,4 @@
-"""The commands that call one tool: `call`, `check` and `sim`."""
+"""The commands that call one tool: `call`, `design` and `sim`."""
 
 import json
 import os
@@ -14,7 +14,6 @@ from iccoder_agent.handlers.catalogue import TOOLS, unknown_tool
 from iccoder_agent.handlers.person import Nobody, Person
 from iccoder_agent.handlers.tool import Tool, ToolResult
 from iccoder_agent.handlers.toolbox import Toolbox
-from iccoder_agent.handlers.verilog import CHECK_FILES
 from iccoder_agent.ui.terminal import coloured, console, print_json
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.text import decode_loosely
@@ -36,18 +35,17 @@ def call(options: Namespace) -> int:
     def show(result: ToolResult) -> None:
         print_json(result.as_mcp(structured=True))
 
-    return _call_one(options, TOOLS[options.tool], lambda _: arguments, show)
+    return call_one(options, TOOLS[options.tool], lambda _: arguments, show)
 
 
-def check(options: Namespace) -> int:
-    return _call_one(
-        options, CHECK_FILES, lambda space: {"paths": ",".join(from_shell(space, path) for path in options.paths)}
-    )
+def design(options: Namespace) -> int:
+    asked = {"name": options.name, "top": options.top}
+    return call_one(options, TOOLS["design_query"], lambda space: {"rtlPath": from_shell(space, options.rtl)} | asked)
 
 
 def sim(options: Namespace) -> int:
     extras = {"dumpModules": options.dump_modules, "vcdDir": options.vcd_dir}
-    return _call_one(options, TOOLS["simulation"], lambda workspace: design_arguments(workspace, options) | extras)
+    return call_one(options, TOOLS["simulation"], lambda workspace: design_arguments(workspace, options) | extras)
 
 
 def design_arguments(workspace: Workspace, options: Namespace) -> dict[str, Any]:
@@ -87,7 +85,7 @@ def show_result(options: Namespace, result: ToolResult) -> None:
         console().print(coloured(for_editors(result, options.workspace)))
 
 
-def _call_one(
+def call_one(
     options: Namespace,
     tool: Tool[Any],
     arguments: Callable[[Workspace], Any],

@@ -36,6 +36,7 @@ class Signal:
     in_bench: bool
     direction: str = ""
     is_net: bool = False
+    is_wired: bool = False  # A `wand` or `wor`, which is meant to have several drivers.
     two_state: bool = False
     temporary: bool = False  # A loop counter, or a variable of an inlined function.
     dimensions: tuple[range, ...] = ()  # An array's indices, each from its word at the low end.

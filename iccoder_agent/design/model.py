@@ -59,6 +59,7 @@ class Site:
 class Branch:
     arms: list[tuple[Site, Body]]
     otherwise: Body
+    is_full: bool = False  # Its author says that some arm is always taken: `unique`, `priority` or `full_case`.
 
 
 @dataclass
@@ -101,6 +102,9 @@ class Process:
     samples_late: bool = False  # As `@(posedge clk) #1 q <= d`, which sees what that edge changed.
     last_epoch: int | None = None  # That in which it is sure to end the run.
     problem: str = ""  # Why it cannot be replayed.
+    has_waits: bool = False  # In its body.
+    is_latch: bool = False  # It is an `always_latch`.
+    is_arrayed: bool = False  # A port of one instance in an array, which may take a share of what is connected.
 
     @cached_property
     def writes(self) -> list[Signal]:
@@ -133,6 +137,10 @@ class Model:
     unconnected: dict[Signal, Span] = field(default_factory=dict)  # A port → where its instance leaves it open.
     loads: list[MemoryLoad] = field(default_factory=list)
     contents: dict[str, dict[int, str]] = field(default_factory=dict)  # Once loaded: memory → word from bit 0 → bits.
+    enums: dict[Signal, dict[int, str]] = field(default_factory=dict)
+    implicit: list[Signal] = field(default_factory=list)  # Nets that nothing declares.
+    escaped: set[Signal] = field(default_factory=set)  # On a port of a module that is absent, which may drive them.
+    modules: set[str] = field(default_factory=set)  # Those with an instance.
     notes: list[str] = field(default_factory=list)
 
     @cached_property

@@ -48,6 +48,15 @@ def with_roles(sources: Sources, named: Collection[str], declared: Roles) -> Sou
     return replace(sources, bench_modules=bench, bench_files=cast.bench_files(bench), notes=(*sources.notes, *notes))
 
 
+def with_portless_benches(sources: Sources, declared: Roles) -> Sources:
+    """For sources that were named with no testbench, among which there may still be some."""
+    units = [(source, unit, mask(source.text[unit.start : unit.end])) for source, unit in sources.units()]
+    tops = {unit.name for _, unit, text in units if not unit.has_ports and re.search(r"\$finish|\$stop|#\s*\d", text)}
+    helpers = {unit.name for source, unit, text in units if _SELF_TIMED.search(text) and is_testbench_path(source.path)}
+    said = {unit.name for source, unit, _ in units if matches_path(declared.testbench, source.path)}
+    return replace(sources, bench_modules=frozenset({*tops, *helpers, *said, *declared.testbench}))
+
+
 def design_roots(sources: Sources) -> list[str]:
     """The design's modules that the testbench instantiates, or the tops if there is no testbench."""
     bench, units = sources.bench_modules, {unit.name: unit for _, unit in sources.units()}

@@ -9,7 +9,7 @@ from pyslang import ast
 
 from iccoder_agent.design.expressions import Expr, Ref, Signal, Span, operation, ref
 from iccoder_agent.design.model import Model, Process, Scope
-from iccoder_agent.design.slang_expressions import width_of
+from iccoder_agent.design.slang_expressions import constant, width_of
 from iccoder_agent.design.slang_parse import Parsed, parse
 from iccoder_agent.design.slang_statements import ProcessLowering
 from iccoder_agent.design.sources import Sources
@@ -17,6 +17,7 @@ from iccoder_agent.errors import IccoderError
 
 _GATES = {"and": "&", "or": "|", "xor": "^", "nand": "&", "nor": "|", "xnor": "^", "buf": "", "not": ""}
 _DIRECTIONS = {"In": "input", "Out": "output", "InOut": "inout", "Ref": "inout"}
+_WIRED = ("wand", "wor", "triand", "trior")
 _WIDEST_SIGNAL = 1 << 22
 _BROKEN = "it does not elaborate"
 
@@ -36,6 +37,11 @@ def build_model(sources: Sources, *, with_checks: bool = True) -> Model:
             raise IccoderError(f"slang found no design to trace. {' '.join(errors)} Check verilogPath and the sources.")
         model.notes += (f"slang: {error}" for error in errors)
     return model
+
+
+def lower(parsed: Parsed, *, with_checks: bool) -> Model:
+    """As it stands: what does not elaborate is left out."""
+    return _Walker(parsed, with_checks).run()
 
 
 class _Walker:
@@ -60,6 +66,7 @@ class _Walker:
 
     def _enter_instance(self, instance: Any, parent: Scope | None) -> None:
         in_bench = instance.definition.name in self._bench and (parent is None or parent.in_bench)
+        self._model.modules.add(instance.definition.name)
         self._declare_members(instance.body, Scope(instance.hierarchicalPath, in_bench))
         for port in instance.body.portList:
             if port.kind == ast.SymbolKind.Port and (signal := self._signals.get(port.internalSymbol)):
@@ -102,6 +109,12 @@ class _Walker:
                 dimensions=tuple(dimensions),
             )  # fmt: skip
             signals.append(signal)
+            if signal.is_net:
+                signal.is_wired = symbol.netType.name in _WIRED
+                self._model.implicit += [signal] if symbol.isImplicit else []
+            if symbol.type.isEnum:
+                members = ((constant(it.value.value), it.name) for it in symbol.type.canonicalType)
+                self._model.enums[signal] = {code.bits: name for code, name in members if code and not code.unknown}
         if not fresh:
             self._signals[symbol] = signal
         return signal
@@ -181,13 +194,21 @@ class _Walker:
                 continue
             process, lowering = self._begin("continuous", symbol)
             outer = lowering.expression(node.left if node.kind == ast.ExpressionKind.Assignment else node)
-            process.span = outer.span or process.span
+            process.span, process.is_arrayed = outer.span or process.span, bool(symbol.arrayPath)
             if inner.direction != "output":
                 lowering.add("port", outer.span, outer, ref(inner))
             if inner.direction != "input":
                 lowering.add("port", outer.span, ref(inner), outer)
             if inner.direction == "inout":
                 lowering.give_up("it is a bidirectional port")
+
+    def _UninstantiatedDef(self, symbol: Any) -> None:
+        names = set(re.findall(r"\w+", self._parsed.text(span))) if (span := self._syntax_span(symbol)) else set()
+        self._model.escaped.update(signal for name, signal in self._scope.signals.items() if name in names)
+
+    def _syntax_span(self, symbol: Any) -> Span | None:
+        where = symbol.syntax and symbol.syntax.sourceRange
+        return self._parsed.span(where.start, where.end) if where else None
 
     def _open_port(self, instance: Any, name: str) -> Span | None:
         """The empty `.name()`, or else the instance."""
@@ -199,6 +220,7 @@ class _Walker:
     def _ProceduralBlock(self, symbol: Any) -> None:
         kind, body = symbol.procedureKind.name, symbol.body
         process, lowering = self._begin("initial" if kind in ("Initial", "Final") else "combinational", symbol)
+        process.is_latch = kind == "AlwaysLatch"
         if process.kind != "initial" and body.kind == ast.StatementKind.Timed and "Event" in body.timing.kind.name:
             timing, body = body.timing, body.stmt
             process.timing = lowering.expression.span(timing)

@@ -44,6 +44,7 @@ from iccoder_agent.design.slang_parse import Parsed
 _CASES = {"Normal": "case", "WildcardJustZ": "casez", "WildcardXOrZ": "casex"}
 _REPORTS = re.compile(r"\$(?:display[bho]?|write[bho]?|strobe|fdisplay|fwrite|error|fatal|warning|info|stop)")
 _CHECKS = re.compile(rf"{_REPORTS.pattern}|\$finish")
+_FULL = ("Unique", "Priority")
 _WAITS = "it waits in the middle"
 _MOST_SITES = 20_000
 _DEEPEST_CALL = 8
@@ -213,7 +214,7 @@ class ProcessLowering:
         )
 
     def _Conditional(self, node: Any) -> None:
-        branch = Branch([], [])
+        branch = Branch([], [], node.check.name in _FULL)
         self._body.append(branch)
         passed: list[tuple[Site, bool]] = []
         while True:
@@ -244,7 +245,7 @@ class ProcessLowering:
             self._checks += self._guards[-1:]
 
     def _Case(self, node: Any) -> None:
-        subject, branch = self.expression(node.expr), Branch([], [])
+        subject, branch = self.expression(node.expr), Branch([], [], self._is_full(node))
         passed: list[tuple[Site, bool]] = []
         common = (node.expr.type.bitWidth, node.expr.type.isSigned) if node.expr.type.isIntegral else (0, True)
         for item in node.items:
@@ -262,6 +263,14 @@ class ProcessLowering:
         with self._nested(*passed) as branch.otherwise:
             self.branch(node.defaultCase)
         self._body.append(branch)
+
+    def _is_full(self, case: Any) -> bool:
+        """An attribute stands before the keyword, and a pragma in a comment before the first item."""
+        if case.check.name in _FULL:
+            return True
+        whole = self.expression.span(case) if self._process.kind == "combinational" and case.items else None
+        first = whole and self.expression.span(case.items[0].expressions[0])
+        return bool(whole and first and "full_case" in self._parsed.text(whole._replace(end=first.start)))
 
     def _loop(
         self,
@@ -370,6 +379,7 @@ class ProcessLowering:
 
     def _wait(self, awaited: list[Any], node: Any) -> None:
         self.give_up(_WAITS)
+        self._process.has_waits = True
         for expression in awaited:
             self.add("wait", self.expression.span(expression), self.expression(expression))
         self._epoch += 1

@@ -41,6 +41,12 @@ class Sources:
         declared = (source.facts.finest_precision for source in self.files.values())
         return min([self.timescale[1], *(exponent for exponent in declared if exponent is not None)])
 
+    @property
+    def stamp(self) -> str:
+        """All that decides how it elaborates."""
+        texts = [source.text for source in self.files.values()], self.order, self.tops, self.testbench
+        return repr((texts, self.defines, self.predefined, self.parameters, self.timescale, sorted(self.bench_modules)))
+
     def units(self) -> Iterator[tuple[SourceFile, Unit]]:
         return ((source, unit) for source in self.files.values() for unit in source.facts.units)
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from iccoder_agent.design.codegen import NotCompilable, locate, offset_source
-from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op
-from iccoder_agent.design.model import Model, Site
+from iccoder_agent.design.expressions import Const, Expr, Ref, Select, Signal, is_op
+from iccoder_agent.design.model import Model, Process, Site
 
 
 def static_cone(model: Model, signals: list[Signal]) -> list[Site]:
@@ -85,6 +85,24 @@ def racing_assignments(model: Model) -> dict[Site, Site]:
                 ):
                     found[site] = reader
     return found
+
+
+def missing_from_sensitivity(process: Process) -> set[Signal]:
+    return set() if process.sensitivity is None else set(process.reads) - {*process.sensitivity, *process.writes}
+
+
+def releases(site: Site) -> bool:
+    """Whether it can drive Z."""
+    return any(isinstance(node, Const) and node.floating for node in (site.value.walk() if site.value else ()))
+
+
+def carried(node: Expr) -> list[Expr]:
+    """The operands whose bits reach the result."""
+    if is_op(node, "?:"):
+        return [part for arm in node.operands[1:] for part in carried(arm)]
+    if is_op(node, "+", "-", "&", "|", "^", "$signed") and (len(node.operands) == 2 or is_op(node, "$signed")):
+        return [part for operand in node.operands for part in carried(operand)]
+    return [node]
 
 
 def _bits_written(target: Expr) -> list[tuple[Signal, int]]:

@@ -6,23 +6,23 @@ It decides from the typed part of each result. A result's text is only ever quot
 from iccoder_agent.embedded.dialog import Dialog, Stuck, facts
 from iccoder_agent.embedded.request import Request, read_request
 from iccoder_agent.handlers.tool import ToolResult
-from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.trace.result import Debugged, Fix
 from iccoder_agent.trace.story import tell
 from iccoder_agent.workspace.diffs import readable_diff
 
 HELP = """This is the embedded backend. It has no language model, and understands these requests:
 
-- `check [PATH…]` compiles sources
+- `check [PATH…]` lints sources
 - `sim [RTL] [TESTBENCH]` runs a testbench
-- `debug [RTL] [TESTBENCH]` traces its failure to the likely lines
-- `fix [RTL] [TESTBENCH]` searches for an edit that passes, writes it, and runs the test again
-- `wave [DUMP] [SIGNALS] [TIMES]` summarises signals
+- `debug [RTL] [TESTBENCH] [SYMPTOM]` traces its failure, or a symptom such as `done never rises`, to the likely lines
+- `fix [RTL] [TESTBENCH] [SYMPTOM]` searches for an edit that passes, writes it, and runs the test again
+- `regress [PATTERN…]` runs every testbench
+- `wave [DUMP] [SIGNALS] [TIMES]` summarises signals; `wave when CONDITION` finds times; two dumps are compared
+- `hierarchy [RTL] [NAME]` shows the instances, or one module or signal
+- `search [PATH] PATTERN` finds lines
 
 It finds the files that you leave out. For a model, start with `--backend URL`."""
-_MOST_CHECKED = 50
-_MOST_QUOTED = 20
-_CHECKED_CODE = "code.sv"  # The `file` of a diagnostic in the code given to `syntax_check`.
+_FILLERS = ("at", "of", "in", "the", "show", "and", "for", "run", "all", "test", "tests", "please", "运行")
 
 
 async def respond(dialog: Dialog, message: str) -> str | None:
@@ -38,35 +38,31 @@ async def respond(dialog: Dialog, message: str) -> str | None:
 
 
 async def _check(dialog: Dialog, request: Request) -> None:
-    paths, failed = request.sources(), 0
-    if not 0 < len(paths) <= _MOST_CHECKED:
-        raise Stuck(
-            f"I found {len(paths)} .v or .sv files; name between 1 and {_MOST_CHECKED}, or use `iccoder-agent check`."
-        )
-    for path in paths:
-        code = (await dialog.call("file_read", path=path)).text
-        reply = await dialog.attempt("syntax_check", code=code)
-        if reply.is_error:
-            failed += 1
-            await dialog.quote(_diagnostics(path, code, reply))
-    if failed:
-        raise Stuck(f"{failed} of {len(paths)} files have errors.")
-    await dialog.say(f"No errors in {len(paths)} file{'s' * (len(paths) > 1)}.")
+    checked = await dialog.attempt("lint", rtlPath=",".join(request.paths) or ".")
+    errors = sum(item["severity"] == "error" for item in facts(checked)["diagnostics"])
+    await dialog.quote(checked.text)
+    if errors:
+        raise Stuck(f"The sources have {errors} error{'' if errors == 1 else 's'}.")
 
 
-def _diagnostics(path: str, code: str, checked: ToolResult) -> str:
-    """Under the file's own name, which the tool does not know."""
-    if checked.structured is None:
-        return f"{path}: {checked.text}"
-    found, lines, source = checked.structured["diagnostics"], [], dict(enumerate(code.split("\n"), 1))
-    for item in found[:_MOST_QUOTED]:
-        is_own = item["file"] == _CHECKED_CODE
-        lines.append(str(Diagnostic(item["severity"], path if is_own else item["file"], item["line"], item["message"])))
-        if is_own and item["severity"] == "error" and (line := source.get(item["line"], "").strip()):
-            lines.append(f"    {line[:200]}")
-    if len(found) > _MOST_QUOTED:
-        lines.append(f"… and {len(found) - _MOST_QUOTED} more")
-    return "\n".join(lines)
+async def _regress(dialog: Dialog, request: Request) -> None:
+    patterns = [*request.paths, *(word for word in request.words if word.lower() not in _FILLERS)]
+    run = await dialog.attempt("regress", patterns=",".join(patterns))
+    has_passed = facts(run)["passed"]
+    await dialog.quote(run.text)
+    if not has_passed:
+        raise Stuck("The regression failed.")
+
+
+async def _hierarchy(dialog: Dialog, request: Request) -> None:
+    name = next((word for word in reversed(request.words) if word.lower() not in _FILLERS), "")
+    await dialog.quote((await dialog.call("design_query", rtlPath=",".join(request.paths) or ".", name=name)).text)
+
+
+async def _search(dialog: Dialog, request: Request) -> None:
+    pattern = " ".join(word for word in request.words if word not in ("for", "in"))
+    for path in request.paths or ["."]:
+        await dialog.quote((await dialog.call("file_search", pattern=pattern, path=path)).text)
 
 
 async def _simulate(dialog: Dialog, request: Request) -> tuple[str, ToolResult]:
@@ -86,12 +82,16 @@ async def _debug(dialog: Dialog, request: Request) -> None:
     design, bench = request.design_and_bench()
     verdict, run = await _simulate(dialog, request)
     dumps, output = facts(run)["vcdPaths"], facts(run)["output"]
-    if verdict not in ("fail", "timeout") or not dumps:
+    if not (verdict in ("fail", "timeout") or request.symptom) or not dumps:
         await dialog.quote(run.text)
         if run.is_error:
             raise Stuck(f"The verdict is {verdict}, so there is nothing to trace yet.")
+        if verdict == "unchecked":
+            await dialog.quote((await dialog.attempt("lint", rtlPath=",".join(filter(None, [design, bench])))).text)
+            await dialog.say("The testbench checks nothing. Say what is wrong: `debug q is 3 at 120ns, expected 4`.")
         return
-    trace = await dialog.call("waveform_trace", verilogPath=design or bench, vcdPath=dumps[0], simOutput=output)
+    given = {"simOutput": output, "symptom": request.symptom}
+    trace = await dialog.call("waveform_trace", verilogPath=design or bench, vcdPath=dumps[0], **given)
     for first in facts(trace)["mismatches"][:1]:
         await dialog.attempt(
             "waveform_summary", vcdPath=dumps[0], signals=first["signal"], checkpoints=str(first["time"])
@@ -103,7 +103,7 @@ async def _debug(dialog: Dialog, request: Request) -> None:
 
 async def _fix(dialog: Dialog, request: Request) -> None:
     design, bench = request.design_and_bench()
-    search = await dialog.attempt("fix_search", rtlPath=design, tbPath=bench)
+    search = await dialog.attempt("fix_search", rtlPath=design, tbPath=bench, symptom=request.symptom)
     has_fix = bool(facts(search)["fixes"])
     await dialog.quote(search.text)
     if not has_fix:
@@ -117,6 +117,8 @@ async def _fix(dialog: Dialog, request: Request) -> None:
         await dialog.say(f"It is ambiguous: {fix.ambiguity}.")
     await _write(dialog, fix)
     verdict, run = await _simulate(dialog, request)
+    if found.symptom and verdict == "unchecked":
+        return await dialog.say("The symptom is gone, and nothing else was checked. `/undo` takes the edit back.")
     if verdict != "pass":
         raise Stuck(f"With the fix written, the verdict is {verdict}: {facts(run)['reason'][:300]}")
     return await dialog.say(
@@ -135,11 +137,18 @@ async def _write(dialog: Dialog, fix: Fix) -> None:
 
 async def _wave(dialog: Dialog, request: Request) -> None:
     times = [word for word in request.words if word[0].isdigit()]
-    signals = [word for word in request.words if word not in (*times, "at", "of", "in", "the", "show", "and", "for")]
-    reply = await dialog.call(
-        "waveform_summary", vcdPath=request.dump(), signals=",".join(signals), checkpoints=",".join(times)
-    )
+    signals = ",".join(word for word in request.words if word not in (*times, *_FILLERS))
+    if len(dumps := request.named_dumps()) == 2:
+        reply = await dialog.call("waveform_diff", vcdPath=dumps[0], otherPath=dumps[1], signals=signals)
+    elif request.condition:
+        reply = await dialog.call("waveform_query", vcdPath=request.dump(), when=request.condition, signals=signals)
+    else:
+        given = {"signals": signals, "checkpoints": ",".join(times)}
+        reply = await dialog.call("waveform_summary", vcdPath=request.dump(), **given)
     await dialog.quote(reply.text)
 
 
-_REQUESTS = {"check": _check, "sim": _sim, "debug": _debug, "fix": _fix, "wave": _wave}
+_REQUESTS = {
+    "check": _check, "sim": _sim, "debug": _debug, "fix": _fix, "wave": _wave, "regress": _regress,
+    "hierarchy": _hierarchy, "search": _search,
+}  # fmt: skip

@@ -12,9 +12,13 @@ _VERBS = {
     "debug": r"debug|trace|why|调试|定位|排查|为什么",
     "wave": r"waves?|waveforms?|波形",
     "check": r"check|lint|syntax|compile|检查|语法|编译",
+    "regress": r"regress|regression|回归",
+    "hierarchy": r"hierarchy|drivers?|loads|ports|层次|驱动",
+    "search": r"search|grep|搜索|查找",
     "sim": r"sim|simulate|simulation|run|test|仿真|运行|测试",
 }
 _CHINESE_VERBS = "|".join(name for name in "|".join(_VERBS.values()).split("|") if not name.isascii())
+_SYMPTOM = re.compile(r"\d\s*[munpf]s|(?<![a-z])(?:never|stuck|stays|expected|should)(?![a-z])|一直|始终|从[不未]|卡在|应|期望")
 _EXTENSIONS = "v,sv,f,vcd,fst,gz"
 _SOURCES, _DUMPS = (".v", ".sv"), (".vcd", ".fst", ".vcd.gz")
 
@@ -25,6 +29,12 @@ class Request:
     paths: list[str]  # As named, and known to exist.
     words: list[str]  # The rest.
     files: list[str]  # Every file in the workspace.
+    condition: str = ""  # What follows `when`.
+
+    @property
+    def symptom(self) -> str:
+        text = " ".join(self.words)
+        return text if _SYMPTOM.search(text) else ""
 
     def sources(self) -> list[str]:
         named = [path for path in self.files if any(path == top or path.startswith(top + "/") for top in self.paths)]
@@ -40,14 +50,18 @@ class Request:
         design = [path for path in self.paths if path != bench and not bench.startswith(path + "/")]
         return ",".join(design), bench
 
+    def named_dumps(self) -> list[str]:
+        return [path for path in self.paths if path.endswith(_DUMPS)]
+
     def dump(self) -> str:
-        named = [path for path in self.paths if path.endswith(_DUMPS)]
-        return _only(named or [path for path in self.files if path.endswith(_DUMPS)], "dump", "wave DUMP SIGNALS")
+        return _only(self.named_dumps() or [path for path in self.files if path.endswith(_DUMPS)], "dump", "wave DUMP SIGNALS")
 
 
 async def read_request(dialog: Dialog, message: str) -> Request | None:
     # Chinese puts no space between a verb and the path after it.
     message = re.sub(rf"^(?:请|帮我)*({_CHINESE_VERBS})(?:一下)?(?=[A-Za-z@\"'])", r"\1 ", message.strip())
+    asked = re.fullmatch(rf"((?:{_VERBS['wave']})\b.*?)\s(?:when|当)\s*(.+)", message, re.IGNORECASE | re.DOTALL)
+    message, condition = asked.groups() if asked else (message, "")
     words = ["".join(groups) for groups in re.findall(r"\"([^\"]+)\"|'([^']+)'|([^\s,，]+)", message)]
     prose = " ".join(word for word in words if not re.search(r"[/\\]|\.\w", word)).lower()
     verbs = [
@@ -58,8 +72,9 @@ async def read_request(dialog: Dialog, message: str) -> Request | None:
     if not verbs:
         return None
     verb = min(verbs)[1]
+    verb = "regress" if verb == "sim" and "regress" in dict(verbs).values() else verb  # As in "run the regression".
     files = await dialog.list_files(_EXTENSIONS)
-    request = Request(verb, [], [], files)
+    request = Request(verb, [], [], files, condition)
     verb_word = next((word for word in words if re.fullmatch(_VERBS[verb], word.lower())), None)
     if verb_word:
         words.remove(verb_word)

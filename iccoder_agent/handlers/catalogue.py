@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from iccoder_agent.handlers import debugging, files, verilog, waveforms
+from iccoder_agent.handlers import debugging, designs, files, regression, verilog, waveforms
 from iccoder_agent.handlers.tool import Tool
 
 _ALL: tuple[Tool[Any], ...] = (
@@ -17,6 +17,13 @@ _ALL: tuple[Tool[Any], ...] = (
     files.KNOWLEDGE_SAVE,
     files.KNOWLEDGE_LOAD,
     debugging.FIX_SEARCH,
+    files.FILE_EDIT,
+    files.FILE_SEARCH,
+    designs.LINT,
+    designs.DESIGN_QUERY,
+    waveforms.WAVEFORM_QUERY,
+    waveforms.WAVEFORM_DIFF,
+    regression.REGRESS,
 )
 TOOLS = {tool.name: tool for tool in _ALL}
 

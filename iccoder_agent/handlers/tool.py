@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 import msgspec
 
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.handlers.results import Result
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.workspace.editor import Editor, PendingChange
@@ -19,6 +20,10 @@ Effect = Literal["read", "write", "delete"]
 Progress = Callable[[float, str], None]  # The fraction done, and a few words. Called from the tool's thread.
 
 _MOST_NAMED = 10
+_COMMA_TEXTS = frozenset({
+    "signals", "checkpoints", "extension", "dumpModules", "rtlPath", "verilogPath", "duration", "patterns", "when",
+    "from", "to",
+})  # fmt: skip
 _CUT_MARK = re.compile(r"\n\[… (\d{1,12}) lines left out: (.{1,300}) …\]\n".encode())
 
 
@@ -29,6 +34,13 @@ class Arguments(msgspec.Struct, rename="camel"):
 
 Args = TypeVar("Args", bound=Arguments)
 RtlPath = Annotated[str, msgspec.Meta(description="A file, a folder or a .f list; several with commas.")]
+Symptom = Annotated[
+    str,
+    msgspec.Meta(
+        description="What is wrong, if the testbench does not say, in English or Chinese: "
+        "`q is 3 at 120ns, expected 4`, `done never rises`."
+    ),
+]
 DumpPath = Annotated[str, msgspec.Meta(description="A VCD or FST dump, which may be gzipped.", min_length=1)]
 
 
@@ -91,7 +103,9 @@ class Tool(Generic[Args]):
     arguments: type[Args]
     label: str  # In plain words, with arguments as {fields}.
     run: Callable[[Context, Args], ToolResult]
+    result: type[Result] = Result
     plan: Callable[[Context, Args], PendingChange] | None = None
+    is_idempotent: bool = True  # If it changes sources: whether a second call changes nothing more.
     never_cut: bool = False
     worker_modules: tuple[str, ...] = ()  # Worth importing ahead of the call.
     is_quick: Callable[[Context, Args], bool] | None = None  # Whether the call costs less than a thread would.
@@ -139,6 +153,25 @@ class Tool(Generic[Args]):
         schema["required"] = [*schema["required"], *self.arguments.always_asked_for]
         return {key: value for key, value in schema.items() if key != "title"}
 
+    def output_schema(self) -> dict[str, Any]:
+        whole = msgspec.json.schema(self.result)
+        schema: dict[str, Any] = _inlined({"$ref": whole["$ref"]}, whole["$defs"])
+        return schema
+
+
+def _inlined(part: Any, definitions: dict[str, Any]) -> Any:
+    """Some hosts do not follow `$ref`."""
+    if isinstance(part, list):
+        return [_inlined(item, definitions) for item in part]
+    if not isinstance(part, dict):
+        return part
+    if "$ref" in part:
+        return {
+            "type": "object",
+            "properties": _inlined(definitions[part["$ref"].split("/")[-1]]["properties"], definitions),
+        }
+    return {key: _inlined(value, definitions) for key, value in part.items()}
+
 
 def _with_nearest(name: str, known: tuple[str, ...]) -> str:
     by_folded = {it.lower(): it for it in known}
@@ -148,7 +181,7 @@ def _with_nearest(name: str, known: tuple[str, ...]) -> str:
 
 def _as_meant(name: str, value: Any) -> Any:
     """Models often send a list or a number where the spec has comma-separated text."""
-    if name in ("signals", "checkpoints", "extension", "dumpModules", "rtlPath", "verilogPath", "duration"):
+    if name in _COMMA_TEXTS:
         items = value if isinstance(value, list) else [value]
         if all(type(item) in (str, int, float) for item in items):
             return ",".join(map(str, items))

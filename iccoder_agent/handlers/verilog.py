@@ -8,12 +8,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from iccoder_agent.design.gather import from_text, gather
+from iccoder_agent.design.gather import from_text
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
+from iccoder_agent.handlers import results
 from iccoder_agent.handlers.case_arguments import CaseArguments, requested_case
-from iccoder_agent.handlers.tool import Arguments, Context, RtlPath, Tool, ToolResult, shorten
+from iccoder_agent.handlers.tool import Arguments, Context, Tool, ToolResult, shorten
 from iccoder_agent.process.confine import sandbox_notes
 from iccoder_agent.sim.advice import next_step
 from iccoder_agent.sim.case import TestCase
@@ -38,18 +39,9 @@ class CodeArguments(Arguments):
     code: Annotated[str, Meta(description="Verilog or SystemVerilog text.")]
 
 
-class PathsArguments(Arguments):
-    paths: RtlPath
-
-
 class SimulationArguments(CaseArguments):
     dump_modules: Annotated[str, Meta(description="name:path,… Each gives <vcdDir>/<name>.vcd with that scope.")] = ""
     vcd_dir: Annotated[str, Meta(description="The folder for dumps.")] = "vcd"
-
-
-def _check_files(context: Context, arguments: PathsArguments) -> ToolResult:
-    workspace = context.workspace
-    return _checked(context, gather(Index(workspace), arguments.paths, None, [load_project(workspace).design]))
 
 
 def _check_code(context: Context, arguments: CodeArguments) -> ToolResult:
@@ -58,10 +50,7 @@ def _check_code(context: Context, arguments: CodeArguments) -> ToolResult:
         raise IccoderError("code is empty; send the Verilog text itself, not a path.")
     if len(code) > workspace.limits.max_file:
         raise IccoderError(f"code is over {workspace.limits.cite('max_file')}.")
-    return _checked(context, from_text(Index(workspace), _SNIPPET, code, [load_project(workspace).design]))
-
-
-def _checked(context: Context, sources: Sources) -> ToolResult:
+    sources = from_text(Index(workspace), _SNIPPET, code, [load_project(workspace).design])
     diagnostics = sorted(
         check_sources(context.workspace, sources, context.cancel), key=lambda it: it.severity != "error"
     )
@@ -95,7 +84,13 @@ def run_notes(workspace: Workspace, case: TestCase, result: RunResult) -> list[s
 
 
 def simulation_result(
-    workspace: Workspace, case: TestCase, result: RunResult, folder: Path, dumps: list[str], notes: list[str]
+    workspace: Workspace,
+    case: TestCase,
+    result: RunResult,
+    folder: Path,
+    dumps: list[str],
+    notes: list[str],
+    findings: Sequence[str] = (),
 ) -> ToolResult:
     def relative(path: Path) -> str:
         return path.relative_to(workspace.root).as_posix()
@@ -106,7 +101,7 @@ def simulation_result(
         lines.append(f"Dump: {', '.join(dumps)}")
     if written:
         lines.append(f"The testbench wrote: {', '.join(written[:_MOST_LISTED])}")
-    lines += _notes(notes)
+    lines += [*findings, *_notes(notes)]
     # Messages from the run itself are in the output already.
     lines += _with_source([item for item in result.diagnostics if item.message not in result.output], case.sources)
     text = "\n".join(lines)
@@ -147,6 +142,7 @@ SYNTAX_CHECK = Tool(
     CodeArguments,
     "Check syntax",
     _check_code,
+    result=results.Diagnostics,
 )
 SIMULATION = Tool(
     "simulation",
@@ -156,7 +152,6 @@ SIMULATION = Tool(
     SimulationArguments,
     "Simulate {tbPath} {test}",
     _simulate,
+    result=results.Run,
     rest="read output.log in the newest folder under .iccoder/runs",
 )
-# For the `check` command only: a backend sends code, not paths.
-CHECK_FILES = Tool("check", "read", "Compile files.", PathsArguments, "Check {paths}", _check_files)

@@ -22,7 +22,9 @@ from iccoder_agent.mcp.queue import CallQueue
 _INSTRUCTIONS = (
     "Verilog and SystemVerilog tools for one workspace; paths are relative to it. Run a testbench with simulation. "
     "If it fails, give its output and dump to waveform_trace for ranked suspect lines, or call fix_search for "
-    "edits with which it passes. Write a fix with file_write, then simulate again."
+    "edits with which it passes. If it checks nothing, give either of them a symptom. Ask the dump with "
+    "waveform_query, and the sources with lint, design_query and file_search. Write a fix with file_edit, then run "
+    "simulation or regress."
 )
 
 
@@ -100,10 +102,11 @@ def _listing(tool: Tool[Any], deadline: Deadline) -> types.Tool:
         title=tool.name.replace("_", " ").capitalize(),
         description=tool.description,
         input_schema=schema,
+        output_schema=tool.output_schema(),
         annotations=types.ToolAnnotations(
             read_only_hint=reads_only,
             destructive_hint=changes_sources,
-            idempotent_hint=reads_only or changes_sources,
+            idempotent_hint=reads_only or (changes_sources and tool.is_idempotent),
             open_world_hint=False,
         ),
     )

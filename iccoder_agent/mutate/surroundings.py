@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from iccoder_agent.design.constant_faults import only_value, unentered_states
+from iccoder_agent.design.constant_faults import only_value
 from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, is_op, number
 from iccoder_agent.design.model import Model, Scope, Site
 from iccoder_agent.design.signal_roles import clocks
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.design.states import unentered_states
 from iccoder_agent.mutate.spelling import binding
 
 _MOST_SIGNALS = 24

@@ -42,7 +42,8 @@ class LookBack:
             self._is_complete = True
             if bisection.culprits and (good := runner.dumped(bisection.undone(bisection.culprits).sources)).dump:
                 dumps = found.dump or "", good.dump.relative_to(root).as_posix()
-                self._differences = worker.call(difference.first_differences, self._workspace, *dumps, cancel=stop)
+                compared = worker.call(difference.compare, self._workspace, *dumps, "", cancel=stop)
+                self._differences = compared.differences
                 runner.discard(good)
         return bisection
 

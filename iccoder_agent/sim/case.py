@@ -29,6 +29,7 @@ class TestCase:
     simulator: str = "auto"
     driver: Driver | None = None  # If there is one, `sources` is the design alone.
     obstacle: Diagnostic | None = None  # Why no simulator can build it, in better words than a simulator's.
+    dumped_words: tuple[str, ...] = ()  # Of memories, by their full names.
     stands_in_for_icarus: bool = False  # Then `$stop` is an ordinary end, and not the failure that it is to Verilator.
 
     @property

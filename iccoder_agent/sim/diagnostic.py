@@ -16,13 +16,16 @@ class Diagnostic:
     message: str
     kind: Kind = ""  # Of the messages that something is done about.
     subject: str = ""  # The module, file or parameter of such a message.
+    rule: str = ""  # Of lint.
+    fix: str = ""
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}: " if self.file else ""
-        return f"{place}{self.severity}: {self.message}"
+        return f"{place}{self.severity}: {self.message}" + (f" [{self.rule}]" if self.rule else "")
 
     def as_json(self) -> dict[str, Any]:
-        return {"severity": self.severity, "file": self.file, "line": self.line, "message": self.message}
+        found = {"severity": self.severity, "file": self.file, "line": self.line, "message": self.message}
+        return found | {"rule": self.rule, "fix": self.fix} if self.rule else found
 
 
 def classified(item: Diagnostic, patterns: Mapping[Kind, str]) -> Diagnostic:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from fractions import Fraction
 
 from iccoder_agent.design.scan import format_exponent
@@ -27,8 +28,8 @@ def harness_module(body: str = "", tick: int = 0) -> str:
     return f"`timescale {format_exponent(tick)}/{format_exponent(tick)}\nmodule {HARNESS_MODULE};\n{body}\nendmodule\n"
 
 
-def harness(sources: Sources, duration: str, *, dump: bool) -> str:
-    dumping = " ".join(f"$dumpvars(0, {top});" for top in sources.tops)
+def harness(sources: Sources, duration: str, *, dump: bool, words: Sequence[str] = ()) -> str:
+    dumping = " ".join(f"$dumpvars(0, {name});" for name in (*sources.tops, *words))
     lines, tick = [f"initial begin {fenced(dumping)} end"] if dump else [], 0
     if duration.strip():
         ticks, tick = duration_ticks(sources, duration)

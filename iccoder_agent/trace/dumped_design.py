@@ -4,8 +4,7 @@ import importlib.util
 import posixpath
 import re
 from collections import defaultdict
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from iccoder_agent.design.gather import gather
 from iccoder_agent.design.graph import Dataflow, dataflow_of
@@ -18,9 +17,7 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
 from iccoder_agent.replay.memory_files import load_memories
 from iccoder_agent.replay.recording import DumpNames
-from iccoder_agent.sim.case import TestCase
-from iccoder_agent.sim.origins import Origin, origin_of
-from iccoder_agent.sim.resolve import resolve
+from iccoder_agent.sim.origins import case_for_dump, origin_of
 from iccoder_agent.wave.dump import Dump
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
@@ -38,17 +35,6 @@ class DumpedDesign:
     model: Model | None  # Only slang gives one.
     names: DumpNames
     notes: list[str] = field(default_factory=list)
-
-
-def case_for_dump(index: Index, rtl: str, origin: Origin) -> TestCase | None:
-    """The one that made it, as its files now stand."""
-    with suppress(IccoderError):  # The test may have been renamed since.
-        for job in resolve(
-            index, load_project(index.workspace), replace(origin.request, rtl=origin.request.rtl or rtl)
-        ):
-            if job.case.name == origin.name and _uses_any(index, job.case.sources, rtl):
-                return replace(job.case, seed=origin.seed).as_run_by(origin.simulator)
-    return None
 
 
 def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
@@ -75,11 +61,6 @@ def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
     return alone
 
 
-def _uses_any(index: Index, sources: Sources, rtl: str) -> bool:
-    """The caller may mean another copy of the design than the one that was simulated."""
-    return not rtl or bool(gather(index, rtl).files.keys() & sources.files.keys())
-
-
 def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDesign:
     frontend = workspace.settings.frontend
     has_slang = importlib.util.find_spec("pyslang") is not None
@@ -94,21 +75,7 @@ def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDes
             text, list(sources.files), design_roots(sources), lambda top, ports: [_scope_of(dump, sources, top, ports)]
         )
         return DumpedDesign(sources, "pyverilog", flow, None, DumpNames(dump, {}))
-    stamp = [source.text for source in sources.files.values()], sources.order, sources.tops, sources.testbench
-    model, flow = _MODELS.get(
-        sources.files,
-        repr(
-            (
-                stamp,
-                sources.defines,
-                sources.predefined,
-                sources.parameters,
-                sources.timescale,
-                sorted(sources.bench_modules),
-            )
-        ),
-        lambda: _elaborate(sources),
-    )
+    model, flow = _MODELS.get(sources.files, sources.stamp, lambda: _elaborate(sources))
     moved = {}
     for top in sources.tops:
         if not any(name.startswith(top + ".") for name in dump.variables):

@@ -125,6 +125,7 @@ class Debugged:
     simulations: int = 0  # Of edits; 0 if no fix was sought.
     simulations_to_first_fix: int | None = None
     notes: list[str] = field(default_factory=list)
+    symptom: str = ""  # What a person said is wrong, if the dump bore it out.
 
     @property
     def sources(self) -> Sources:

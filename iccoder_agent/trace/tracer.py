@@ -1,6 +1,5 @@
 """The trace as a list of passes. Runs in the worker."""
 
-import os
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -10,16 +9,19 @@ from iccoder_agent.design.index import Index
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.replay.bench_probes import BenchProbes
+from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.log.failures import Failure, read_failure
 from iccoder_agent.sim.log.reader import read_log
-from iccoder_agent.sim.origins import Origin, origin_of
+from iccoder_agent.sim.origins import Origin, case_for_dump, changed_since, origin_of
 from iccoder_agent.sim.report import log_within
 from iccoder_agent.trace.cone_warnings import add_warnings
-from iccoder_agent.trace.dumped_design import DumpedDesign, case_for_dump, load_design, sources_for_dump
-from iccoder_agent.trace.failures.locate import find_mismatches
+from iccoder_agent.trace.dumped_design import DumpedDesign, load_design, sources_for_dump
+from iccoder_agent.trace.failures.locate import evidence_of, find_mismatches
+from iccoder_agent.trace.failures.symptom import place_symptom
+from iccoder_agent.trace.failures.unknown_outputs import unknown_outputs
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
 from iccoder_agent.trace.result import Trace
 from iccoder_agent.trace.stopped_time import name_the_loop, open_stopped_dump
@@ -61,6 +63,39 @@ def trace_run(
     trace, design = _trace(workspace, sources, dump, failures, 2, record), load_design(workspace, sources, dump)
     name_the_loop(trace, design, dump, failures, timed_out)
     add_warnings(trace, design, diagnostics)
+    return trace
+
+
+def trace_dump_by_symptom(workspace: Workspace, rtl: str, dump_path: str, symptom: str, depth: int) -> Trace:
+    dump = open_dump(workspace, dump_path)
+    sources = sources_for_dump(workspace, rtl, dump)
+    trace = _trace_symptom(workspace, sources, dump, symptom, depth)
+    trace.notes += [*_staleness(workspace, sources, dump), *sources.notes]
+    return trace
+
+
+def trace_run_by_symptom(
+    workspace: Workspace, sources: Sources, dump_path: str, symptom: str, timed_out: bool
+) -> Trace:
+    dump = (open_stopped_dump if timed_out else open_dump)(workspace, dump_path)
+    return _trace_symptom(workspace, sources, dump, symptom, 2)
+
+
+def trace_unknown_outputs(workspace: Workspace, sources: Sources, dump_path: str) -> Trace | None:
+    dump = open_dump(workspace, dump_path)
+    design = load_design(workspace, sources, dump)
+    mismatches = unknown_outputs(evidence_of(design, dump), design.model)
+    return _trace(workspace, sources, dump, (), 2, None, mismatches) if mismatches else None
+
+
+def _trace_symptom(workspace: Workspace, sources: Sources, dump: Dump, symptom: str, depth: int) -> Trace:
+    design = load_design(workspace, sources, dump)
+    mismatches, readings = place_symptom(evidence_of(design, dump), design.model, symptom)
+    trace = _trace(workspace, sources, dump, (), depth, None, mismatches)
+    trace.notes[:0], trace.mismatches = (
+        readings,
+        [replace(it, signal=design.names.shown(it.signal)) for it in mismatches],
+    )
     return trace
 
 
@@ -109,10 +144,11 @@ def _trace(
     failures: Sequence[Failure],
     depth: int,
     record: Path | None = None,
+    given: Sequence[Mismatch] = (),
 ) -> Trace:
     design = load_design(workspace, sources, dump)
     recording = Recording(design.model, dump, design.names) if design.model else None
-    mismatches = find_mismatches(design, dump, recording, failures)
+    mismatches = list(given) or find_mismatches(design, dump, recording, failures)
     if not mismatches:
         raise IccoderError(
             f"No signal that the design drives is in {dump.path}; give the dump of a run of these sources."
@@ -166,9 +202,6 @@ def _stated(text: str) -> tuple[Failure, ...]:
 
 
 def _staleness(workspace: Workspace, sources: Sources, dump: Dump) -> list[str]:
-    made = os.path.getmtime(workspace.root / dump.path)
-    on_disk = filter(workspace.find_file, sources.files)  # A Makefile may have generated some.
-    newer = [path for path in on_disk if os.path.getmtime(workspace.root / path) > made]
-    if not newer:
+    if not (newer := changed_since(workspace, sources, dump.path)):
         return []
     return [f"{', '.join(newer[:3])} changed after the dump was made; simulate again, or lines may not fit."]

@@ -103,7 +103,7 @@ class PlainFace:
         return Answer((typed,)) if typed in question.options else Answer(custom=typed)
 
     def _show_step(self, step: Step) -> None:
-        is_slow = not step.local or step.name in ("simulation", "fix_search")
+        is_slow = not step.local or step.name in ("simulation", "fix_search", "regress")
         if step.is_open and (step.id in self._announced or not is_slow):
             return
         (self._announced.add if step.is_open else self._announced.discard)(step.id)

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Self
 
 from rich.text import Text
 
+from iccoder_agent.regress.account import group_heading, note_lines, outcome, totals
 from iccoder_agent.regress.model import Group, Report, TestResult
 from iccoder_agent.ui.terminal import console, inert
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_SHOWN_SUSPECTS, _SHOWN_MEMBERS, _SHOWN_NOTES, _LONGEST_ERROR = 3, 5, 8, 600
+_SHOWN_SUSPECTS, _SHOWN_MEMBERS, _LONGEST_ERROR = 3, 5, 600
 
 
 class RegressDisplay:
@@ -50,7 +51,7 @@ class RegressDisplay:
         self._failed += test.failed
         if test.failed or not self._bar:
             count = f"[{self._done:>{len(str(self._total))}}/{self._total}]"
-            line = f"{count} {_word(test):<13} {test.label}  {test.seconds:.2f} s{_case_counts(test)}"
+            line = f"{count} {outcome(test):<13} {test.label}  {test.seconds:.2f} s{_case_counts(test)}"
             self.say(line, "red" if test.failed else "")
         self._describe(f"{self._failed} failed  " * bool(self._failed) + test.label)
 
@@ -62,18 +63,9 @@ class RegressDisplay:
             self._show_group(number, group)
         if report.groups or self._total:
             self.say("")
-        noted: dict[str, list[str]] = {}
-        for test in report.tests:
-            for note in test.notes:
-                noted.setdefault(note, []).append(test.name)
-        for note, names in list(noted.items())[:_SHOWN_NOTES]:
-            more = f" and {len(set(names)) - 1} more" if len(set(names)) > 1 else ""
-            self.say(f"Note on {names[0]}{more}: {note}", "yellow")
-        if len(noted) > _SHOWN_NOTES:
-            self.say(f"Note: {len(noted) - _SHOWN_NOTES} more notes on tests are in --json and the reports.", "yellow")
-        for note in report.notes:
-            self.say(f"Note: {note}", "yellow")
-        self.say(_totals(report), "bold green" if report.passed else "bold red")
+        for line in note_lines(report):
+            self.say(line, "yellow")
+        self.say(totals(report), "bold green" if report.passed else "bold red")
 
     def say(self, line: str, style: str = "") -> None:
         if self._console.is_terminal:
@@ -86,11 +78,8 @@ class RegressDisplay:
             self._bar.update(self._bar.task_ids[0], completed=self._done, description=inert(words)[:80])
 
     def _show_group(self, number: int, group: Group) -> None:
-        first, members = group.members[0], group.members
-        more = f" and {len(members) - _SHOWN_MEMBERS} more" if len(members) > _SHOWN_MEMBERS else ""
-        self.say(
-            f"\n{number}. {_word(first)}: {', '.join(t.label for t in members[:_SHOWN_MEMBERS])}{more}", "bold red"
-        )
+        first = group.members[0]
+        self.say(f"\n{group_heading(number, group)}", "bold red")
         # Labelled, and on one line, so that a log's text cannot pass for a CI system's command.
         self.say(f"   First error: {' '.join(first.first_error.split())[:_LONGEST_ERROR]}")
         failed = [case for case in first.cases if case.verdict == "fail"]
@@ -107,35 +96,11 @@ class RegressDisplay:
         self.say(f"   Rerun: {first.rerun}")
 
 
-def _word(test: TestResult) -> str:
-    if test.expect_fail and test.verdict in ("pass", "fail"):
-        return "expected fail" if test.passed else "UNEXPECTED PASS"
-    word = test.verdict.replace("_", " ")
-    return word if test.passed else word.upper()
-
-
 def _case_counts(test: TestResult) -> str:
     counts = Counter(case.verdict for case in test.cases)
     words = {"pass": "passed", "fail": "failed", "skipped": "skipped"}
     parts = ", ".join(f"{count} {words[verdict]}" for verdict, count in sorted(counts.items()))
     return f"  (cases: {parts})" if parts else ""
-
-
-def _totals(report: Report) -> str:
-    def kind(test: TestResult) -> str:
-        if test.passed:
-            return "failed as expected" if test.expect_fail else "passed"
-        return "not run" if test.verdict == "not_run" else "failed"
-
-    counts, cached = Counter(map(kind, report.tests)), sum(test.cached for test in report.tests)
-    parts = [f"{counts[name]} {name}" for name in ("passed", "failed as expected", "failed", "not run") if counts[name]]
-    words = ", ".join(parts) or "This shard has no tests"
-    return (
-        "Interrupted: " * report.interrupted
-        + words
-        + f" ({cached} cached)" * bool(cached)
-        + f", in {report.seconds:.1f} s."
-    )
 
 
 def _count(number: int, noun: str) -> str:

@@ -15,9 +15,9 @@ _ACTIVE_CHARACTERS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e
 _ACTIVE = re.compile(f"[{_ACTIVE_CHARACTERS}]")
 _ESCAPED_IN_JSON = re.compile(f"[{_ACTIVE_CHARACTERS}\u2028\u2029]")  # Some readers split lines at the last two.
 _LINE_STYLES = (
-    (re.compile(r"Verdict: pass|No errors\."), "bold green"),
-    (re.compile(r"Verdict: unchecked"), "bold yellow"),
-    (re.compile(r"Verdict: |\d+ errors?\.$|Failure at "), "bold red"),
+    (re.compile(r"Verdict: pass|No errors\.(?! \d+ warning)"), "bold green"),
+    (re.compile(r"Verdict: unchecked|No errors\."), "bold yellow"),
+    (re.compile(r"Verdict: |\d+ errors?\.(?:$| \d)|Failure at "), "bold red"),
     (re.compile(r"\S.*?:\d+: error:"), "red"),
     (re.compile(r"\S.*?:\d+: warning:|Note: "), "yellow"),
     (re.compile(r"\S.*?:\d+: #1 |Fix \d"), "bold"),

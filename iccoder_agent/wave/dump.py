@@ -5,11 +5,13 @@ from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 from operator import itemgetter
 from time import time_ns
 
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.caches import FileCache
+from iccoder_agent.wave.layout import Layout
 from iccoder_agent.wave.model import Changes, Reader, ReaderFailed, Value, Variable, concatenate, settle
 from iccoder_agent.wave.tidy import TidyFile, tidy
 from iccoder_agent.wave.times import format_time
@@ -28,7 +30,8 @@ class Dump:
         self.path = path
         self.notes = [f"{path} ends in the middle of a line, which was left out."] if source.was_cut else []
         self.end_time = source.end_time
-        self.descriptions: dict[str, list[str]] = {}  # What the summary has said of each cached signal.
+        # What the summary has said of each cached signal, with the names of its states.
+        self.descriptions: dict[str, tuple[object, list[str]]] = {}
         self._source = source
         self._untried = [kind for kind in (WellenReader, VcdvcdReader) if reader in ("auto", kind.name)]
         self._tried_both = reader == "auto"
@@ -97,6 +100,18 @@ class Dump:
 
     def at(self, name: str, time: int) -> Value:
         return (self._settled.get(name) or self.between(name, time, time)).at(time)
+
+    def first_values(self, name: str, most: int) -> list[Value]:
+        self.load([name])
+        return [value for _, value in self._raw[name][:most]]
+
+    def declared_type(self, name: str) -> str:
+        """Its sign and range, as far as the dump says."""
+        return self._declared_types.get(name) or f"[{self.variables[name].width - 1}:0]"
+
+    @cached_property
+    def _declared_types(self) -> dict[str, str]:
+        return Layout(self._source).types if self._source.header else {}
 
     def count(self, name: str) -> int:
         """About how many changes the signal has, without converting them."""

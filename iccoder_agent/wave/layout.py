@@ -17,6 +17,7 @@ _KINDS: dict[str, Kind] = {
     "real": "real", "realtime": "real", "shortreal": "real", "real_parameter": "real", "string": "string",
     "event": "event",
 }  # fmt: skip
+_SIGNED = ("integer", "int", "shortint", "longint", "byte")
 _WIDEST_GAP = 1 << 16
 # A comment; a value, a space and its code; a one-bit value joined to its code; or any other word.
 _BODY_WORD = re.compile(r"\$comment\s.*?\$end|([bBrRsS]\S*)\s+(\S+)|([^\s#$])(\S+)|\S+", re.DOTALL | re.ASCII)
@@ -36,16 +37,22 @@ class Layout:
         self.variables: dict[str, Variable] = {}
         self._parts: dict[str, list[_Part]] = {}  # Most significant first.
         found: dict[str, dict[int, _Part]] = defaultdict(dict)  # Some tools dump a vector bit by bit.
+        self.types: dict[str, str] = {}  # As Verilog declares them.
         ascending = set()
         for declaration in declarations:
             kind, width = _kind_and_width(declaration, first_values.get(declaration.code, ""))
             _, width = self.codes.setdefault(declaration.code, (kind, width))
             name, left, right = _name_and_range(declaration, kind)
             found[name].setdefault(min(left, right), _Part(declaration.code, width))
+            if abs(left - right) + 1 == width and name not in self.types:
+                self.types[name] = f"{'signed ' if declaration.kind in _SIGNED else ''}[{left}:{right}]"
             if left < right:
                 ascending.add(name)
         for name, by_index in found.items():
             parts = _without_gaps(by_index)
+            if parts[1:]:
+                bounds = min(by_index), min(by_index) + sum(part.width for part in parts) - 1
+                self.types[name] = "[{}:{}]".format(*(bounds if name in ascending else bounds[::-1]))
             self._parts[name] = parts if name in ascending else parts[::-1]
             self.variables[name] = Variable(name, sum(part.width for part in parts), self.codes[parts[0].code][0])
         self.has_split_vectors = any(len(by_index) > 1 for by_index in found.values())

@@ -2,7 +2,7 @@
 
 import operator
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, groupby, islice
 from typing import Literal, Protocol
@@ -27,8 +27,9 @@ class Variable:
     def bits(self, value: Value) -> str:
         return f"{value:0{self.width}b}" if isinstance(value, int) else str(value)
 
-    def show(self, value: Value) -> str:
-        return show_bits(value, self.width) if self.kind == "bits" else str(value)
+    def show(self, value: Value, states: Mapping[int, str] | None = None) -> str:
+        text = show_bits(value, self.width) if self.kind == "bits" else str(value)
+        return f"{states[value]}({text})" if states and isinstance(value, int) and value in states else text
 
 
 @dataclass(frozen=True)

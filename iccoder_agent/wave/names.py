@@ -6,7 +6,21 @@ from collections.abc import Collection
 
 from iccoder_agent.errors import IccoderError
 
+_PART = r"(?:[A-Za-z_][A-Za-z0-9_$]*|\\\S+ ?)(?:\[\d{1,9}\])*"
+NAME = rf"{_PART}(?:\.{_PART})*"  # As it stands in an expression, with any constant indices.
 _BIT_RANGE = re.compile(r"\s*\[\s*-?\d+\s*:\s*-?\d+\s*\]$")
+
+
+class UnknownSignal(IccoderError):
+    pass
+
+
+def name_prefixes(name: str) -> list[str]:
+    """Itself, then without each of its last indices, which may select bits."""
+    found = [name]
+    while shorter := re.fullmatch(r"(.+)\[\d+\]", found[-1]):
+        found.append(shorter[1])
+    return found
 
 
 def plain_name(name: str) -> str:
@@ -15,7 +29,8 @@ def plain_name(name: str) -> str:
 
 
 def split_list(text: str) -> list[str]:
-    return [part.strip() for part in re.split("[,，]", text) if part.strip()]
+    """At the commas that stand outside brackets."""
+    return [part.strip() for part in re.split(r"[,，](?![^({]*[)}])", text) if part.strip()]
 
 
 def find_signals(names: Collection[str], typed: str) -> list[str]:
@@ -36,8 +51,8 @@ def find_signals(names: Collection[str], typed: str) -> list[str]:
         if matches := [name for name in names if pattern.fullmatch(name)]:
             return matches
     close = _nearest(names, wanted)
-    advice = f"The nearest are {', '.join(close)}" if close else "An empty `signals` lists them all"
-    raise IccoderError(f"The dump has no signal {typed!r}. {advice}.")
+    advice = f"The nearest are {', '.join(close)}" if close else "waveform_summary with no signals lists them all"
+    raise UnknownSignal(f"The dump has no signal {typed!r}. {advice}.")
 
 
 def _nearest(names: Collection[str], wanted: str) -> list[str]:

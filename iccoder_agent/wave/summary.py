@@ -2,6 +2,7 @@
 
 import operator
 from collections import Counter
+from collections.abc import Callable, Mapping
 from itertools import compress, islice, repeat
 from typing import Any
 
@@ -15,12 +16,20 @@ _SIGNALS_DESCRIBED = 200
 _CHANGES_SHOWN = 12
 _SPANS_SHOWN = 4
 _CLOCK_SAMPLE = 20_000
+_MOST_STATES, _STATE_SAMPLE = 64, 400
 
 
 Summary = tuple[str, list[dict[str, Any]]]  # The text, and an object for each signal.
+States = Mapping[int, str]  # A signal's, by code.
 
 
-def summarise(workspace: Workspace, path: str, signals: str, checkpoints: str) -> Summary:
+def summarise(
+    workspace: Workspace,
+    path: str,
+    signals: str,
+    checkpoints: str,
+    states_of: Callable[[Dump, list[str]], Mapping[str, States]] = lambda dump, names: {},
+) -> Summary:
     dump = open_dump(workspace, path)
     times = {typed: to_ticks(typed, dump.tick) for typed in split_list(checkpoints)}
     if not split_list(signals):
@@ -35,22 +44,33 @@ def summarise(workspace: Workspace, path: str, signals: str, checkpoints: str) -
     if late := [typed for typed, time in times.items() if dump.end_time is not None and time > dump.end_time]:
         lines.append(f"The dump ends before {', '.join(late)}; the last values are given.")
     dump.load(names)
-    found = []
+    found, named = [], states_of(dump, names)
     for name in names:
-        variable, changes = dump.variables[name], dump.changes(name)
+        variable, changes, states = dump.variables[name], dump.changes(name), named.get(name, {})
         count = len(changes.times) if variable.kind == "event" else max(0, len(changes.times) - 1)
         size = f"{variable.width} bit{'s' * (variable.width > 1)}" if variable.kind == "bits" else variable.kind
         lines.append(f"{name} ({size}): {count} change{'s' * (count != 1)}")
         if times:
             lines.append(
-                "  at " + ", ".join(f"{typed}: {variable.show(changes.at(at))}" for typed, at in times.items())
+                "  at " + ", ".join(f"{typed}: {variable.show(changes.at(at), states)}" for typed, at in times.items())
             )
-        if name not in dump.descriptions:
-            dump.descriptions[name] = _behaviour(dump, variable, changes)
-        lines += (f"  {line}" for line in dump.descriptions[name])
+        if name not in dump.descriptions or dump.descriptions[name][0] != states:
+            dump.descriptions[name] = states, _behaviour(dump, variable, changes, states)
+        lines += (f"  {line}" for line in dump.descriptions[name][1])
         values = {typed: variable.bits(changes.at(time)) for typed, time in times.items()}
         found.append({"name": name, "width": variable.width, "changes": count, "at": values})
+        if in_state := {
+            typed: states[it] for typed, at in times.items() if isinstance(it := changes.at(at), int) and it in states
+        }:
+            found[-1]["states"] = in_state
     return "\n".join(lines), found
+
+
+def has_few_values(dump: Dump, name: str) -> bool:
+    """As a state has. One bit that changes all the time is no state worth a name."""
+    variable, values = dump.variables[name], dump.first_values(name, _STATE_SAMPLE)
+    is_busy_bit = variable.width == 1 and len(values) == _STATE_SAMPLE
+    return variable.kind == "bits" and not is_busy_bit and len(set(values)) <= _MOST_STATES
 
 
 def _heading(dump: Dump) -> str:
@@ -66,14 +86,14 @@ def _listing(dump: Dump) -> Summary:
     return "\n".join([_heading(dump), *dump.notes, *lines]), found
 
 
-def _behaviour(dump: Dump, variable: Variable, changes: Changes) -> list[str]:
+def _behaviour(dump: Dump, variable: Variable, changes: Changes, states: States) -> list[str]:
     times, values = changes.times, changes.values
     if clock := _clock(dump, variable, changes):
         lines = [clock]
     else:
-        shown = [f"{dump.time(time)}={variable.show(changes.at(time))}" for time in times[:_CHANGES_SHOWN]]
+        shown = [f"{dump.time(time)}={variable.show(changes.at(time), states)}" for time in times[:_CHANGES_SHOWN]]
         if len(times) > _CHANGES_SHOWN:
-            shown.append(f"… last {dump.time(times[-1])}={variable.show(values[-1])}")
+            shown.append(f"… last {dump.time(times[-1])}={variable.show(values[-1], states)}")
         lines = [" ".join(shown) or "never has a value"]
     if variable.kind == "bits" and str in set(map(type, values)):
         positions = compress(range(len(values)), map(isinstance, values, repeat(str)))

@@ -1,6 +1,7 @@
 """Reads and changes the user's files for one task, and never overwrites an edit that the task has not seen."""
 
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,8 +12,12 @@ from iccoder_agent.workspace.diffs import readable_diff
 from iccoder_agent.workspace.paths import MissingFile, Workspace
 from iccoder_agent.workspace.placeholder import find_placeholder
 from iccoder_agent.workspace.protection import looks_like_private_key
+from iccoder_agent.workspace.replacing import replace_piece
 
 _ABSENT = ""  # A file that a person creates after the task found none is a newer edit too.
+# Before a digest: the task has seen only a part of this version, and the whole of an older one. It may edit the file,
+# but to replace it would bring the older text back.
+_PARTLY = "part:"
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class PendingChange:
     path: str
     old: bytes | None
     new: bytes | None
+    lines: tuple[int, ...] = ()  # Where an edit put its new text.
 
     def diff(self) -> str:
         with suppress(IccoderError):
@@ -46,15 +52,44 @@ class Editor:
         self.remember(path, data)
         return content
 
+    def read_lines(self, given: str, first: int, count: int | None) -> tuple[str, int]:
+        """Those lines, and how many the file has."""
+        path = self.workspace.resolve(given)
+        earlier = self.seen.get(path)
+        lines = re.findall(r".*\n|.+", self.read(given))
+        wanted = lines[first - 1 :][:count]
+        if len(wanted) < len(lines) and earlier not in (None, self.seen[path]):
+            self.seen[path] = _PARTLY + self.seen[path]
+        if first > max(1, len(lines)):
+            raise IccoderError(f"{path} has {len(lines)} lines; give a startLine of at most that.")
+        return "".join(wanted), len(lines)
+
+    def plan_edit(self, given: str, old_text: str, new_text: str, *, everywhere: bool) -> PendingChange:
+        path = self.workspace.resolve(given, write=True)
+        old = self.workspace.read_bytes(path)
+        self._require_unchanged(path, old, part_will_do=True)
+        self._require_writable(path)
+        old_text, new_text = text.to_lf(old_text), text.to_lf(new_text)
+        if old_text == new_text:
+            raise IccoderError("oldText and newText are the same, so there is nothing to change.")
+        if line := find_placeholder(old_text, new_text):
+            raise IccoderError(
+                f"{path} was not edited: the line {line[:120]!r} stands in for most of oldText. "
+                "newText replaces all of oldText, so send it whole, or replace less."
+            )
+        content = text.decode(old, path)
+        growth = (len(new_text) - len(old_text)) * (content.count(old_text) if everywhere else 1)
+        self._require_room(path, len(content) + growth)
+        replaced = replace_piece(content, old_text, new_text, path, everywhere=everywhere)
+        self._require_storable(path, replaced.text)
+        return PendingChange(path, old, text.encode_like(replaced.text, old, path), tuple(replaced.lines))
+
     def plan_write(self, given: str, content: str) -> PendingChange:
         workspace = self.workspace
         path = workspace.resolve(given, write=True)
         if given.endswith(("/", "\\")):
             raise IccoderError(f"{given} names a folder; give the path of a file.")
-        if len(content.encode("utf-8", "replace")) > workspace.limits.max_file:
-            raise IccoderError(f"The content for {path} is over {workspace.limits.cite('max_file')}.")
-        if looks_like_private_key(content[:200].encode("utf-8", "replace")):  # `undo` could not read it back.
-            raise IccoderError(f"{path} is refused: tools do not handle private keys; ask the user to create it.")
+        self._require_storable(path, content)
         old = workspace.read_if_present(path)
         self._require_unchanged(path, old)
         if old is not None:
@@ -62,7 +97,7 @@ class Editor:
             if line := find_placeholder(text.decode(old, path), content):
                 raise IccoderError(
                     f"{path} was not written: the line {line[:120]!r} stands in for most of the file. "
-                    "file_write replaces the whole file, so send its complete text."
+                    "file_write replaces the whole file, so send its complete text, or use file_edit."
                 )
         return PendingChange(path, old, text.encode_like(content, old, path))
 
@@ -79,15 +114,34 @@ class Editor:
     def commit(self, change: PendingChange, group: str | None = None) -> None:
         with state.locked(self.workspace):
             history.apply(self.workspace, change.path, change.old, change.new, group)
+        is_partly_seen = self.seen.get(change.path, "").startswith(_PARTLY)
         self.remember(change.path, change.new)
+        if is_partly_seen and change.lines:
+            self.seen[change.path] = _PARTLY + self.seen[change.path]
 
     def remember(self, path: str, data: bytes | None) -> None:
         self.seen[path] = history.digest(data) or _ABSENT
 
-    def _require_unchanged(self, path: str, current: bytes | None) -> None:
-        if path in self.seen and self.seen[path] != (history.digest(current) or _ABSENT):
+    def _require_unchanged(self, path: str, current: bytes | None, *, part_will_do: bool = False) -> None:
+        digest = history.digest(current) or _ABSENT
+        if (seen := self.seen.get(path, digest)) == _PARTLY + digest:
+            if not part_will_do:
+                raise IccoderError(
+                    f"{path} changed on disk, and this task has since read only a part of it; "
+                    "use file_edit, or read it whole and try again."
+                )
+        elif seen != digest:
             what = "was deleted" if current is None else "changed on disk"
             raise IccoderError(f"{path} {what} since this task last saw it; call file_read on it, then try again.")
+
+    def _require_room(self, path: str, size: int) -> None:
+        if size > self.workspace.limits.max_file:
+            raise IccoderError(f"The content for {path} is over {self.workspace.limits.cite('max_file')}.")
+
+    def _require_storable(self, path: str, content: str) -> None:
+        self._require_room(path, len(content.encode("utf-8", "replace")))
+        if looks_like_private_key(content[:200].encode("utf-8", "replace")):  # `undo` could not read it back.
+            raise IccoderError(f"{path} is refused: tools do not handle private keys; ask the user to create it.")
 
     def _require_writable(self, path: str) -> None:
         # A rename would succeed all the same, and so get round version control that locks files this way.

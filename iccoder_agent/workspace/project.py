@@ -58,16 +58,25 @@ class Roles(msgspec.Struct, forbid_unknown_fields=True):
     design: list[str] = []
 
 
+class Waiver(msgspec.Struct, forbid_unknown_fields=True):
+    rule: str
+    files: list[str] = []  # Files, folders or globs.
+    match: str = ""  # A part of the message.
+    reason: str = ""  # For people.
+
+
 class Project(msgspec.Struct, forbid_unknown_fields=True):
     design: Design = msgspec.field(default_factory=Design)
     patterns: Patterns = msgspec.field(default_factory=Patterns)
     regress: Regress = msgspec.field(default_factory=Regress)
     roles: Roles = msgspec.field(default_factory=Roles)
     tests: list[Test] = msgspec.field(default_factory=list, name="test")
+    waivers: list[Waiver] = msgspec.field(default_factory=list, name="waiver")
 
 
 _TABLES: dict[str, type[msgspec.Struct]] = {
     "": Project, "design": Design, "patterns": Patterns, "regress": Regress, "roles": Roles, "test": Test,
+    "waiver": Waiver,
 }  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import aiohttp
+import counter
 import pytest
 from project import DEMO
 from scripted_backend import Absent, conversation_with, notices, reaching
@@ -58,7 +59,7 @@ async def test_a_folder_left_out_of_a_long_listing_is_still_found(project):
         project.write(f"{'az'[number % 2]}/file_{number}.v", GOOD)
     project.write("middle/bad.v", "module b; wire; endmodule\n")
     code, state = await say(project, "check middle", max_result=600)
-    assert code == 1 and "1 of 1 files" in notices(state)
+    assert code == 1 and "middle/bad.v:1: error" in state.answer
 
 
 async def test_sim_and_then_wave(project):
@@ -91,9 +92,35 @@ def reworded(monkeypatch):
         )
 
 
-async def test_check_names_the_file_whatever_the_tool_says(project, reworded):
+async def test_check_counts_errors_whatever_the_tool_says(project, reworded):
     project.write("rtl/bad.v", "module b;\n  wire;\nendmodule\n")
-    assert "rtl/bad.v:2: error: syntax error\n    wire;" in (await say(project, "check"))[1].answer
+    code, state = await say(project, "check")
+    assert code == 1 and "1 error" in notices(state)
+
+
+@pytest.mark.parametrize(
+    ("message", "tool", "said"),
+    [
+        ("run the regression", "regress", "1 passed"),
+        ("回归 tb", "regress", "1 passed"),
+        ("drivers of q", "design_query", "tb.v:1"),
+        ("search tb.v for reg\\sq", "file_search", "tb.v:1"),
+        ("wave when q == 1'b1", "waveform_query", "5ns: q=1"),
+        ("wave vcd/tb.vcd vcd/tb.vcd", "waveform_diff", "None of 1"),
+    ],
+)
+async def test_the_other_tools_have_their_requests(project, message, tool, said):
+    project.write("tb.v", BENCH)
+    await say(project, "sim")
+    code, state = await say(project, message)
+    assert (code, state.steps[-1].name) == (0, tool) and said in state.answer
+
+
+async def test_a_symptom_is_traced_and_fixed(project):
+    counter.install(project, "count + 2")
+    assert "checks nothing" in (await say(project, "debug"))[1].answer
+    code, state = await say(project, "fix total is 6 at 30ns, expected 3")
+    assert code == 0 and "symptom is gone" in state.answer and "count + 2" not in (project.root / counter.INNER).read_text()
 
 
 async def test_debug_and_fix_do_not_read_the_wording_and_keep_the_encoding(project, reworded):

@@ -16,7 +16,7 @@ from iccoder_agent.process.child import run_confined
 from iccoder_agent.process.confine import Grants
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.sim.icarus.install import find_icarus
-from iccoder_agent.wave.worker_calls import summary
+from iccoder_agent.query.worker_calls import named_summary
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.settings import Limits, Settings
 
@@ -94,7 +94,7 @@ def worker(monkeypatch):
 
 def count_signals(worker, cancel=None, dump="counter.vcd"):
     arguments = Workspace(FIXTURES / "vcd"), dump, "", ""
-    return len(worker.call(summary.summarise, *arguments, cancel=cancel or Cancel())[1])
+    return len(worker.call(named_summary.summarise_with_names, *arguments, cancel=cancel or Cancel())[1])
 
 
 def test_the_worker_gets_no_token_and_outlives_an_error(worker):

@@ -7,6 +7,7 @@ from late_checks import BENCH, DESIGN, FAULTY, STYLES, WRONG_WORD, words_written
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.replay.bench_history import BenchHistory
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.sim.origins import outcome_of
 from iccoder_agent.sim.resolve import Request, resolve
@@ -135,3 +136,13 @@ def test_a_fault_in_making_or_reading_a_record_leaves_the_trace_of_the_dump(trac
     monkeypatch.setattr(tracer if broken == "BenchProbes" else evidence, broken, None)
     trace, _ = traced(STYLES["a digest of each frame"])
     assert trace.suspects[0].line in FAULTY and note in " ".join(trace.notes)
+
+
+def test_a_table_that_a_function_reads_is_followed_only_to_its_latest_words(traced, monkeypatch):
+    followed, written = [], BenchHistory._written
+    monkeypatch.setattr(BenchHistory, "_written", lambda *given: followed.append(1) or written(*given))
+    traced(
+        FILL + """mem[k] = word; off = k + 1; if (look(k) !== off) errors = errors + 1; end finish; end
+        function [7:0] look(input integer at); look = mem[at]; endfunction"""
+    )
+    assert 100 < len(followed) < 100 * 100 / 2

@@ -17,6 +17,7 @@ _LARGE_DUMP = 200_000_000
 _SMALL_FILE = f"{RTL}/pipeline.v"
 _SIGNALS = "tb.clk,tb.result,tb.dut.s9.odd,tb.dut.s9.phase"
 _OTHER_SIGNALS = "tb.dut.s3.mixed,tb.dut.s4.odd,tb.dut.s5.phase,tb.want"
+_CONDITION = "tb.dut.s9.odd && tb.dut.s9.phase == 3 && tb.result > 1000"
 _PAUSE_BETWEEN_READS = 0.001
 _OTHER_ARGUMENTS = {"waveform_summary": {}, "waveform_trace": {"verilogPath": RTL, "simOutput": ""}}
 _VCDVCD = """
@@ -81,6 +82,25 @@ async def summary(inputs: Inputs) -> list[Row]:
         Row("Its peak memory, daemon and worker", peak, "full vcdvcd load", full_memory, 0.2, "bytes"),
         Row("Second query: the same signals at other times", same_time, against, filtered, 100, as_speed_up=True),
         Row("Second query: 4 other signals", other_time, against, filtered, 100, as_speed_up=True),
+    ]
+
+
+async def query(inputs: Inputs) -> list[Row]:
+    small, large = (inputs.dump(inputs.scaled(size)) for size in (_LARGE_DUMP // 10, _LARGE_DUMP))
+
+    async def ask(ours: Backend) -> Run:
+        return await ours.call("waveform_query", vcdPath=DUMP, when=_CONDITION, clock="tb.clk")
+
+    works: list[tuple[Path, Callable[[Backend], Awaitable[Run]]]] = [(large, ask), (large, _summarise), (small, ask)]
+    samples: list[list[float]] = [[] for _ in works]
+    for _ in range(inputs.rounds(5)):
+        for (root, work), times in zip(works, samples, strict=True):
+            async with daemon(root) as ours:
+                times.append((await work(ours)).seconds)
+    asked, summarised, asked_of_small = map(statistics.median, samples)
+    return [
+        Row("First `waveform_query` over those 4 signals", asked, "their first summary", summarised, 2),
+        Row("That query, with ten times the dump", asked, "a tenth", asked_of_small, 11),
     ]
 
 

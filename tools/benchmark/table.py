@@ -13,7 +13,7 @@ class Row:
     against: str
     baseline: float
     target: float
-    unit: Literal["seconds", "bytes"] = "seconds"
+    unit: Literal["seconds", "bytes", "characters"] = "seconds"
     as_speed_up: bool = False  # The target is the least baseline ÷ ours, not the most ours ÷ baseline.
 
     @property
@@ -32,6 +32,8 @@ class Row:
         )
 
     def _amount(self, value: float) -> str:
+        if self.unit == "characters":
+            return f"{value:,.0f} characters"
         if self.unit == "bytes":
             return f"{value / 1e6:.0f} MB"
         return f"{value:.2f} s" if value >= 1 else f"{value * 1e3:.3g} ms"

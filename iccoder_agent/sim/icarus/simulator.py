@@ -21,7 +21,8 @@ class IcarusSimulator:
         self, case: TestCase, folder: Path, options: BuildOptions, settings: Settings, cancel: Cancel
     ) -> Program | BuildFailure:
         sources, icarus = case.sources, find_icarus()
-        wanted = CompileOptions(harness(sources, case.duration, dump=options.dump), timeout=options.timeout)
+        ours = harness(sources, case.duration, dump=options.dump, words=case.dumped_words)
+        wanted = CompileOptions(ours, timeout=options.timeout)
         compiled = compile_design(sources, folder, wanted, settings, cancel)
         # Icarus may only warn, and the test would then pass without testing what it says it does.
         for name in (item.subject for item in compiled.diagnostics if item.kind == "bad parameter"):

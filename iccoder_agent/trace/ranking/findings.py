@@ -10,8 +10,11 @@ from iccoder_agent.design.logic import known_ones, unknown_mask
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.signal_roles import reset_branches
 from iccoder_agent.design.structure import (
+    carried,
     doubly_driven,
+    missing_from_sensitivity,
     racing_assignments,
+    releases,
     static_cone,
     too_narrow,
     written_by_two_blocks,
@@ -59,7 +62,7 @@ def _truncations(model: Model, found: Slice) -> Iterator[Finding]:
         target, value = site.target, site.value
         if not (target and value) or site.process.in_bench or site.writes[0].temporary:
             continue
-        signal, widest = site.writes[0], max(map(_needed_width, _carried(value)))
+        signal, widest = site.writes[0], max(map(_needed_width, carried(value)))
         lossy = (cause for cause in causes if not cause.missed and _loses_bits(value, target.width, cause))
         if widest > target.width and (cause := next(lossy, None)):
             lost = show(value_of(value, cause.event.state), value.width)
@@ -88,15 +91,6 @@ def _narrow_declarations(cone: list[Site]) -> Iterator[Finding]:
             yield Finding(
                 signal.declared, _TOO_NARROW, f"{signal.leaf} has {signal.width} bits, but {need}", None, signal, width
             )
-
-
-def _carried(node: Expr) -> list[Expr]:
-    """The operands whose bits reach the result."""
-    if is_op(node, "?:"):
-        return [part for arm in node.operands[1:] for part in _carried(arm)]
-    if is_op(node, "+", "-", "&", "|", "^", "$signed") and (len(node.operands) == 2 or is_op(node, "$signed")):
-        return [part for operand in node.operands for part in _carried(operand)]
-    return [node]
 
 
 def _needed_width(node: Expr) -> int:
@@ -144,7 +138,7 @@ def _carry_is_wanted(model: Model, signal: Signal) -> bool:
 
 
 def _carries(node: Expr, signal: Signal) -> bool:
-    return any(isinstance(part, Ref) and part.signal is signal for part in _carried(node))
+    return any(isinstance(part, Ref) and part.signal is signal for part in carried(node))
 
 
 def _constants(model: Model, cone: list[Site], found: Slice) -> Iterator[Finding]:
@@ -219,10 +213,7 @@ def _stays_unknown(cause: Cause | None) -> bool:
 def _drivers(model: Model, found: Slice) -> Iterator[Finding]:
     in_slice = {origin.signal: origin for origin in found.origins}
     for signal, sites in doubly_driven(model).items():
-        releases = any(
-            isinstance(node, Const) and node.floating for site in sites if site.value for node in site.value.walk()
-        )
-        if signal in in_slice and not releases and signal.direction != "inout":
+        if signal in in_slice and not any(map(releases, sites)) and signal.direction != "inout":
             for site in sites:
                 weight = _DRIVERS_CLASH if in_slice[signal].is_unknown else _DRIVERS_AGREE
                 yield Finding(site.span, weight, f"{signal.leaf} has {len(sites)} drivers", in_slice[signal].effect)
@@ -241,7 +232,7 @@ def _timing(model: Model, found: Slice) -> Iterator[Finding]:
         text = f"a latch: no branch assigns {signal.leaf} in this case, so it kept its old value"
         yield Finding(model.drivers[signal][0].process.span, _LATCH, text, effect)
     for process in dict.fromkeys(site.process for site in found.causes):
-        if process.sensitivity is not None and (deaf := set(process.reads) - {*process.sensitivity, *process.writes}):
+        if deaf := missing_from_sensitivity(process):
             names = ", ".join(sorted(signal.leaf for signal in deaf))
             yield Finding(
                 process.timing or process.span, _INCOMPLETE_SENSITIVITY, f"the sensitivity list lacks {names}"

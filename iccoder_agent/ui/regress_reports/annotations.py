@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from iccoder_agent.regress.account import account
 from iccoder_agent.regress.model import Report, TestResult
-from iccoder_agent.ui.regress_reports.account import account
 from iccoder_agent.ui.terminal import inert
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})  # `inert` leaves no CR.

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from iccoder_agent.regress.account import account, cause
 from iccoder_agent.regress.model import Report, TestResult
-from iccoder_agent.ui.regress_reports.account import account, cause
 from iccoder_agent.ui.terminal import inert
 
 _NOT_JUDGED = ("compile_error", "error", "not_run")  # Never <skipped>, which every CI service shows as green.

@@ -11,8 +11,8 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from iccoder_agent import __version__
+from iccoder_agent.regress.account import MOST_SUSPECTS, cause
 from iccoder_agent.regress.model import Report
-from iccoder_agent.ui.regress_reports.account import MOST_SUSPECTS, cause
 from iccoder_agent.ui.terminal import inert
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
+from iccoder_agent.regress.json_object import json_object
 from iccoder_agent.regress.model import Report
 from iccoder_agent.ui.regress_reports.annotations import annotations
-from iccoder_agent.ui.regress_reports.json_object import json_object
 from iccoder_agent.ui.regress_reports.junit import junit_xml
 from iccoder_agent.ui.terminal import console, inert, print_json
 from iccoder_agent.workspace.atomic import write_bytes

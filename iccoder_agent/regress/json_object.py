@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from iccoder_agent.regress.account import cause
 from iccoder_agent.regress.model import Group, Report, TestResult
-from iccoder_agent.ui.regress_reports.account import cause
 
 
 def json_object(report: Report) -> dict[str, Any]:

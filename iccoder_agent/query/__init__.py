@@ -1,0 +1,1 @@
+"""Questions about a design and about its dumps."""
