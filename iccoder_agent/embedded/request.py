@@ -18,7 +18,9 @@ _VERBS = {
     "sim": r"sim|simulate|simulation|run|test|仿真|运行|测试",
 }
 _CHINESE_VERBS = "|".join(name for name in "|".join(_VERBS.values()).split("|") if not name.isascii())
-_SYMPTOM = re.compile(r"\d\s*[munpf]s|(?<![a-z])(?:never|stuck|stays|expected|should)(?![a-z])|一直|始终|从[不未]|卡在|应|期望")
+_SYMPTOM = re.compile(
+    r"\d\s*[munpf]s|(?<![a-z])(?:never|stuck|stays|expected|should)(?![a-z])|一直|始终|从[不未]|卡在|应|期望"
+)
 _EXTENSIONS = "v,sv,f,vcd,fst,gz"
 _SOURCES, _DUMPS = (".v", ".sv"), (".vcd", ".fst", ".vcd.gz")
 
@@ -54,7 +56,9 @@ class Request:
         return [path for path in self.paths if path.endswith(_DUMPS)]
 
     def dump(self) -> str:
-        return _only(self.named_dumps() or [path for path in self.files if path.endswith(_DUMPS)], "dump", "wave DUMP SIGNALS")
+        return _only(
+            self.named_dumps() or [path for path in self.files if path.endswith(_DUMPS)], "dump", "wave DUMP SIGNALS"
+        )
 
 
 async def read_request(dialog: Dialog, message: str) -> Request | None:

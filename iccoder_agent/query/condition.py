@@ -22,10 +22,9 @@ from iccoder_agent.wave.dump import Dump
 from iccoder_agent.wave.names import NAME, UnknownSignal, find_signals, name_prefixes
 
 _TOKEN = re.compile(
-    rf"""(?P<literal>(?:\d[\d_]*\s*)?'[sS]?[bodhBODH]\s*[\w?]+|'[01xzXZ]|0[xX]\w+|\d[\w.]*|"[^"\\]*")
-    |(?P<call>\$\w+)|(?P<edge>posedge|negedge)\b|(?P<word>inside|signed|unsigned)\b|(?P<name>`?{NAME})
-    |(?P<other>[-+*%&|^~!<>=?:,()\[\]{{}}']|/(?![/*])|\s+)""",
-    re.VERBOSE,
+    r"""(?P<literal>(?:\d[\d_]*\s*)?'[sS]?[bodhBODH]\s*[\w?]+|'[01xzXZ]|0[xX]\w+|\d[\w.]*|"[^"\\]*")"""
+    rf"|(?P<call>\$\w+)|(?P<edge>posedge|negedge)\b|(?P<word>inside|signed|unsigned)\b|(?P<name>`?{NAME})"
+    r"|(?P<other>[-+*%&|^~!<>=?:,()\[\]{}']|/(?![/*])|\s+)"
 )
 # {0} is the argument now, and {1} at the sample before.
 _EDGES = {

@@ -81,7 +81,8 @@ def find_rows(workspace: Workspace, path: str, question: Question) -> tuple[str,
             "time": samples.times[position],
             "values": {it.label: it.variable.bits(values[it.label]) for it in columns},
         }
-        in_state = {label: named[label][value] for label, value in values.items() if value in named[label]}
+        whole = {label: value for label, value in values.items() if isinstance(value, int)}
+        in_state = {label: named[label][value] for label, value in whole.items() if value in named[label]}
         rows.append(row | {"states": in_state} if in_state else row)
     if total > len(shown) > 0:
         after = dump.time(samples.times[shown[-1]] + 1)

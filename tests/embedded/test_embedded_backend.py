@@ -120,7 +120,11 @@ async def test_a_symptom_is_traced_and_fixed(project):
     counter.install(project, "count + 2")
     assert "checks nothing" in (await say(project, "debug"))[1].answer
     code, state = await say(project, "fix total is 6 at 30ns, expected 3")
-    assert code == 0 and "symptom is gone" in state.answer and "count + 2" not in (project.root / counter.INNER).read_text()
+    assert (
+        code == 0
+        and "symptom is gone" in state.answer
+        and "count + 2" not in (project.root / counter.INNER).read_text()
+    )
 
 
 async def test_debug_and_fix_do_not_read_the_wording_and_keep_the_encoding(project, reworded):

@@ -46,7 +46,9 @@ def test_a_refused_edit_says_why_and_changes_nothing(project, arguments, cause):
     project.write("iccoder.toml", "[design]\n")
     project.write("locked.v", "a").chmod(0o444)
     before = project.files()
-    result = project.call("file_edit", Settings(limits=Limits(max_file=1024)), **{"path": "a.v", "newText": "z"} | arguments)
+    result = project.call(
+        "file_edit", Settings(limits=Limits(max_file=1024)), **{"path": "a.v", "newText": "z"} | arguments
+    )
     assert result.is_error and cause in result.text and project.files() == before
 
 
@@ -55,7 +57,10 @@ def test_a_refused_edit_says_why_and_changes_nothing(project, arguments, cause):
 def test_a_piece_is_replaced_only_where_it_is_unique(text, old, new):
     places = [at for at in range(len(text)) if text.startswith(old, at)]
     if len(places) == 1:
-        assert replace_piece(text, old, new, "a", everywhere=False) == (text.replace(old, new), [text[: places[0]].count("\n") + 1])
+        assert replace_piece(text, old, new, "a", everywhere=False) == (
+            text.replace(old, new),
+            [text[: places[0]].count("\n") + 1],
+        )
     else:
         with pytest.raises(IccoderError):
             replace_piece(text, old, new, "a", everywhere=False)

@@ -37,7 +37,12 @@ def test_every_field_of_every_result_is_declared(project):
     assert {name for name, _ in calls} == set(TOOLS)
     for name, arguments in calls:
         result = json.loads(json.dumps(project.call(name, **arguments).as_mcp(structured=True)))
-        assert "structuredContent" in result or name in ("file_write", "file_delete", "knowledge_save", "knowledge_load"), result
+        assert "structuredContent" in result or name in (
+            "file_write",
+            "file_delete",
+            "knowledge_save",
+            "knowledge_load",
+        ), result
         jsonschema.validate(result.get("structuredContent", {}), closed(TOOLS[name].output_schema()))
 
 
@@ -45,5 +50,8 @@ def test_regress_as_a_tool_gives_what_the_command_prints(project):
     project.copy(DEMO)
     result, printed = project.call("regress"), project.json("regress")
     assert result.is_error and result.text.startswith("1 failed") and "rtl/bcd_digit.v:14: #1" in result.text
-    assert result.structured.keys() == printed.keys() and result.structured["tests"][0]["suspects"] == printed["tests"][0]["suspects"]
+    assert (
+        result.structured.keys() == printed.keys()
+        and result.structured["tests"][0]["suspects"] == printed["tests"][0]["suspects"]
+    )
     assert project.run("call", "regress", "--mode", "plan").returncode == 1

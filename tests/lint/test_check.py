@@ -8,13 +8,17 @@ LATCH = "module l (input s, d, output reg q);\n  {above}\n  always @* if (s) q =
 
 
 def findings(project, **arguments):
-    return [(it["severity"], it["rule"], it["line"]) for it in project.call("lint", **arguments).structured["diagnostics"]]
+    return [
+        (it["severity"], it["rule"], it["line"]) for it in project.call("lint", **arguments).structured["diagnostics"]
+    ]
 
 
 def test_warnings_fail_only_a_strict_check_and_reach_sarif(project):
     project.write("源 码/l.v", LATCH.format(above="// 锁存", beside="").replace("\n", "\r\n").encode("gbk"))
     done = project.run("check", "源 码", "--sarif", "out.sarif")
-    assert done.returncode == 0 and "源 码/l.v:3: warning: a latch holds q" in done.stdout and "Likely fix" in done.stdout
+    assert (
+        done.returncode == 0 and "源 码/l.v:3: warning: a latch holds q" in done.stdout and "Likely fix" in done.stdout
+    )
     [result] = json.loads((project.root / "out.sarif").read_text())["runs"][0]["results"]
     place = result["locations"][0]["physicalLocation"]
     assert (result["ruleId"], result["level"], place["region"]["startLine"]) == ("latch", "warning", 3)
@@ -58,11 +62,17 @@ def test_a_misspelt_rule_is_not_passed_over(project):
     ("code", "expected"),
     [
         ("module m(input a, output y); assign y = a +; endmodule", ("error", "syntax", 1)),
-        ("module m(output y);\nassign y = nope; endmodule // iccoder: waive-file elaboration", ("error", "elaboration", 2)),
+        (
+            "module m(output y);\nassign y = nope; endmodule // iccoder: waive-file elaboration",
+            ("error", "elaboration", 2),
+        ),
         ("module m; wire a;\nwire a; endmodule", ("error", "elaboration", 2)),
         ('module m; endmodule\n`include "absent.vh"\n', ("error", "elaboration", 2)),
         ("module m(input a); elsewhere u(a); endmodule", ("warning", "unknown-module", 1)),
-        ("interface i; logic a; modport p (input a); endinterface module n(i.p b); endmodule module m; i x(); n u(x); endmodule", ("warning", "icarus", 1)),
+        (
+            "interface i; logic a; modport p (input a); endinterface module n(i.p b); endmodule module m; i x(); n u(x); endmodule",
+            ("warning", "icarus", 1),
+        ),
     ],
 )
 def test_only_what_both_front_ends_reject_is_an_error(project, code, expected):

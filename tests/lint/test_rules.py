@@ -153,11 +153,19 @@ def test_a_rule_names_the_marked_lines_and_no_others(project, rule, body):
 
 
 def test_a_testbench_is_not_held_to_the_rules_of_hardware(project):
-    project.write("tb.v", "module tb; reg clk = 0; reg [3:0] n, l; always #5 clk = !clk;\nalways @(posedge clk) n = 300; always @* if (clk) l = n; endmodule")
+    project.write(
+        "tb.v",
+        "module tb; reg clk = 0; reg [3:0] n, l; always #5 clk = !clk;\nalways @(posedge clk) n = 300; always @* if (clk) l = n; endmodule",
+    )
     sources = with_portless_benches(gather(Index(project.workspace()), "tb.v"), Roles())
     assert examine(sources, True).warnings == []
 
 
 def test_a_module_that_a_parameter_leaves_out_is_examined_too(project):
-    project.write("m.v", "module m #(parameter ON = 0) (input s); if (ON) l u (s, ); endmodule\nmodule l (input s, output reg q);\nalways @* if (s) q = 1; endmodule")
-    assert [(it.rule, it.line) for it in examine(gather(Index(project.workspace()), "m.v"), True).warnings] == [("latch", 3)]
+    project.write(
+        "m.v",
+        "module m #(parameter ON = 0) (input s); if (ON) l u (s, ); endmodule\nmodule l (input s, output reg q);\nalways @* if (s) q = 1; endmodule",
+    )
+    assert [(it.rule, it.line) for it in examine(gather(Index(project.workspace()), "m.v"), True).warnings] == [
+        ("latch", 3)
+    ]

@@ -15,8 +15,8 @@ from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.child import run_confined
 from iccoder_agent.process.confine import Grants
 from iccoder_agent.process.worker import Worker
-from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.query.worker_calls import named_summary
+from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.settings import Limits, Settings
 

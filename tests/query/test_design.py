@@ -13,11 +13,20 @@ def places(uses):
 
 
 def test_the_hierarchy_and_one_instance(ask):
-    assert [(it["name"], it["module"]) for it in ask().structured["instances"]] == [("outer", "outer"), ("outer.u_inner", "inner")]
+    assert [(it["name"], it["module"]) for it in ask().structured["instances"]] == [
+        ("outer", "outer"),
+        ("outer.u_inner", "inner"),
+    ]
     for name in ("inner", "u_inner", "outer.u_inner"):
         found = ask(name).structured
-        assert [(it["name"], it["direction"], it["width"]) for it in found["ports"]][1:3] == [("en", "input", 1), ("count", "output", 4)]
-        assert [(it["name"], it["value"], it["local"]) for it in found["parameters"]][:2] == [("LAST", "4", False), ("IDLE", "0", True)]
+        assert [(it["name"], it["direction"], it["width"]) for it in found["ports"]][1:3] == [
+            ("en", "input", 1),
+            ("count", "output", 4),
+        ]
+        assert [(it["name"], it["value"], it["local"]) for it in found["parameters"]][:2] == [
+            ("LAST", "4", False),
+            ("IDLE", "0", True),
+        ]
     assert "outer.u_inner.LAST = 4" in ask("LAST").text
 
 
@@ -34,10 +43,13 @@ def test_a_clock_is_driven_by_the_testbench_and_loaded_by_edges(ask):
 
 
 def test_the_other_bits_of_a_bus_are_another_net(project):
-    project.write("m.v", """module a (output [1:0] o); assign o = 1; endmodule
+    project.write(
+        "m.v",
+        """module a (output [1:0] o); assign o = 1; endmodule
       module b (output [1:0] o); assign o = 2; endmodule
       module c (input [1:0] i, output o); assign o = ^i; endmodule
-      module m (output y); wire [3:0] bus; a ua (bus[1:0]); b ub (bus[3:2]); c uc (bus[3:2], y); endmodule""")
+      module m (output y); wire [3:0] bus; a ua (bus[1:0]); b ub (bus[3:2]); c uc (bus[3:2], y); endmodule""",
+    )
     assert places(project.call("design_query", rtlPath="m.v", name="uc.i").structured["drivers"]) == [("m.v", 2)]
     assert "m.ua.o, m.ub.o, m.uc.o" in project.call("design_query", rtlPath="m.v", name="o").text
 

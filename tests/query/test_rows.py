@@ -51,7 +51,9 @@ def test_conditions(project, dump, question, times):
 
 
 def test_rows_have_values_as_typed_and_states_by_name(project, dump):
-    text, found = query(project, dump, clock="tb.clk", signals="state, tb.total[1:0], {tb.odd, late[4]}, tb.e*", start="15", limit=1)
+    text, found = query(
+        project, dump, clock="tb.clk", signals="state, tb.total[1:0], {tb.odd, late[4]}, tb.e*", start="15", limit=1
+    )
     values = {"state": "01", "tb.total[1:0]": "01", "{tb.odd, late[4]}": "1x", "tb.en": "1"}
     assert found["rows"] == [{"time": 15, "values": values, "states": {"state": "RUN"}}] and found["total"] == 9
     assert "state=RUN(2'd1)" in text and "set from to 16ns" in text
@@ -82,7 +84,19 @@ def test_a_bad_question_is_explained(project, dump, question, cause):
 
 
 def test_any_text_gives_rows_or_an_error_of_ours(project, dump):
-    pieces = [*"()[]{},:?!~&|^+-<=' 1", "tb.odd", "late", "$past(", "$rose(", "posedge ", "4'bx1", "IDLE", "`", "\\", "（"]
+    pieces = [
+        *"()[]{},:?!~&|^+-<=' 1",
+        "tb.odd",
+        "late",
+        "$past(",
+        "$rose(",
+        "posedge ",
+        "4'bx1",
+        "IDLE",
+        "`",
+        "\\",
+        "（",
+    ]
     chance, answered = random.Random(1), 0
     for _ in range(300):
         try:
@@ -103,9 +117,12 @@ def test_random_conditions_hold_where_icarus_says(project, monkeypatch):
 
     conditions = [expression(chance.randint(1, 3)) for _ in range(40)]
     prints = "".join(f'if ({text}) $display("{number} %0d", $time);\n' for number, text in enumerate(conditions))
-    project.write("tb.v", f"""module tb; reg clk = 0; reg [3:0] a; reg [7:2] b; integer n = 0; always #5 clk = !clk;
+    project.write(
+        "tb.v",
+        f"""module tb; reg clk = 0; reg [3:0] a; reg [7:2] b; integer n = 0; always #5 clk = !clk;
       always @(posedge clk) begin {prints} a <= $random; b <= n % 5 ? $random : 6'b1x0z01; n <= $random % 9; end
-      initial begin $dumpfile("t.vcd"); $dumpvars; #300 $finish; end endmodule""")
+      initial begin $dumpfile("t.vcd"); $dumpvars; #300 $finish; end endmodule""",
+    )
     subprocess.run(["iverilog", "-o", "t.vvp", "tb.v"], cwd=project.root, check=True)
     log = subprocess.run(["vvp", "-n", "t.vvp"], cwd=project.root, check=True, capture_output=True, text=True).stdout
     monkeypatch.setattr(rows, "_BLOCK", 7)
@@ -121,7 +138,10 @@ def test_the_summary_names_states_but_not_a_counters_limit(project, dump):
 
 
 def test_an_enum_is_named_in_a_dump_from_elsewhere(project):
-    project.write("tb.sv", 'module tb; enum {RED, GREEN} light; initial begin $dumpfile("t.vcd"); $dumpvars; #5 light = light.next(); #5; end endmodule')
+    project.write(
+        "tb.sv",
+        'module tb; enum {RED, GREEN} light; initial begin $dumpfile("t.vcd"); $dumpvars; #5 light = light.next(); #5; end endmodule',
+    )
     subprocess.run("iverilog -g2012 -o t.vvp tb.sv && vvp t.vvp", shell=True, cwd=project.root, check=True)
     text = project.call("waveform_query", vcdPath="t.vcd", when="light == GREEN").text
     assert "5: light=GREEN" in text.replace("5s", "5") and "taken for this dump's testbench" in text
@@ -130,7 +150,10 @@ def test_an_enum_is_named_in_a_dump_from_elsewhere(project):
 def test_words_of_a_memory_come_from_another_run(project, dump):
     before = project.files()
     found = project.call("waveform_query", vcdPath=dump, when="log[3][5]", signals="log[3], log[1]").structured
-    assert found["rows"] == [{"time": 35, "values": {"log[3]": "0011", "log[1]": "0001"}}, {"time": 95, "values": {"log[3]": "0011", "log[1]": "1001"}}]
+    assert found["rows"] == [
+        {"time": 35, "values": {"log[3]": "0011", "log[1]": "0001"}},
+        {"time": 95, "values": {"log[3]": "0011", "log[1]": "1001"}},
+    ]
     assert len(project.json("wave", dump, "log[*]")["signals"]) == 8 and project.files() == before
     assert "words 0 to 7" in project.call("waveform_summary", vcdPath=dump, signals="log[8]").text
 
@@ -144,5 +167,7 @@ def test_words_are_not_made_where_the_mode_or_an_edit_forbids(project, dump):
 
 
 def test_the_command(project, dump):
-    assert "55ns: tb.total=4'd5" in project.run("wave", dump, "tb.total", "--when", "tb.done", "--clock", "tb.clk").stdout
+    assert (
+        "55ns: tb.total=4'd5" in project.run("wave", dump, "tb.total", "--when", "tb.done", "--clock", "tb.clk").stdout
+    )
     assert project.run("wave", dump, "--when", "tb.done", "--at", "5").returncode == 2

@@ -142,7 +142,8 @@ def test_a_table_that_a_function_reads_is_followed_only_to_its_latest_words(trac
     followed, written = [], BenchHistory._written
     monkeypatch.setattr(BenchHistory, "_written", lambda *given: followed.append(1) or written(*given))
     traced(
-        FILL + """mem[k] = word; off = k + 1; if (look(k) !== off) errors = errors + 1; end finish; end
+        FILL
+        + """mem[k] = word; off = k + 1; if (look(k) !== off) errors = errors + 1; end finish; end
         function [7:0] look(input integer at); look = mem[at]; endfunction"""
     )
     assert 100 < len(followed) < 100 * 100 / 2

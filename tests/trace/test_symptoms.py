@@ -47,7 +47,9 @@ READINGS = {
 
 
 def test_wordings(read):
-    assert [(text, found) for reading, texts in READINGS.items() for text in texts if reading not in (found := read(text))] == []
+    assert [
+        (text, found) for reading, texts in READINGS.items() for text in texts if reading not in (found := read(text))
+    ] == []
 
 
 def test_what_cannot_be_read_or_is_not_so_is_refused(read):
@@ -96,7 +98,11 @@ def test_a_symptom_is_traced_and_a_fix_for_it_is_never_called_sure(project, edit
     traced = project.call("waveform_trace", verilogPath="rtl", vcdPath=dump, symptom=symptom).structured
     assert (counter.INNER, line) in [(it["file"], it["line"]) for it in traced["suspects"][:2]]
     before, found = project.files(), project.json("debug", "rtl", counter.BENCH, "--symptom", symptom, "--fix")
-    assert found["verdict"] == "unchecked" and line in [fix["line"] for fix in found["fixes"]] and project.files() == before
+    assert (
+        found["verdict"] == "unchecked"
+        and line in [fix["line"] for fix in found["fixes"]]
+        and project.files() == before
+    )
     assert all(fix["confidence"] == "ambiguous" and "only the symptom" in fix["reason"] for fix in found["fixes"])
 
 
@@ -115,11 +121,17 @@ UNCHECKED = """module tb; reg clk = 0, rst = 1, key = 0; wire q, r;
 
 @pytest.mark.parametrize(
     ("reset", "wire", "signal", "said"),
-    [("r <= 0;", "key", None, "No output is X"), ("", "key", "tb.r", "r has no reset"), ("r <= 0;", "Key", "tb.q", "write key if")],
+    [
+        ("r <= 0;", "key", None, "No output is X"),
+        ("", "key", "tb.r", "r has no reset"),
+        ("r <= 0;", "Key", "tb.q", "write key if"),
+    ],
 )
 def test_a_run_that_checks_nothing_gets_lint_and_its_unknown_outputs(project, reset, wire, signal, said):
     project.write("rtl/flop.v", FLOP.format(reset))
     project.write("tb/tb.v", UNCHECKED.format(wire))
     found = project.json("debug", "rtl", "tb/tb.v")
-    assert found["verdict"] == "unchecked" and [it["signal"] for it in found.get("mismatches", [])] == [signal] * bool(signal)
+    assert found["verdict"] == "unchecked" and [it["signal"] for it in found.get("mismatches", [])] == [signal] * bool(
+        signal
+    )
     assert said in project.run("debug", "rtl", "tb/tb.v", "--html", "r.html").stdout
