@@ -5,7 +5,8 @@ from project import Project
 
 
 @pytest.fixture(autouse=True)
-def no_settings_from_the_environment(monkeypatch):
+def no_settings_from_the_environment(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     for name in [name for name in os.environ if name.startswith("ICCODER_")]:
         monkeypatch.delenv(name)
 

@@ -57,13 +57,22 @@ def _parser() -> argparse.ArgumentParser:
     for command in (labelled, inject):
         command.add_argument("--fix", action="store_true", help="score `debug --fix` instead of one trace")
         command.add_argument("--budget", metavar="SECONDS", help="for each fix search")
+        command.add_argument("--model", default="none", metavar="NAME", help="also ask this model for patches")
+        command.add_argument("--model-url", metavar="URL", help="its server; the key is in ICCODER_MODEL_KEY")
+        command.add_argument("--model-context", metavar="TOKENS")
         command.add_argument("--jobs", type=int, default=1, help="bugs scored at once (1)")
     return parser
 
 
 def main(words: list[str]) -> int:
     options = _parser().parse_args(words)
-    fix_options = ["--fix", *(["--budget", options.budget] if options.budget else [])] if options.fix else None
+    if options.model_url and options.model == "none":
+        _parser().error("--model-url needs --model")
+    if options.model != "none" and not options.fix:
+        _parser().error("a model is asked only for fixes; add --fix")
+    given = {"--budget": options.budget, "--model": options.model, "--model-url": options.model_url}
+    given["--model-context"] = options.model_context
+    fix_options = ["--fix", *(f"{flag}={value}" for flag, value in given.items() if value)] if options.fix else None
     scores = []
     try:
         if options.command == "labelled":

@@ -14,7 +14,7 @@ def token_from_environment() -> str:
 
 
 def parse_backend_url(text: str) -> URL:
-    if url := _http_url(text):
+    if url := http_url(text):
         return url
     raise UsageError("--backend must be a URL such as https://backend.example.")
 
@@ -25,7 +25,7 @@ def proxy_for(url: URL) -> URL | None:
     proxy = urllib.request.getproxies().get(url.scheme)
     if not proxy or _is_loopback(host) or urllib.request.proxy_bypass(host):
         return None
-    parsed = _http_url(proxy if "://" in proxy else f"http://{proxy}")
+    parsed = http_url(proxy if "://" in proxy else f"http://{proxy}")
     # A bare / or # in a password would pass its first half off as the port. The value is not quoted, for the same risk.
     if parsed is None or "@" in str(parsed.relative()):
         raise UsageError(
@@ -35,7 +35,7 @@ def proxy_for(url: URL) -> URL | None:
     return parsed
 
 
-def _http_url(text: str) -> URL | None:
+def http_url(text: str) -> URL | None:
     try:
         url = URL(text.strip())
         return url if url.scheme in ("http", "https") and url.host and url.port else None

@@ -41,7 +41,7 @@ class DialogRejected(EnvironmentFault):
 
 
 class BackendClient:
-    def __init__(self, url: str, token: str, limits: Limits) -> None:
+    def __init__(self, url: str, token: str, limits: Limits, other_secrets: Secrets | None = None) -> None:
         base = parse_backend_url(url)
         if not (token.isascii() and token.isprintable()):
             raise UsageError("ICCODER_TOKEN holds a line break or a character that HTTP cannot carry; set it again.")
@@ -49,7 +49,8 @@ class BackendClient:
         self._base = base.with_user(None) if token else base
         self._limits, self._proxy = limits, proxy_for(base)
         self.route = f"{self.name} through the proxy {self._proxy.origin()}" if self._proxy else self.name
-        self.secrets = Secrets.of(token, filter(None, [base, self._proxy]))
+        own = Secrets.of(token, filter(None, [base, self._proxy]))
+        self.secrets = Secrets(own.masks | other_secrets.masks) if other_secrets else own
         self.distinctive_secrets = self.secrets.distinctive()
         # Given with each request: aiohttp sends a session's own headers to the proxy too, outside the tunnel.
         self._login = {"Authorization": f"Bearer {token}"} if token else {}

@@ -9,6 +9,9 @@ RequestId = int | float | str
 Figure = Annotated[float, msgspec.Meta(ge=-1e100, le=1e100)]
 
 
+ENVIRONMENT_FAULT = "environment"  # The `code` of an error that is not the request's fault.
+
+
 class Event(msgspec.Struct, frozen=True, rename="camel"):
     pass
 
@@ -148,6 +151,7 @@ class Complete(Event, frozen=True):
 
 class Error(Event, frozen=True):
     message: Any = "The backend reported an error and gave no message."
+    code: Any = None
 
 
 class Caution(Event, frozen=True):

@@ -1,4 +1,4 @@
-"""Keeps the token and the passwords in URLs out of all that is shown or stored."""
+"""Keeps the token, the model's key and the passwords in URLs out of all that is shown or stored."""
 
 import base64
 import dataclasses
@@ -100,7 +100,7 @@ class EventMask:
             return [event]
         hidden = self._secrets.hide(event)
         # A call that ran as it came would put the secret on disk, and a masked one would do what nobody asked for.
-        why = "it holds ICCODER_TOKEN or a password from a URL, which is never stored"
+        why = "it holds ICCODER_TOKEN, ICCODER_MODEL_KEY or a password from a URL, which is never stored"
         if isinstance(event, events.ToolCall) and hidden != event:
             hidden = events.Unusable("tool_call", event.id, why)
         if isinstance(event, events.ToolConfirm) and hidden != event:

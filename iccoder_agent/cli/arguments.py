@@ -7,7 +7,15 @@ from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 from iccoder_agent import __version__
-from iccoder_agent.workspace.settings import Limits, Mode, SimulatorName, format_size, parse_size
+from iccoder_agent.workspace.settings import (
+    MODEL_CONTEXT,
+    MODEL_STEPS,
+    Limits,
+    Mode,
+    SimulatorName,
+    format_size,
+    parse_size,
+)
 
 _SIZE_LIMITS = {
     "max_file": "a text file",
@@ -52,8 +60,8 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         description="Debugs RTL, and runs an AI backend's tool calls in your workspace. "
         "With no command it holds a conversation.",
         epilog="Options follow the command. Each shared option has a variable, such as ICCODER_MODE; "
-        "ICCODER_TOKEN is sent to the backend. Exit codes: 0 success, 1 the work failed, 2 wrong usage, "
-        "3 environment, 130 interrupted.",
+        "ICCODER_TOKEN is sent to the backend, and ICCODER_MODEL_KEY to the model's server. "
+        "Exit codes: 0 success, 1 the work failed, 2 wrong usage, 3 environment, 130 interrupted.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     parser.add_argument("--json", action="store_true", help="converse in JSON lines, for editors")
@@ -111,10 +119,13 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     debug.add_argument("--gtkw", metavar="FILE", help="write a GTKWave save file of the signals behind the failure")
     _add_regress(command("regress", "regress:regress", "run every testbench, and trace the failures"))
     command("mcp", "serve:serve", "serve the tools to an MCP host, over stdio", json=False)
+    command("acp", "editor:serve", "serve the conversation to an editor, in the Agent Client Protocol", json=False)
     command("undo", "records:undo", "take back the latest change made by a tool", json=False)
     log = command("log", "records:log", "list what was run, approved and changed")
     log.add_argument("-n", "--last", type=_count, default=50, metavar="N", help="how many entries (50)")
-    command("doctor", "doctor:doctor", "report on the simulators, the sandbox, the libraries and the backend")
+    command(
+        "doctor", "doctor:doctor", "report on the simulators, the sandbox, the libraries, the backend and the model"
+    )
     command("demo", "demo:demo", "debug and fix the bundled example in a temporary folder", json=False)
     for child in commands.choices.values():
         _add_shared(child, with_defaults=False)
@@ -171,7 +182,11 @@ def _add_shared(parser: argparse.ArgumentParser, *, with_defaults: bool) -> None
 
     add("workspace", ".", "the folder that tools may touch (the current one)", metavar="DIR")
     add("mode", None, "what runs without asking (agent; auto for a command that names its tool)", get_args(Mode))
-    add("backend", None, "the AI backend (the embedded one, which has no model)", metavar="URL")
+    add("backend", None, "a hosted AI backend (the embedded one)", metavar="URL")
+    add("model", None, "your own model, which is sent source; `none` overrides the settings file", metavar="NAME")
+    add("model_url", None, "its OpenAI-compatible server, such as http://127.0.0.1:11434/v1", metavar="URL")
+    add("model_context", None, f"its context ({MODEL_CONTEXT})", type=_count, metavar="TOKENS")
+    add("model_steps", None, f"the most replies that it may make in a turn ({MODEL_STEPS})", type=_count, metavar="N")
     add("task", None, "go on with this task", metavar="ID")
     add("user", None, "the user's id for the backend (the login name)", metavar="ID")
     add("tier", None, "the backend's service tier", ("lite", "syntaxic", "max", "auto"))

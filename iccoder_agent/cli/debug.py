@@ -67,7 +67,7 @@ class DebugCommand:
         return True
 
     async def _work(self) -> int:
-        with open_toolbox(self._options, "auto") as toolbox:
+        with open_toolbox(self._options, "auto", may_use_model=self._seeks_fix) as toolbox:
             person = person_at_terminal(toolbox)
             result = await self._investigate(toolbox, person)
             found, applied, refusal = result.findings, None, None

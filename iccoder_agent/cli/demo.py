@@ -13,6 +13,7 @@ from iccoder_agent.handlers.tool import ToolResult
 from iccoder_agent.sim.icarus.install import find_icarus
 from iccoder_agent.trace.result import Debugged, Fix
 from iccoder_agent.ui.terminal import coloured, console
+from iccoder_agent.workspace.settings import NO_MODEL
 
 _RTL, _TESTBENCH = "rtl", "tb/tb_stopwatch.v"
 
@@ -27,7 +28,7 @@ def demo(options: Namespace) -> int:
         copy_function=shutil.copyfile,
     )
     print(f"A stopwatch fails its testbench. Its files are in {folder}\n")
-    shared = vars(options) | {"workspace": folder, "backend": None, "task": None, "json": False}
+    shared = vars(options) | {"workspace": folder, "backend": None, "model": NO_MODEL, "task": None, "json": False}
     if code := run(Namespace(**shared, message=f"debug {_RTL} {_TESTBENCH}")):
         return code
     print("\nSearching for an edit with which the testbench passes…", flush=True)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from iccoder_agent import __version__
 from iccoder_agent.cli.doctor_backend import check_backend
-from iccoder_agent.cli.wiring import open_workspace
+from iccoder_agent.cli.doctor_model import check_model
+from iccoder_agent.cli.wiring import chosen_model, open_workspace
 from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.errors import EnvironmentFault, IccoderError
@@ -42,6 +43,7 @@ def doctor(options: Namespace) -> int:
         "sandbox": lambda: _sandbox(workspace),
         "libraries": _libraries,
         "backend": lambda: check_backend(options.backend, workspace.limits),
+        "model": lambda: check_model(chosen_model(options), workspace.limits),
     }
     findings = {}
     for name, check in checks.items():

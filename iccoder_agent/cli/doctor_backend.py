@@ -10,7 +10,7 @@ from iccoder_agent.workspace.settings import Limits
 def check_backend(url: str | None, limits: Limits) -> tuple[str, str]:
     """A status and what was found. A problem is an `IccoderError`."""
     if not url:
-        return "ok", "embedded (no language model); give --backend URL for one"
+        return "ok", "embedded; --backend URL gives a hosted one"
     return asyncio.run(_probe(url, token_from_environment(), limits))
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from iccoder_agent.cli.arguments import parse_arguments
 from iccoder_agent.errors import Cancelled, EnvironmentFault, IccoderError, describe_os_error
 from iccoder_agent.handlers.worker_modules import LINT_MODULES, QUERY_MODULES, SUMMARY_MODULES, TRACE_MODULES
+from iccoder_agent.workspace.settings import take_model_key
 
 # By command, or by the tool of `call`.
 _WORKER_MODULES = {
@@ -50,6 +51,7 @@ def launch(before_command: Callable[[], object]) -> int:
 
 
 def _run(before_command: Callable[[], object]) -> int:
+    take_model_key()
     options = parse_arguments(sys.argv[1:])
     if os.name != "posix":
         raise EnvironmentFault("iccoder-agent needs Linux or macOS. On Windows, run it inside WSL 2.")

@@ -13,7 +13,7 @@ from iccoder_agent.ui.terminal import inert
 
 def serve(options: Namespace) -> int:
     async def work() -> int:
-        with open_toolbox(options, "agent") as toolbox:
+        with open_toolbox(options, "agent", may_use_model=True) as toolbox:
             if os.isatty(0):
                 print("Serving MCP on standard input, which is meant for a host. Ctrl-D ends it.", file=sys.stderr)
             await ToolServer(toolbox, inert).serve_stdio(_input_lines())

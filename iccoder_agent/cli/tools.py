@@ -92,7 +92,7 @@ def call_one(
     show: Callable[[ToolResult], None] | None = None,
 ) -> int:
     async def work() -> int:
-        with open_toolbox(options, "auto") as toolbox:
+        with open_toolbox(options, "auto", may_use_model=tool.asks_the_model) as toolbox:
             result = await toolbox.call(tool, arguments(toolbox.workspace), person_at_terminal(toolbox))
         show(result) if show else show_result(options, result)
         return result.exit_code if result.is_error else 0

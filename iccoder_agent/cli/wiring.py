@@ -7,13 +7,16 @@ from argparse import Namespace
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iccoder_agent.errors import Cancelled
 from iccoder_agent.handlers.toolbox import Toolbox
 from iccoder_agent.workspace.paths import Workspace
-from iccoder_agent.workspace.settings import Limits, Mode, Settings
+from iccoder_agent.workspace.settings import Limits, Mode, Settings, take_model_key
 from iccoder_agent.workspace.tasks import open_task
+
+if TYPE_CHECKING:
+    from iccoder_agent.model.settings import ModelSettings
 
 
 def open_workspace(options: Namespace) -> Workspace:
@@ -23,11 +26,18 @@ def open_workspace(options: Namespace) -> Workspace:
     )
 
 
+def chosen_model(options: Namespace) -> "ModelSettings | None":
+    from iccoder_agent.model.settings import ModelOptions, choose_model
+
+    given = ModelOptions(*(getattr(options, name, None) for name in ModelOptions.__struct_fields__))
+    return choose_model(given, take_model_key())
+
+
 @contextmanager
-def open_toolbox(options: Namespace, default_mode: Mode) -> Iterator[Toolbox]:
-    workspace = open_workspace(options)
-    task = open_task(workspace, options.task)
-    with closing(Toolbox(workspace, options.mode or default_mode, task, task_is_named=bool(options.task))) as toolbox:
+def open_toolbox(options: Namespace, default_mode: Mode, *, may_use_model: bool = False) -> Iterator[Toolbox]:
+    workspace, model = open_workspace(options), chosen_model(options) if may_use_model else None
+    task, mode = open_task(workspace, options.task), options.mode or default_mode
+    with closing(Toolbox(workspace, mode, task, task_is_named=bool(options.task), model=model)) as toolbox:
         yield toolbox
         if options.task:
             toolbox.store_seen()

@@ -1,1 +1,1 @@
-"""A backend with no language model, served in this process."""
+"""A backend served in this process, with the user's own model or with none."""

@@ -1,4 +1,4 @@
-"""What the embedded backend does for each request: a fixed sequence of tool calls.
+"""What the embedded backend does with no model, for each request: a fixed sequence of tool calls.
 
 It decides from the typed part of each result. A result's text is only ever quoted.
 """
@@ -21,20 +21,19 @@ HELP = """This is the embedded backend. It has no language model, and understand
 - `hierarchy [RTL] [NAME]` shows the instances, or one module or signal
 - `search [PATH] PATTERN` finds lines
 
-It finds the files that you leave out. For a model, start with `--backend URL`."""
+It finds the files that you leave out or name loosely, and remembers the last testbench and dump.
+
+To talk in your own words, connect a model: `--model NAME --model-url http://127.0.0.1:11434/v1` for Ollama, and \
+likewise for any OpenAI-compatible server, with its key in `ICCODER_MODEL_KEY`. Or give a hosted `--backend URL`."""
 _FILLERS = ("at", "of", "in", "the", "show", "and", "for", "run", "all", "test", "tests", "please", "运行")
 
 
-async def respond(dialog: Dialog, message: str) -> str | None:
-    """Returns why the work failed, if it did."""
-    try:
-        if request := await read_request(dialog, message):
-            await _REQUESTS[request.verb](dialog, request)
-        else:
-            await dialog.say(HELP)
-    except Stuck as problem:
-        return str(problem)
-    return None
+async def respond(dialog: Dialog, message: str, last_used: dict[str, str] | None = None) -> None:
+    """It keeps `last_used` up to date."""
+    if request := await read_request(dialog, message, {} if last_used is None else last_used):
+        await _REQUESTS[request.verb](dialog, request)
+    else:
+        await dialog.say(HELP)
 
 
 async def _check(dialog: Dialog, request: Request) -> None:
@@ -66,8 +65,10 @@ async def _search(dialog: Dialog, request: Request) -> None:
 
 
 async def _simulate(dialog: Dialog, request: Request) -> tuple[str, ToolResult]:
-    design, bench = request.design_and_bench()
+    design, bench = await request.design_and_bench(dialog)
     run = await dialog.attempt("simulation", rtlPath=design, tbPath=bench)
+    for dump in facts(run)["vcdPaths"][:1]:
+        request.last_used["dump"] = dump
     return facts(run)["verdict"], run
 
 
@@ -79,7 +80,7 @@ async def _sim(dialog: Dialog, request: Request) -> None:
 
 
 async def _debug(dialog: Dialog, request: Request) -> None:
-    design, bench = request.design_and_bench()
+    design, bench = await request.design_and_bench(dialog)
     verdict, run = await _simulate(dialog, request)
     dumps, output = facts(run)["vcdPaths"], facts(run)["output"]
     if not (verdict in ("fail", "timeout") or request.symptom) or not dumps:
@@ -102,7 +103,7 @@ async def _debug(dialog: Dialog, request: Request) -> None:
 
 
 async def _fix(dialog: Dialog, request: Request) -> None:
-    design, bench = request.design_and_bench()
+    design, bench = await request.design_and_bench(dialog)
     search = await dialog.attempt("fix_search", rtlPath=design, tbPath=bench, symptom=request.symptom)
     has_fix = bool(facts(search)["fixes"])
     await dialog.quote(search.text)
@@ -136,15 +137,16 @@ async def _write(dialog: Dialog, fix: Fix) -> None:
 
 
 async def _wave(dialog: Dialog, request: Request) -> None:
+    dump = "" if len(request.named_dumps()) == 2 else await request.dump(dialog)
     times = [word for word in request.words if word[0].isdigit()]
     signals = ",".join(word for word in request.words if word not in (*times, *_FILLERS))
     if len(dumps := request.named_dumps()) == 2:
         reply = await dialog.call("waveform_diff", vcdPath=dumps[0], otherPath=dumps[1], signals=signals)
     elif request.condition:
-        reply = await dialog.call("waveform_query", vcdPath=request.dump(), when=request.condition, signals=signals)
+        reply = await dialog.call("waveform_query", vcdPath=dump, when=request.condition, signals=signals)
     else:
         given = {"signals": signals, "checkpoints": ",".join(times)}
-        reply = await dialog.call("waveform_summary", vcdPath=request.dump(), **given)
+        reply = await dialog.call("waveform_summary", vcdPath=dump, **given)
     await dialog.quote(reply.text)
 
 

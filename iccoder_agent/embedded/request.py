@@ -2,10 +2,11 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from iccoder_agent.design.roles import is_testbench_path
 from iccoder_agent.embedded.dialog import Dialog, Stuck
+from iccoder_agent.embedded.guessing import named_loosely
 
 _VERBS = {
     "fix": r"fix|repair|修复|修正|修改",
@@ -31,7 +32,9 @@ class Request:
     paths: list[str]  # As named, and known to exist.
     words: list[str]  # The rest.
     files: list[str]  # Every file in the workspace.
+    last_used: dict[str, str]  # The task's own record.
     condition: str = ""  # What follows `when`.
+    guessed: dict[str, str] = field(default_factory=dict)
 
     @property
     def symptom(self) -> str:
@@ -42,26 +45,47 @@ class Request:
         named = [path for path in self.files if any(path == top or path.startswith(top + "/") for top in self.paths)]
         return [path for path in (named if self.paths else self.files) if path.endswith(_SOURCES)]
 
-    def design_and_bench(self) -> tuple[str, str]:
+    async def design_and_bench(self, dialog: Dialog) -> tuple[str, str]:
         benches = [path for path in self.paths if path.endswith(_SOURCES) and is_testbench_path(path)]
         if not benches and len(self.paths) > 1 and self.paths[-1].endswith(_SOURCES):
             benches = self.paths[-1:]
         benches = benches or list(filter(is_testbench_path, self.sources()))
         benches = benches or [path for path in self.files if path.endswith(_SOURCES) and is_testbench_path(path)]
-        bench = _only(benches, "testbench", f"{self.verb} RTL TESTBENCH")
-        design = [path for path in self.paths if path != bench and not bench.startswith(path + "/")]
-        return ",".join(design), bench
+        hints = [*self.paths, *(() if self.symptom else self.words)]  # A symptom's words are signals.
+        bench = await self._one_of(dialog, benches, hints, "testbench", f"{self.verb} RTL TESTBENCH")
+        design = ",".join(path for path in self.paths if path != bench and not bench.startswith(path + "/"))
+        if not self.paths and bench == self.last_used.get("testbench"):
+            design = self.last_used.get("design", "")
+        self.last_used |= {"testbench": bench, "design": design}
+        return design, bench
 
     def named_dumps(self) -> list[str]:
         return [path for path in self.paths if path.endswith(_DUMPS)]
 
-    def dump(self) -> str:
-        return _only(
-            self.named_dumps() or [path for path in self.files if path.endswith(_DUMPS)], "dump", "wave DUMP SIGNALS"
-        )
+    async def dump(self, dialog: Dialog) -> str:
+        """The first word may name it loosely, and is then no signal."""
+        dumps = self.named_dumps() or [path for path in self.files if path.endswith(_DUMPS)]
+        hints = [word for word in self.words[:1] if word.isidentifier() and self.words[1:] and dumps[1:]]
+        if named_loosely(dumps, hints):
+            self.words = self.words[1:]
+        self.last_used["dump"] = await self._one_of(dialog, dumps, hints, "dump", "wave DUMP SIGNALS")
+        return self.last_used["dump"]
+
+    async def _one_of(self, dialog: Dialog, candidates: list[str], hints: list[str], what: str, form: str) -> str:
+        if len(candidates) == 1:
+            return candidates[0]
+        if what not in self.guessed:
+            named = named_loosely(candidates, hints) or candidates
+            last = self.last_used.get(what)
+            if len(named) != 1 and last not in named:
+                found = f"There are several: {', '.join(named[:10])}" if named else "I found none"
+                raise Stuck(f"Which {what}? {found}. Name it, as in `{form}`.")
+            self.guessed[what] = last if last and last in named else named[0]
+            await dialog.say(f"Taking `{self.guessed[what]}` for the {what}{', as before' * (len(named) > 1)}.")
+        return self.guessed[what]
 
 
-async def read_request(dialog: Dialog, message: str) -> Request | None:
+async def read_request(dialog: Dialog, message: str, last_used: dict[str, str]) -> Request | None:
     # Chinese puts no space between a verb and the path after it.
     message = re.sub(rf"^(?:请|帮我)*({_CHINESE_VERBS})(?:一下)?(?=[A-Za-z@\"'])", r"\1 ", message.strip())
     asked = re.fullmatch(rf"((?:{_VERBS['wave']})\b.*?)\s(?:when|当)\s*(.+)", message, re.IGNORECASE | re.DOTALL)
@@ -78,7 +102,7 @@ async def read_request(dialog: Dialog, message: str) -> Request | None:
     verb = min(verbs)[1]
     verb = "regress" if verb == "sim" and "regress" in dict(verbs).values() else verb  # As in "run the regression".
     files = await dialog.list_files(_EXTENSIONS)
-    request = Request(verb, [], [], files, condition)
+    request = Request(verb, [], [], files, last_used, condition)
     verb_word = next((word for word in words if re.fullmatch(_VERBS[verb], word.lower())), None)
     if verb_word:
         words.remove(verb_word)
@@ -95,10 +119,3 @@ async def read_request(dialog: Dialog, message: str) -> Request | None:
         else:
             request.words.append(word)
     return request
-
-
-def _only(candidates: list[str], what: str, form: str) -> str:
-    if len(candidates) == 1:
-        return candidates[0]
-    found = f"There are several: {', '.join(candidates[:10])}" if candidates else "I found none"
-    raise Stuck(f"Which {what}? {found}. Name it, as in `{form}`.")

@@ -14,23 +14,26 @@ from typing import Any
 from aiohttp import web
 
 from iccoder_agent.backend import client
-from iccoder_agent.backend.events import RequestId
-from iccoder_agent.embedded.assistant import respond
-from iccoder_agent.embedded.dialog import Dialog
+from iccoder_agent.backend.events import ENVIRONMENT_FAULT, RequestId
+from iccoder_agent.embedded import assistant
+from iccoder_agent.embedded.dialog import Body, Dialog, Respond
+from iccoder_agent.errors import EnvironmentFault, IccoderError
 from iccoder_agent.handlers.tool import ToolResult
 from iccoder_agent.session.steps import internal_error
 from iccoder_agent.workspace.settings import GIB
 from iccoder_agent.workspace.state import to_json
 
 _HEARTBEAT_SECONDS = 15
+_ID_NAMES = {client.RESULT: "id", client.CONFIRM: "confirmId", client.ANSWER: "askId"}
 
 
 @asynccontextmanager
-async def embedded_backend() -> AsyncIterator["EmbeddedBackend"]:
-    server = EmbeddedBackend()
+async def embedded_backend(respond: Respond = assistant.respond) -> AsyncIterator["EmbeddedBackend"]:
+    server = EmbeddedBackend(respond)
     application = web.Application(client_max_size=GIB)
     application.router.add_post(client.DIALOG, server.dialog)
-    application.router.add_post(client.RESULT, server.result)
+    for route in _ID_NAMES:
+        application.router.add_post(route, server.reply)
     runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
     try:
@@ -42,7 +45,8 @@ async def embedded_backend() -> AsyncIterator["EmbeddedBackend"]:
 
 
 class EmbeddedBackend:
-    def __init__(self) -> None:
+    def __init__(self, respond: Respond) -> None:
+        self._respond = respond
         self.url = ""
         self.token = secrets.token_urlsafe()
         self._ids = itertools.count(1)
@@ -59,41 +63,36 @@ class EmbeddedBackend:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
 
-        async def send(event: str, **data: Any) -> None:
-            await response.write(b"event: %s\ndata: %s\n\n" % (event.encode(), to_json(data)))
+        async def send(event: str, fields: Body) -> None:
+            await response.write(b"event: %s\ndata: %s\n\n" % (event.encode(), to_json(fields)))
 
-        async def call(tool: str, arguments: dict[str, Any]) -> ToolResult:
-            call_id = next(self._ids)
-            answer = self._awaited[call_id] = asyncio.get_running_loop().create_future()
+        async def ask(event: str, id_name: str, fields: Body) -> tuple[Body, ToolResult | None]:
+            request_id = next(self._ids)
+            answer = self._awaited[request_id] = asyncio.get_running_loop().create_future()
             try:
-                await send(
-                    "tool_call",
-                    jsonrpc="2.0",
-                    id=call_id,
-                    method="tools/call",
-                    params={"name": tool, "arguments": arguments},
-                )
+                await send(event, fields | {id_name: request_id})
                 while not (await asyncio.wait([answer], timeout=_HEARTBEAT_SECONDS))[0]:
-                    await send("heartbeat")
+                    await send("heartbeat", {})
             finally:
-                del self._awaited[call_id]
-                result = self._results.pop(call_id, None)
-            return result or ToolResult(_refusal(answer.result()), True)
+                del self._awaited[request_id]
+                result = self._results.pop(request_id, None)
+            return answer.result(), result
 
+        dialog = Dialog(send, ask, body.get("knowledgeData", ""))
         try:
-            problem = await respond(Dialog(lambda text: send("text_delta", text=text), call), body["message"])
+            await self._respond(dialog, body["message"])
+            ending = "complete", {"status": "done", "finish_reason": "stop", "totalTokens": dialog.total_tokens}
+        except EnvironmentFault as error:
+            ending = "error", {"message": str(error), "code": ENVIRONMENT_FAULT}
         except Exception as error:  # Left to aiohttp, it would be a traceback and a lost stream.
-            problem = internal_error(error)
+            ending = "error", {"message": str(error) if isinstance(error, IccoderError) else internal_error(error)}
         with suppress(ConnectionError):
-            if problem:
-                await send("error", message=problem)
-            else:
-                await send("complete", status="done", finish_reason="stop")
+            await send(*ending)
         return response
 
-    async def result(self, request: web.Request) -> web.Response:
+    async def reply(self, request: web.Request) -> web.Response:
         body = await self._authorised_body(request)
-        if (answer := self._awaited.get(body["id"])) and not answer.done():
+        if (answer := self._awaited.get(body[_ID_NAMES[request.path]])) and not answer.done():
             answer.set_result(body)
         return web.json_response({"success": True})
 
@@ -102,9 +101,3 @@ class EmbeddedBackend:
         if not secrets.compare_digest(offered, f"Bearer {self.token}".encode()):
             raise web.HTTPUnauthorized
         return json.loads(await request.read())
-
-
-def _refusal(reply: dict[str, Any]) -> str:
-    """Of a call that never reached its tool."""
-    text: str = reply["error"]["message"] if "error" in reply else reply["result"]["content"][0]["text"]
-    return text

@@ -78,7 +78,7 @@ def _debug(context: Context, arguments: DebugArguments) -> ToolResult:
         since = look_back.run(context.worker, run, folder, budget) if look_back else None
         if seconds:
             found.simulations = since.simulations if since else 0
-            Repair(workspace, context.worker, found, run, folder, budget).run(trace, originals, since)
+            Repair(workspace, context.worker, found, run, folder, budget).run(trace, originals, since, context.model)
         else:
             found.trace = trace()
         context.cancel.check()
@@ -150,10 +150,12 @@ FIX_SEARCH = Tool(
     "fix_search",
     "write",
     "Simulate a failing testbench, trace the failure, and search for small edits with which it passes. "
-    "Returns ranked suspect lines and diffs; it changes no file.",
+    "Returns ranked suspect lines and diffs; it changes no file. If the user has given the agent a model, "
+    "that is sent the source and asked for patches too.",
     FixArguments,
     "Search for a fix for {tbPath} {test}",
     _debug,
+    asks_the_model=True,
     result=results.Search,
     worker_modules=TRACE_MODULES,
 )

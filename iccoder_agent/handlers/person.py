@@ -7,12 +7,22 @@ from iccoder_agent.workspace.settings import Mode
 
 
 @dataclass(frozen=True)
+class FileChange:
+    """The whole texts, for a face that draws its own diff."""
+
+    path: str
+    old: str | None  # None for a new file.
+    new: str
+
+
+@dataclass(frozen=True)
 class Confirmation:
     title: str
     tool: str = ""  # Empty for a plan.
     arguments: Any = None
     diff: str = ""
     detail: str = ""
+    change: FileChange | None = None
 
 
 @dataclass(frozen=True)

@@ -175,6 +175,7 @@ class Fix(Place, total=False):
     alsoPasses: list[str]
     confidence: Literal["high", "ambiguous"]
     reason: str
+    origin: Literal["search", "model"]
 
 
 class Search(Run, Trace, total=False):

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 import msgspec
 
@@ -15,6 +15,9 @@ from iccoder_agent.process.worker import Worker
 from iccoder_agent.workspace.editor import Editor, PendingChange
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.settings import Limits
+
+if TYPE_CHECKING:
+    from iccoder_agent.model.settings import ModelSettings
 
 Effect = Literal["read", "write", "delete"]
 Progress = Callable[[float, str], None]  # The fraction done, and a few words. Called from the tool's thread.
@@ -88,6 +91,7 @@ class Context:
     change: PendingChange | None = None  # What `Tool.plan` returned, and what was approved.
     group: str | None = None  # Changes of one group are undone together.
     may_simulate: bool = False  # The mode lets a simulation run without asking.
+    model: "ModelSettings | None" = None
 
     def commit(self) -> PendingChange:
         assert self.change
@@ -107,6 +111,7 @@ class Tool(Generic[Args]):
     plan: Callable[[Context, Args], PendingChange] | None = None
     is_idempotent: bool = True  # If it changes sources: whether a second call changes nothing more.
     never_cut: bool = False
+    asks_the_model: bool = False  # If the user has given one.
     worker_modules: tuple[str, ...] = ()  # Worth importing ahead of the call.
     is_quick: Callable[[Context, Args], bool] | None = None  # Whether the call costs less than a thread would.
     rest: str = "ask for less"  # How to get what a result that is too long leaves out.

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iccoder_agent.errors import Cancelled, IccoderError, describe_os_error
 from iccoder_agent.handlers.catalogue import TOOLS, describe_call
 from iccoder_agent.handlers.gate import Decision, Gate
-from iccoder_agent.handlers.person import Confirmation, Person
+from iccoder_agent.handlers.person import Confirmation, FileChange, Person
 from iccoder_agent.handlers.tool import Context, Progress, Tool, ToolResult
 from iccoder_agent.process.cancel import Cancel, in_thread
 from iccoder_agent.process.worker import Worker
@@ -19,10 +19,21 @@ from iccoder_agent.workspace.paths import Signature, Workspace, signature
 from iccoder_agent.workspace.settings import Mode
 from iccoder_agent.workspace.tasks import Task, save_task
 
+if TYPE_CHECKING:
+    from iccoder_agent.model.settings import ModelSettings
+
 
 class Toolbox:
-    def __init__(self, workspace: Workspace, mode: Mode, task: Task, *, task_is_named: bool = False) -> None:
-        self.workspace, self.task = workspace, task
+    def __init__(
+        self,
+        workspace: Workspace,
+        mode: Mode,
+        task: Task,
+        *,
+        task_is_named: bool = False,
+        model: "ModelSettings | None" = None,
+    ) -> None:
+        self.workspace, self.task, self.model = workspace, task, model
         self._task_is_named = task_is_named
         self._stored = task.id, dict(task.seen)
         self.gate = Gate(mode)
@@ -47,7 +58,8 @@ class Toolbox:
             self._stored = current
 
     def context(self) -> Context:
-        return Context(self.workspace, Editor(self.workspace, self.task.seen), self.worker, wrap_up=self._wrap_up)
+        editor = Editor(self.workspace, self.task.seen)
+        return Context(self.workspace, editor, self.worker, wrap_up=self._wrap_up, model=self.model)
 
     async def call(
         self,
@@ -93,14 +105,15 @@ class Toolbox:
 
     async def confirm_ahead(self, name: str, given: Any, person: Person) -> Decision:
         """Answers a `tool_confirm`. A tool that only the backend knows is treated as one that writes."""
-        tool, diff, problem = TOOLS.get(name), "", ""
+        tool, diff, context = TOOLS.get(name), "", self.context()
+        detail = self._what_is_sent(tool)
         effect = tool.effect if tool else "write"
         if tool and tool.plan and self.gate.rule(name, effect) == "ask":
             try:
-                diff = await self._plan(tool, tool.parse(given), self.context(), with_diff=True)
+                diff = await self._plan(tool, tool.parse(given), context, with_diff=True)
             except IccoderError as error:
-                problem = f"This call will fail as things stand: {error}"
-        request = Confirmation(describe_call(name, given), name, given, diff, problem)
+                detail = f"This call will fail as things stand: {error}"
+        request = Confirmation(describe_call(name, given), name, given, diff, detail, _file_change(context, diff))
         decision = await self.gate.settle(effect, request, person, ahead=True)
         self.record(name, request.title, decision.how, "confirmed" if decision.approved else "declined")
         return decision
@@ -129,7 +142,15 @@ class Toolbox:
         rule, diff = self.gate.rule(tool.name, tool.effect), ""
         if tool.plan and rule != "refuse":  # Nobody is asked about a change that would be refused anyway.
             diff = await self._plan(tool, arguments, context, with_diff=rule == "ask")
-        return await self.gate.settle(tool.effect, Confirmation(tool.describe(given), tool.name, given, diff), person)
+        shown = diff, self._what_is_sent(tool), _file_change(context, diff)
+        return await self.gate.settle(tool.effect, Confirmation(tool.describe(given), tool.name, given, *shown), person)
+
+    def _what_is_sent(self, tool: Tool[Any] | None) -> str:
+        if not (tool and tool.asks_the_model and self.model):
+            return ""
+        return (
+            f"This sends the design's source, the testbench and the trace to {self.model.name} at {self.model.server}."
+        )
 
     async def _plan(self, tool: Tool[Any], arguments: Any, context: Context, *, with_diff: bool) -> str:
         def work() -> str:
@@ -156,6 +177,13 @@ class Toolbox:
             name, label, approval, "cancelled" if result.exit_code == Cancelled.exit_code else outcome, result.changed
         )
         return result
+
+
+def _file_change(context: Context, diff: str) -> FileChange | None:
+    """There is a diff only if somebody is to be asked."""
+    if diff and context.change and (texts := context.change.texts()):
+        return FileChange(context.change.path, texts[0], texts[1] or "")
+    return None
 
 
 def _disk_error(error: OSError) -> IccoderError:

@@ -62,6 +62,7 @@ class SlangOpinion:
 
     def warnings(self, circuit: Circuit) -> Iterator[Diagnostic]:
         used = {signal.declared for signal in circuit.model.signals if circuit.is_used(signal) or signal.in_bench}
+        used -= {signal.declared for signal in circuit.model.escaped}
         for item, name, span in self._placed():
             if name in _WARNINGS and (name not in _ABOUT_A_SIGNAL or span in used):
                 rule, fix = _WARNINGS[name]

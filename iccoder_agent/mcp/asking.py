@@ -94,7 +94,7 @@ class HostUser:
 
 def _message(confirmation: Confirmation) -> str:
     action = confirmation.diff or f"{confirmation.tool} {json.dumps(confirmation.arguments, ensure_ascii=False)}"
-    return f"{confirmation.title}?\n\n{action}"
+    return "\n\n".join(filter(None, [f"{confirmation.title}?", confirmation.detail, action]))
 
 
 def _subject(confirmation: Confirmation) -> str:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
@@ -32,6 +33,9 @@ from iccoder_agent.workspace import text
 from iccoder_agent.workspace.diffs import git_patch, readable_diff
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.protection import PROJECT_FILE
+
+if TYPE_CHECKING:
+    from iccoder_agent.model.settings import ModelSettings
 
 _MOST_SUSPECTS = 20
 _MOST_REJECTIONS = 3
@@ -57,8 +61,49 @@ class Repair:
         self._culprits: list[Place] = []
         self._ran_out = False
 
-    def run(self, trace: Callable[[], Trace], originals: Mapping[str, bytes], since: Bisection | None) -> None:
+    def run(
+        self,
+        trace: Callable[[], Trace],
+        originals: Mapping[str, bytes],
+        since: Bisection | None,
+        model: "ModelSettings | None" = None,
+    ) -> None:
         """Fills in the trace, the fixes and the notes. `originals` is the editable files as they were read."""
+        if not model:
+            return self._search_edits(trace, originals, since)
+        from iccoder_agent.repair.model_patches import ModelPatches
+
+        found, is_wanted = self._found, False
+        patches = ModelPatches(model, self._workspace, self._worker, originals, self._budget)
+
+        def trace_and_ask() -> Trace:
+            patches.start(found, traced := trace(), self._baseline, self._folder / "model")
+            return traced
+
+        try:
+            self._search_edits(trace_and_ask, originals, since)
+            is_wanted = all(fix.ambiguity for fix in found.fixes)
+        finally:
+            patches.finish(is_wanted=is_wanted)
+        found.notes.append(patches.note)
+        found.simulations += patches.simulations
+        if patches.fix:
+            self._add_patch(patches.fix, originals)
+        return None
+
+    def _add_patch(self, patch: Validated, originals: Mapping[str, bytes]) -> None:
+        """After the search's own fixes, since free text can fit a test more easily than one small edit can."""
+        found, doubt = self._found, "a model wrote it with the test in view, and only these tests have checked it"
+        assert found.trace
+        if all(fix.texts != patch.candidate.texts for fix in found.fixes):
+            found.fixes.append(replace(_as_fix(self._workspace, patch, originals, doubt), origin="model"))
+            found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations
+            ranked = rerank(found.trace.suspects, [], [], [*self._fixes(), patch], [], found.sources)
+            found.trace.suspects = ranked[:_MOST_SUSPECTS]
+
+    def _search_edits(
+        self, trace: Callable[[], Trace], originals: Mapping[str, bytes], since: Bisection | None
+    ) -> None:
         found, budget = self._found, self._budget
         found.case, banner = with_own_banner(found.case, self._baseline)
         if banner:

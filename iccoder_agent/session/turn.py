@@ -102,6 +102,8 @@ class Turn:
                         if warning := judge_completion(event):
                             self._dispatch(Notice("warning", warning))
                         return
+                    case events.Error(said, events.ENVIRONMENT_FAULT):
+                        raise EnvironmentFault(self._backend.secrets.hide(str(said)))
                     case events.Error(said):
                         raise IccoderError(f"The backend reported an error: {self._backend.secrets.hide(said)}")
                     case events.TextDelta(text):

@@ -105,6 +105,7 @@ class Fix:
     texts: dict[str, str]  # Each changed file's whole new text.
     also_passes: tuple[str, ...] = ()  # Other tests that cover the changed files.
     ambiguity: str = ""  # Why the test does not single it out.
+    origin: str = "search"  # Or "model".
 
     @property
     def confidence(self) -> str:

@@ -50,7 +50,7 @@ def tell(trace: Trace, *, with_levels: bool = True) -> str:
 def debugged_json(found: Debugged) -> dict[str, Any]:
     fixes = [
         {"file": fix.file, "line": fix.line, "summary": fix.summary, "diff": fix.patch, "alsoPasses": fix.also_passes}
-        | {"confidence": fix.confidence, "reason": fix.ambiguity}
+        | {"confidence": fix.confidence, "reason": fix.ambiguity, "origin": fix.origin}
         for fix in found.fixes
     ]
     traced = trace_json(found.trace) if found.trace else {"suspects": []}

@@ -29,10 +29,16 @@ class PendingChange:
     new: bytes | None
     lines: tuple[int, ...] = ()  # Where an edit put its new text.
 
-    def diff(self) -> str:
+    def texts(self) -> tuple[str | None, str | None] | None:
+        """Before and after. None for a binary file."""
         with suppress(IccoderError):
             old, new = (None if data is None else text.decode(data, self.path) for data in (self.old, self.new))
-            return readable_diff(self.path, old, new)
+            return old, new
+        return None
+
+    def diff(self) -> str:
+        if texts := self.texts():
+            return readable_diff(self.path, *texts)
         return f"Binary file {self.path} {'is deleted' if self.new is None else 'changes'}\n"
 
 

@@ -5,9 +5,10 @@ import re
 STATE_FOLDER = ".iccoder"
 RUNS_FOLDER = f"{STATE_FOLDER}/runs"
 PROJECT_FILE = "iccoder.toml"
+MODEL_SETTINGS_FILE = "iccoder-model.toml"  # It says where sources are sent, and a home folder may be the workspace.
 SCRATCH_NAME = re.compile(r"\.iccoder-[0-9a-f]{12}\.tmp")  # A write in progress.
 
-_CLOSED_NAMES = {".git", "git~1", STATE_FOLDER, ".ssh", ".gnupg", ".netrc"}
+_CLOSED_NAMES = {".git", "git~1", STATE_FOLDER, ".ssh", ".gnupg", ".netrc", MODEL_SETTINGS_FILE}
 _CLOSED_PREFIXES = (".env", ".iccoder-")
 _SSH_KEY = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)(?!.*\.s?vh?$)")  # But id_rsa_core.v is a design.
 _CLOSED_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".ppk")

@@ -1,5 +1,7 @@
 """What the user chose on the command line or in the environment. No workspace file can set these."""
 
+import functools
+import os
 import re
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,6 +10,8 @@ Mode = Literal["plan", "ask", "agent", "auto"]
 SimulatorName = Literal["auto", "icarus", "verilator"]
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+MODEL_KEY, NO_MODEL = "ICCODER_MODEL_KEY", "none"
+MODEL_CONTEXT, MODEL_STEPS = 32768, 50
 _SIZE_UNITS = {"": 1, "k": KIB, "m": MIB, "g": GIB}
 
 
@@ -37,6 +41,12 @@ class Settings:
     sandbox: str = "auto"
     simulator: str = "auto"
     limits: Limits = field(default_factory=Limits)
+
+
+@functools.cache
+def take_model_key() -> str:
+    """It leaves the environment, so that no child inherits it and no file list expands it."""
+    return os.environ.pop(MODEL_KEY, "").strip()
 
 
 def parse_size(text: str) -> int:

@@ -23,6 +23,8 @@ class Task(msgspec.Struct):
     compacted: Any = None  # The backend's memory, kept opaque.
     new_messages: list[dict[str, str]] = []
     seen: dict[str, str] = {}  # Path → digest of the file as this task last read or wrote it; "" if absent.
+    transcript: list[dict[str, Any]] = []  # With the user's own model, in the messages of its API.
+    last_used: dict[str, str] = {}  # With no model: the testbench, the design and the dump of the latest requests.
 
 
 def open_task(workspace: Workspace, task_id: str | None) -> Task:

@@ -151,3 +151,19 @@ async def test_an_edit_made_during_the_search_is_not_overwritten(project):
     edited = digit.read_text() + "// mine\n"
     code, state = await say(project, "fix", face=Editing())
     assert code == 1 and "changed during the search" in notices(state) and digit.read_text() == edited
+
+
+@pytest.mark.icarus
+def test_a_testbench_is_found_by_a_loose_name_and_remembered_with_its_dump(project):
+    for name in ("fifo", "async_fifo", "uart_rx"):
+        project.write(f"tb/tb_{name}.v", BENCH.replace("module tb", f"module tb_{name}"))
+    assert "Which testbench?" in project.run("run", "sim").stderr
+    for message, taken in (
+        ("sim the fifo", "tb/tb_fifo.v` for the testbench."),
+        ("run the urat test", "tb/tb_uart_rx.v` for the testbench."),
+        ("sim again", "tb/tb_uart_rx.v` for the testbench, as before."),
+        ("wave q", "vcd/tb_uart_rx.vcd` for the dump, as before."),
+        ("wave fifo q", "vcd/tb_fifo.vcd` for the dump."),
+    ):
+        done = project.run("run", message, "--task", "t")
+        assert done.returncode == 0 and f"Taking `{taken}" in done.stdout

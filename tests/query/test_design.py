@@ -33,7 +33,7 @@ def test_the_hierarchy_and_one_instance(ask):
 @pytest.mark.parametrize("name", ["total", "outer.total[3:0]", "inner.count"])
 def test_a_signal_is_followed_through_ports(ask, name):
     found = ask(name).structured
-    assert places(found["drivers"]) == [(counter.INNER, 1), (counter.INNER, counter.COUNTS)]
+    assert places(found["drivers"]) == [(counter.INNER, counter.COUNTS)]
     assert {("rtl/outer.v", 3), (counter.INNER, counter.FINISHES)} <= set(places(found["loads"]))
 
 

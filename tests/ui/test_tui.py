@@ -299,3 +299,13 @@ async def test_editing_keys_keep_their_place_in_a_burst(project):
             screen.app.post_message(events.Key(key, key if len(key) == 1 else None))
         await screen.ended()
     assert screen.backend.dialogs[0]["message"] == "abc"
+
+
+async def test_messages_are_recalled_in_a_later_run_without_their_secrets(project):
+    async with scripted(
+        project, lambda turn: asyncio.sleep(0), first="use secret-0123\n", token="secret-0123"
+    ) as screen:
+        await screen.ended()
+    async with scripted(project, first="") as screen:
+        await screen.press("up")
+        assert screen.app.composer.text == "use [token]"

@@ -28,10 +28,11 @@ class Score:
     simulations: int | None = None  # To the first fix.
     problem: str = ""
     confidence: str = ""  # Of the first fix.
+    origin: str = ""  # Likewise: the search, or a model.
     is_on_the_line: bool = False  # Likewise, though its log may differ from the correct design's.
 
     def __str__(self) -> str:
-        parts = [f"rank {self.rank or '-'}", self.fix, self.confidence]
+        parts = [f"rank {self.rank or '-'}", self.fix, self.confidence, "by the model" * (self.origin == "model")]
         parts.append(f"{self.simulations} simulations" if self.simulations else "")
         return ", ".join(map(str, filter(None, [*parts, self.seconds and f"{self.seconds:.1f} s", self.problem])))
 
@@ -58,6 +59,7 @@ def score(design: Design, bug: Bug, fix_options: list[str] | None) -> Score:
     if answer.get("fixes"):
         result.fix, result.simulations = judge_fix(design, bug, answer["fixes"][0]), answer["simulationsToFirstFix"]
         result.confidence, result.is_on_the_line = answer["fixes"][0]["confidence"], _names(answer["fixes"][0], bug)
+        result.origin = answer["fixes"][0]["origin"]
     return result
 
 

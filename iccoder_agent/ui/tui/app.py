@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -12,6 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import Static
 
+from iccoder_agent.errors import IccoderError
 from iccoder_agent.session.conversation import Conversation
 from iccoder_agent.ui.commands import is_command, run_command
 from iccoder_agent.ui.terminal import inert
@@ -21,6 +23,7 @@ from iccoder_agent.ui.tui.composer import Composer
 from iccoder_agent.ui.tui.prompts import Prompt
 from iccoder_agent.ui.tui.timeline import Timeline
 from iccoder_agent.ui.tui.transcript import Transcript
+from iccoder_agent.workspace.typed import keep_typed, typed_before
 
 _FRAME_SECONDS = 0.03
 
@@ -60,7 +63,10 @@ class TerminalApp(App[None], inherit_bindings=False):
         super().__init__(ansi_color=True)  # Without it, NO_COLOR would paint in greys.
         self.theme = "ansi-dark"  # The terminal's own colours, on its own background.
         self.conversation, self.timeline, self._backend = conversation, timeline, backend
-        self.transcript, self.composer = Transcript(timeline.blocks), Composer(conversation.toolbox.workspace.root)
+        self.transcript, self.composer = (
+            Transcript(timeline.blocks),
+            Composer(conversation.toolbox.workspace.root, self._typed_before()),
+        )
         self.prompt: Prompt[Any] | None = None
         self.queued: deque[str] = deque()
         self.sending: asyncio.Task[None] | None = None
@@ -145,8 +151,12 @@ class TerminalApp(App[None], inherit_bindings=False):
     def on_composer_sent(self, event: Composer.Sent) -> None:
         self.transcript.follows = True
         if event.text == "/quit":
-            self.exit()
-        elif is_command(event.text):
+            return self.exit()
+        with suppress(IccoderError):  # The turn reports a state folder that cannot be written.
+            keep_typed(
+                self.conversation.toolbox.workspace, self.conversation.backend.distinctive_secrets.hide(event.text)
+            )
+        if is_command(event.text):
             self.timeline.add(Text(f"\n› {inert(event.text)}", "bold cyan"))
             said = run_command(self.conversation, event.text) + f"\n\n{status.KEYS}" * (event.text == "/help")
             self.timeline.add(Text(inert(said)))
@@ -154,7 +164,14 @@ class TerminalApp(App[None], inherit_bindings=False):
             self.queued.append(event.text)
             if not self.sending or self.sending.done():
                 self.sending = asyncio.create_task(self._send_queued())
-        self.invalidate()
+        return self.invalidate()
+
+    def _typed_before(self) -> list[str]:
+        try:
+            return [inert(message) for message in typed_before(self.conversation.toolbox.workspace)]
+        except IccoderError as error:
+            self.timeline.add(Text(inert(f"Earlier messages cannot be recalled: {error}"), "yellow"))
+            return []
 
     async def _send_queued(self) -> None:
         while self.queued:

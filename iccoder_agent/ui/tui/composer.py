@@ -21,11 +21,11 @@ class Composer(TextArea):
     class Offered(Message):
         choices: list[str]
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, typed_before: list[str]) -> None:
         super().__init__(highlight_cursor_line=False, placeholder="Type a message, or /help")
         self.cursor_blink = False
         self._root = root
-        self._sent: list[str] = []
+        self._sent = typed_before
         self._recalled = 0  # How many messages back.
         self._draft = ""
 

@@ -29,10 +29,10 @@ class TuiFace:
         self._has_left = False
 
     def open(self, conversation: Conversation) -> TerminalApp:
-        self._timeline.add(welcome(self._url))
+        self._timeline.add(welcome(self._url, conversation.toolbox.model))
         if title := conversation.toolbox.task.title:
             self._timeline.add(Text(f"Going on with: {inert(title)}", "dim"))
-        self._app = TerminalApp(conversation, self._timeline, backend_name(self._url))
+        self._app = TerminalApp(conversation, self._timeline, backend_name(self._url, conversation.toolbox.model))
         return self._app
 
     async def converse(self, conversation: Conversation) -> int:
@@ -47,6 +47,9 @@ class TuiFace:
             await self.close()
             if (task := conversation.toolbox.task).title:
                 backend = f" --backend {shlex.quote(_without_password(self._url))}" if self._url else ""
+                if model := conversation.toolbox.model:
+                    address = _without_password(str(model.url))
+                    backend += f" --model {shlex.quote(model.name)} --model-url {shlex.quote(address)}"
                 print(inert(f"To go on with this task: iccoder-agent --task {shlex.quote(task.id)}{backend}"))
         return app.return_code or 0
 

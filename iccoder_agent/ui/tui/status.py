@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from rich.cells import cell_len
 from rich.text import Text
 
+from iccoder_agent.model.settings import ModelSettings
 from iccoder_agent.session.state import TurnState
 from iccoder_agent.ui.tui.blocks import one_line, spinner
 from iccoder_agent.ui.wording import usage_words
@@ -17,20 +18,20 @@ _DOING = {"thinking": "Thinking", "streaming": "Answering"}
 _LEAST_NAME = 8
 
 
-def backend_name(url: str | None) -> str:
-    return urlsplit(url).netloc.rpartition("@")[2] if url else "embedded"
+def backend_name(url: str | None, model: ModelSettings | None = None) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2] if url else model.name if model else "embedded"
 
 
-def welcome(url: str | None) -> Text:
-    if url:
-        return Text.assemble(("iccoder-agent", "bold"), f" on {one_line(backend_name(url))}. /help lists commands.")
+def welcome(url: str | None, model: ModelSettings | None = None) -> Text:
+    if where := f"on {backend_name(url)}" if url else model and f"with {model.name} at {model.server}":
+        return Text.assemble(("iccoder-agent", "bold"), f" {one_line(where)}. /help lists commands.")
     return Text.assemble(
         ("iccoder-agent", "bold"),
         " on the embedded backend, which has no language model.\nType ",
         Text(", ").join(Text(verb, "bold cyan") for verb in ("check", "sim", "debug", "fix")),
         " or ",
         ("wave", "bold cyan"),
-        ". For a model, start with --backend URL.",
+        ". For a model, give --model and --model-url.",
     )
 
 

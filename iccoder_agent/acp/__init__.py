@@ -1,0 +1,1 @@
+"""The conversation in the Agent Client Protocol, for editors."""

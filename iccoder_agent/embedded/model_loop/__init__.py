@@ -1,0 +1,1 @@
+"""The embedded backend with the user's own model."""
