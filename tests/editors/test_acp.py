@@ -59,19 +59,19 @@ async def editing(project, *options, choices=(), load=None):
     ("choice", "left"), [("allow_once", "two"), ("reject_once", "one"), (None, "one"), ("other", "one")]
 )
 async def test_an_edit_is_asked_about_with_its_diff(project, choice, left):
-    path = project.write("a.v", "// 一 one\n".encode("gbk"))
+    path = project.write("a.v", "// 计数器 one\n".encode("gbk"))
     with ScriptedModel(EDIT, DONE) as model:
         async with editing(project, "--mode", "ask", *model.options, choices=[choice]) as editor:
             assert await editor.send("edit it") == "end_turn"
     call, started = editor.asked[0][0], editor.got("tool_call")[0]
     assert (call.content[0].path, call.content[0].old_text, call.content[0].new_text) == (
         str(path),
-        "// 一 one\n",
-        "// 一 two\n",
+        "// 计数器 one\n",
+        "// 计数器 two\n",
     )
     assert (call.tool_call_id, started.kind, started.locations[0].path) == (started.tool_call_id, "edit", str(path))
     assert editor.got("tool_call_update")[-1].status == ("completed" if left == "two" else "failed")
-    assert path.read_bytes().decode("gbk") == f"// 一 {left}\n" and editor.text == "All done."
+    assert path.read_bytes().decode("gbk") == f"// 计数器 {left}\n" and editor.text == "All done."
 
 
 async def test_modes_a_plan_a_question_and_undo(project):

@@ -83,3 +83,12 @@ def test_only_what_both_front_ends_reject_is_an_error(project, code, expected):
 def test_a_net_assigned_in_a_block_is_an_error(project):
     project.write("m.v", "module m(input a, output y);\nalways @* y = a;\nendmodule\n")
     assert findings(project, rtlPath="m.v")[0] == ("error", "elaboration", 2)
+
+
+def test_a_module_that_is_absent_may_drive_what_is_on_its_ports(project):
+    project.write(
+        "m.v",
+        "module m(input a, output [1:0] y); wire [1:0] q; assign y = q;\n"
+        "for (genvar i = 0; i < 2; i++) begin : g RAM16X1D u(.D(a), .O(q[i])); end endmodule\n",
+    )
+    assert [it["rule"] for it in project.json("check", "m.v")["diagnostics"]] == ["unknown-module"]

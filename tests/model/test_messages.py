@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -48,7 +49,7 @@ def test_a_compacted_transcript_fits_and_stays_valid(turns):
             assert size_of(messages) < 8500
     sent, awaited = as_sent("system", messages), []
     assert sent[1]["role"] == "user" and f"request {len(turns) - 1}" in str(sent)
-    for before, message in zip(sent, sent[1:], strict=False):
+    for before, message in pairwise(sent):
         if message["role"] == "tool":
             assert message["tool_call_id"] == awaited.pop(0)
         else:
