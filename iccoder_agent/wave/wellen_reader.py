@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.wave.layout import Layout, label
 from iccoder_agent.wave.model import Kind, ReaderFailed, Value, Variable
 from iccoder_agent.wave.names import plain_name
+from iccoder_agent.wave.sieve import sieved
 from iccoder_agent.wave.stretches import Chained, boundaries, stretch_files
 from iccoder_agent.wave.tidy import TidyFile
 from iccoder_agent.workspace.text import decode_loosely
+
+_MOST_SIEVED, _SIEVES = 16, 2
 
 
 class WellenReader:
@@ -21,7 +24,7 @@ class WellenReader:
     def __init__(self, source: TidyFile) -> None:
         self.variables: dict[str, Variable] = {}
         self._handles: dict[str, Any] = {}
-        self._source = source
+        self._source, self._sieves_left = source, _SIEVES
         self._layout: Layout | None = None  # Set when wellen reads copies, whose variables are named by code.
         if source.header is None:
             self._open()
@@ -47,10 +50,23 @@ class WellenReader:
 
     @cached_property
     def _stretches(self) -> list[dict[str, Any]]:
+        return self._parse(self._source)
+
+    def _stretches_with(self, codes: set[str]) -> list[dict[str, Any]]:
+        """Parsing everything pays only for a caller that wants many signals, or keeps asking."""
+        is_few = 0 < len(codes) <= _MOST_SIEVED and len(boundaries(self._source)) > 2
+        if is_few and self._sieves_left and (copy := sieved(self._source, codes)):
+            self._sieves_left -= 1
+            with copy.file:
+                return self._parse(copy)
+        self._sieves_left = 0
+        return self._stretches
+
+    def _parse(self, source: TidyFile) -> list[dict[str, Any]]:
         """The handles of each copy, by label."""
         assert self._layout
         found = []
-        for file in stretch_files(self._source, self._layout.plain_header()):
+        for file in stretch_files(source, self._layout.plain_header()):
             handles = {handle.name: handle for handle in _load(f"/dev/fd/{file.fileno()}").all_vars()}
             _changes(next(iter(handles.values())))  # Parses the body, while the file is there.
             found.append(handles)
@@ -65,12 +81,14 @@ class WellenReader:
     def read(self, names: Sequence[str]) -> list[Sequence[tuple[int, Value]]]:
         with _panics_caught():  # The body is parsed only now.
             if self._layout:
-                return [self._layout.joined(name, self._changes_of_code) for name in names]
+                stretches = self._stretches_with({code for name in names for code in self._layout.codes_of(name)})
+                return [self._layout.joined(name, partial(_changes_of_code, stretches)) for name in names]
             return [_changes(self._handles[name]) for name in names]
 
-    def _changes_of_code(self, code: str) -> Sequence[tuple[int, Value]]:
-        parts = [_changes(handles[label(code)]) for handles in self._stretches]
-        return parts[0] if len(parts) == 1 else Chained(parts)
+
+def _changes_of_code(stretches: list[dict[str, Any]], code: str) -> Sequence[tuple[int, Value]]:
+    parts = [_changes(handles[label(code)]) for handles in stretches]
+    return parts[0] if len(parts) == 1 else Chained(parts)
 
 
 def _load(path: str) -> Any:

@@ -1,9 +1,12 @@
+import os
 import random
 
 import pytest
 
 from iccoder_agent.wave import stretches
-from iccoder_agent.wave.dump import open_dump
+from iccoder_agent.wave.dump import Dump, open_dump
+from iccoder_agent.wave.sieve import sieved
+from iccoder_agent.wave.tidy import tidy
 
 HEADER = """$timescale 1ns $end
 $scope module tb $end
@@ -52,3 +55,27 @@ def test_a_dump_read_in_stretches_gives_what_the_whole_does(project, short_stret
 def test_time_that_runs_backwards_across_stretches_stays_in_order(project, short_stretches):
     parted, _ = both_readers(project, [*range(200), *range(100, 300)])
     assert list(parted.changes("tb.clk").times) == list(range(300))
+
+
+CODES = ["!", "0!", "$", ".", "a|b", "\\", "[", "b1", "#7", "(*", "^?"]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "odd", ["", "b11\n0!", "b11 \n0!", "b1 . b11 0!", "b11 0! b1 .", "b11\t0!", "b11 0! ", " b11 0!"]
+)
+def test_a_few_signals_are_sieved_out_only_where_that_is_exact(project, short_stretches, odd, line_end):
+    pick = random.Random(2).choice
+    lines = [*(f"$var wire 2 {code} s{at} $end" for at, code in enumerate(CODES)), "$enddefinitions $end"]
+    for time in range(100):
+        lines += [f"#{time}", *(f"b{pick(['0', '1', '10', 'x1'])} {code}" for code in CODES), *[odd] * (time == 50)]
+    text = "\n".join(["$scope module t $end", *lines[:11], "$upscope $end", *lines[11:], ""])
+    project.write("a.vcd", text.replace("\n", line_end))
+    parted, names = open_dump(project.workspace(wave_reader="wellen"), "a.vcd"), [f"t.s{at}" for at in range(1, 11)]
+    copy = sieved(parted._source, CODES[1:])
+    assert bool(copy) == (not odd) and not (copy and b" !" in os.pread(copy.file.fileno(), 1 << 20, 0))
+    parted.load(names)
+    whole = Dump("a.vcd", tidy(open(project.root / "a.vcd", "rb"), "a.vcd", project.workspace().limits), "wellen")  # noqa: SIM115
+    whole.reader._sieves_left = 0
+    assert [parted.changes(name) for name in names] == [whole.changes(name) for name in names]
+    assert (parted.at("t.s1", 50) == 3) == bool(odd)
