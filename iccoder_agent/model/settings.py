@@ -73,7 +73,9 @@ def _saved() -> ModelOptions:
         return ModelOptions()
     try:
         fields = tomllib.loads(text.decode(path.read_bytes(), path.name))
-        return msgspec.convert({name.replace("_", "-"): value for name, value in fields.items()}, ModelOptions)
+        return msgspec.convert(
+            {name.replace("_", "-"): value for name, value in fields.items()}, ModelOptions, strict=False
+        )
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, IccoderError) as error:
         known = ", ".join(ModelOptions.__struct_encode_fields__)
         raise UsageError(f"{path}: {error}. It takes {known}; the key goes in {MODEL_KEY}.") from None

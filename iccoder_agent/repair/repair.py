@@ -60,6 +60,9 @@ class Repair:
         self._reversion: Validated | None = None
         self._culprits: list[Place] = []
         self._ran_out = False
+        self._outcome = (
+            "the unchanged testbench passes" if found.verdict in ("fail", "timeout") else "the symptom is gone"
+        )
 
     def run(
         self,
@@ -98,7 +101,7 @@ class Repair:
         if all(fix.texts != patch.candidate.texts for fix in found.fixes):
             found.fixes.append(replace(_as_fix(self._workspace, patch, originals, doubt), origin="model"))
             found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations
-            ranked = rerank(found.trace.suspects, [], [], [*self._fixes(), patch], [], found.sources)
+            ranked = rerank(found.trace.suspects, [], [], [*self._fixes(), patch], [], found.sources, self._outcome)
             found.trace.suspects = ranked[:_MOST_SUSPECTS]
 
     def _search_edits(
@@ -233,7 +236,9 @@ class Repair:
             found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations
         found.fixes = [_as_fix(self._workspace, fix, originals, ambiguity_of(fix, rivals)) for fix in fixes]
         leads, attempts = (search.leads, search.attempts) if search else (None, [])
-        ranked = rerank(trace.suspects, leads.suspects if leads else [], attempts, fixes, passing, found.sources)
+        ranked = rerank(
+            trace.suspects, leads.suspects if leads else [], attempts, fixes, passing, found.sources, self._outcome
+        )
         trace.suspects = ranked[:_MOST_SUSPECTS]
         chains = (leads.chains.get((it.file, it.line)) for it in trace.suspects) if leads else ()
         trace.chain = next(filter(None, chains), trace.chain)

@@ -20,10 +20,11 @@ def rerank(
     fixes: list[Validated],
     passing: list[Suspect],
     sources: Sources,
+    outcome: str,
 ) -> list[Suspect]:
     """`traced` is the ranking before the search, and `replayed` the one after its further what-if work.
 
-    `passing` is the lines, best first, of edits that passed and were not confirmed.
+    `passing` is the lines, best first, of edits that passed and were not confirmed. `outcome` is what a fix achieves.
     """
     lines = {(suspect.file, suspect.line): suspect for suspect in (*traced, *replayed)}
 
@@ -56,7 +57,7 @@ def rerank(
         set_to((suspect.file, suspect.line), 50 - 0.1 * rank, suspect.reason)
     for rank, fix in reversed(list(enumerate(fixes))):
         for order, place in enumerate(fix.candidate.places()):
-            set_to(place, 100 - rank - 0.1 * order, f"with {fix.candidate.summary}, the unchanged testbench passes")
+            set_to(place, 100 - rank - 0.1 * order, f"with {fix.candidate.summary}, {outcome}")
     return sorted(lines.values(), key=lambda suspect: -suspect.score)
 
 

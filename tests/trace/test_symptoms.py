@@ -104,6 +104,7 @@ def test_a_symptom_is_traced_and_a_fix_for_it_is_never_called_sure(project, edit
         and project.files() == before
     )
     assert all(fix["confidence"] == "ambiguous" and "only the symptom" in fix["reason"] for fix in found["fixes"])
+    assert found["suspects"][0]["reason"].endswith("the symptom is gone")
 
 
 def test_a_true_symptom_fails_the_command_though_the_testbench_passes(project):
