@@ -48,6 +48,7 @@ def test_no_tool_can_write_the_settings_file(project):
 
 def test_the_key_is_not_in_the_environment_that_lists_and_children_get(project):
     project.write("files.f", "$ICCODER_MODEL_KEY/a.v\n")
+    project.write(f"{KEY}/a.v", "module a; endmodule\n")
     done = project.run("check", "files.f", env=os.environ | {"ICCODER_MODEL_KEY": KEY})
     assert done.returncode == 1 and KEY not in done.stdout + done.stderr
 
