@@ -13,14 +13,15 @@ from iccoder_agent.replay.bit_slices import Slices
 from iccoder_agent.replay.recording import Recording
 
 LARGEST_ARRAY = 8192  # Bits. Each takes an integer of some kilobytes.
-_MOST_SAMPLES = 60_000  # Of a longer run, the first quarter of these and the rest from its end.
+_MOST_SAMPLES = 60_000  # Of a longer run, the first quarter of these, and the rest from before the failure.
 _AS_TWO_STATES = str.maketrans("xzuw-lh", "0000001")
 _DIGITS = [bytes(b"01"[byte >> bit & 1] for byte in range(256)) for bit in range(8)]
 
 
 class Samples:
-    def __init__(self, recording: Recording, until: int) -> None:
-        self._recording, dump = recording, recording.dump
+    def __init__(self, recording: Recording, until: int, failure: int | None = None, most: int = 0) -> None:
+        """In a run that is too long, what follows the time of the first `failure` is left out first."""
+        self._recording, dump, most = recording, recording.dump, most or _MOST_SAMPLES
         self._edges: dict[tuple[str, bool], list[int]] = {}
         for process in recording.model.processes:
             for name, rising in self._clocks(process):
@@ -33,9 +34,11 @@ class Samples:
             inputs = (name for signal, name in recording.dumped.items() if signal.direction == "input")
             times.update(time for name in set(inputs) for time in dump.between(name, 0, until).times)
         self.times = sorted(times | {until})
-        self.is_whole = len(self.times) <= _MOST_SAMPLES
+        if failure is not None:
+            del self.times[max(_MOST_SAMPLES, bisect_left(self.times, failure) + 2) :]
+        self.is_whole = len(self.times) <= most
         if not self.is_whole:
-            del self.times[_MOST_SAMPLES // 4 : -_MOST_SAMPLES * 3 // 4]
+            del self.times[most // 4 : -most * 3 // 4]
         self.always = (1 << len(self.times)) - 1
         self.arrays: dict[Signal, Slices] = {}  # Those that were rebuilt from their writes.
         self._fired = {edge: self.mask_of(times) for edge, times in self._edges.items()}

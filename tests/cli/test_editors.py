@@ -14,7 +14,7 @@ from project import AGENT, DEMO, REPOSITORY
 from iccoder_agent.cli.arguments import parse_arguments
 
 PAGE = (REPOSITORY / "docs/editors.md").read_text("utf-8")
-TASKS, VS_CODE_MCP, OTHER_MCP = map(json.loads, re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL))
+ACP, TASKS, VS_CODE_MCP, OTHER_MCP = map(json.loads, re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL))
 MATCHER = re.compile(TASKS["tasks"][0]["problemMatcher"]["pattern"]["regexp"])
 
 
@@ -109,3 +109,7 @@ def test_the_place_of_a_fix_is_given_from_the_current_folder(project):
     words = ["debug", "rtl", stopwatch.BENCH, "--fix", "--workspace", project.root]
     done = subprocess.run([*AGENT, *words], cwd=project.root / "tb", capture_output=True, text=True)
     assert f"--apply writes the fix at ../{file}:{line}." in done.stdout
+
+
+def test_the_agent_servers_entry_is_a_command():
+    assert parse_arguments(ACP["agent_servers"]["iccoder"]["args"]).handler == "editor:serve"

@@ -107,7 +107,7 @@ async def test_the_listing_follows_the_declarations(project, version):
         jsonschema.Draft202012Validator.check_schema(tool.input_schema)
         assert tool.annotations.read_only_hint == (TOOLS[tool.name].effect == "read")
     destructive = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
-    assert destructive == {"file_write", "file_delete", "knowledge_save"}
+    assert destructive == {"file_write", "file_edit", "file_delete", "knowledge_save"}
 
 
 @each_version

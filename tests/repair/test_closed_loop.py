@@ -19,6 +19,7 @@ from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
 from iccoder_agent.repair.closed_loop.outlining import with_outlined_subroutines
 from iccoder_agent.repair.closed_loop.shortlist import shortlist
+from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.sim.resolve import Request, resolve
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.workspace.project import load_project
@@ -325,6 +326,45 @@ def test_loops_in_a_fork_class_names_and_drawn_delays_run_as_on_icarus(project):
     [trial] = batch.run([Trial()], 5, [])
     assert trial.log.line == project.call("simulation", tbPath="tb/tb.v").structured["reason"]
     assert batch.is_outlined
+
+
+MONITORS = """module tb;
+  reg line = 0, a = 0; reg y; integer phase = 0, changes = 0; time began = 0;
+  always @(phase) began = $time;
+  always @line if ($time > 0) changes = changes + 1;
+  always @(a or
+           line) y = a | !line;
+  initial begin
+    #5 phase = 1; repeat (3) #5 line = !line;
+    #5 $display("FAIL: began %0d, %0d changes, y %b", began, changes, y); $finish;
+  end
+endmodule
+"""
+
+
+def test_a_monitor_wakes_on_what_it_lists_and_not_on_what_it_reads(project):
+    [trial] = stand_in(project, MONITORS).run([Trial()], 5, [])
+    assert trial.log.line == "FAIL: began 5, 3 changes, y 0"
+
+
+def test_a_fault_that_only_a_late_instance_shows_is_shortlisted(project):
+    project.write(
+        "rtl/cell.v",
+        "module slot(input clk, clear, output reg [3:0] q = 0);\n"
+        "always @(posedge clk) if (clear)\n q <= 4'd1;\n else q <= q + 1;\nendmodule\n"
+        "module row(input clk, clear, output [3:0] q);\n"
+        + "".join(f"slot idle{n}(clk, 1'b0, );\n" for n in range(4))
+        + "slot last(clk, clear, q);\nendmodule\n",
+    )
+    project.write(
+        "tb/tb.v",
+        """module tb; reg clk = 0, clear = 0; wire [3:0] q; row dut(clk, clear, q); always #5 clk = !clk;
+        initial begin #100 clear = 1; #10 if (q !== 0) $display("FAIL: q=%0d expected 0", q); $finish; end endmodule""",
+    )
+    workspace, run = project.workspace(), project.call("simulation", rtlPath="rtl", tbPath="tb/tb.v").structured
+    sources = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.sources
+    listed = shortlist(workspace, sources, run["vcdPaths"][0], read_log(run["output"]).failures, 60)
+    assert ("rtl/cell.v", 3) in {entry.place for entry in listed.entries}
 
 
 def test_a_reference_model_is_compiled_once_however_often_it_is_called():

@@ -13,8 +13,10 @@ def measure(tmp_path, capsys, *words):
 def test_every_row_is_measured_on_tiny_inputs(tmp_path, capsys):
     code, rows, errors = measure(tmp_path, capsys)
     results = [row[-1] for row in rows]
-    assert (len(rows), errors) == (16, "")
-    assert [result for result in results if result not in ("met", "**missed**")] == ["not measured: give --wave-mcp"]
+    assert (len(rows), errors) == (20, "")
+    assert [result for result in results if result not in ("met", "**missed**")] == [
+        f"not measured: give --{it}" for it in ("picorv32", "picorv32", "wave-mcp")
+    ]
     assert code == ("**missed**" in results)
 
 

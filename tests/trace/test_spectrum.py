@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from late_checks import BENCH, DESIGN, FAULTY, STYLES, WRONG_WORD, words_written
 
+from iccoder_agent.replay import samples
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
@@ -102,3 +103,9 @@ def test_a_failure_that_many_lines_explain_alike_is_called_weak(project, as_if_l
     assert trace_json(weak)["weakEvidence"] and "evidence is weak" in tell(weak) and "#1 " not in tell(weak)
     clear = trace_dump(project.workspace(), "dut.v", "w.vcd", simulate(project, STYLES["a digest of each frame"]), 2)
     assert not trace_json(clear)["weakEvidence"] and "#1 " in tell(clear)
+
+
+def test_of_a_long_run_what_follows_the_failure_is_left_out_first(project, monkeypatch):
+    monkeypatch.setattr(samples, "_MOST_SAMPLES", 400)
+    spectrum, lines = spectrum_and_lines(project, simulate(project, STYLES["a monitor on the other edge"]))
+    assert not spectrum.samples.is_whole and lines[0].place[1] in FAULTY

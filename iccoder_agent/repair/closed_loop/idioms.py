@@ -8,7 +8,7 @@ from iccoder_agent.design.scan import inserted, mask, scan, statement_end
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
 
-LATE_WRITE_FLAGS = "bit asked, landed;"  # In the package.
+FLAGS = 'bit asked, landed, never = $c1("0");'  # In the package.
 _ASKED, LANDED = f"{PACKAGE}::asked", f"{PACKAGE}::landed"
 _INDEX = r"\[(?:[^][;]|\[[^][;]*\])*\]"
 TARGET = rf"[A-Za-z_](?:[\w.]|{_INDEX})*(?:\s*{_INDEX})*"
@@ -16,6 +16,7 @@ _PROCESS_OR_WRITE = re.compile(
     r"\b(?P<process>always\w*|initial|task|function|endtask|endmodule)\b|(?P<bracket>[()])|(?P<end>;)"
     rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
 )
+_LEVEL_LIST = re.compile(r"\balways\s*@\s*(?:\((?P<list>(?:[^()*]|\([^()]*\))+)\)|(?P<name>[A-Za-z_][\w.]*))")
 _FORK = re.compile(r"(?<!disable )(?<!wait )\bfork\b(?:\s*:\s*\w+)?")
 _BRANCH = re.compile(r"\s*+(?!join(?:_any|_none)?\b|\Z)")
 _STANDS_ALONE = re.compile(r"(?:begin|integer|reg|int|logic|bit|real|time|automatic)\b|`")
@@ -65,6 +66,14 @@ def with_whole_branches(text: str) -> str:
             if not _STANDS_ALONE.match(masked, start):
                 additions += [(start, (1, 0), "begin "), (position, (0, 0), " end ")]
     return inserted(text, additions)
+
+
+def with_heeded_sensitivity(text: str) -> str:
+    """Verilator runs `always @(a)` as `always @*`, unless the list has an edge. A monitor then never wakes."""
+    levels = (it for it in _LEVEL_LIST.finditer(mask(text)) if not re.search(r"\b(?:pos|neg)?edge\b", it[0]))
+    return substituted(
+        levels, lambda it: f"always @({' '.join((it['list'] or it['name']).split())} or posedge {PACKAGE}::never)", text
+    )
 
 
 def without_class_names(text: str) -> str:

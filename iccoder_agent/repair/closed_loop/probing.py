@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache, reduce
-from itertools import chain
+from itertools import chain, islice
 from operator import or_
 from typing import NamedTuple
 
@@ -91,7 +91,8 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
     model, mutator, context, seen = around.model, StatementMutator(around), Context(around), set()
     sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
-    runs = {site: reduce(or_, map(probe.reached, mutator.copies(site)[:_MOST_COPIES])).bit_count() for site in sites}
+    reached = {copy: probe.reached(copy) for site in sites for copy in mutator.copies(site)}
+    runs = {site: reduce(or_, map(reached.__getitem__, mutator.copies(site))).bit_count() for site in sites}
     tabled = _in_tables(sites)
     inlined = Counter(call for site in model.sites if site.kind == "assign" for call in site.calls)
     subroutines = {path: _subroutines(source.text) for path, source in around.sources.files.items()}
@@ -119,9 +120,17 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
             if not (changes and (odds := context.odds(copies, *changes))):
                 continue
             (variants, guards), odds = changes, odds * (_TABLE_ENTRY if site in tabled else 1)
-            infections = [probe.of_variant(*it) for it in variants[:_MOST_COPIES]]
-            infections += [probe.of_guard(*it) for it in guards[:_MOST_COPIES]]
-            yield Probed(mutant, reduce(or_, infections) if infections else None, [mutant], compiled, odds)
+            infections = chain(
+                (probe.of_variant(*it) for it in variants if reached.get(it[0], 1)),
+                (probe.of_guard(*it) for it in guards if reached.get(it[0], 1)),
+            )
+            yield Probed(mutant, _in_some_copies(infections) if variants or guards else None, [mutant], compiled, odds)
+
+
+def _in_some_copies(infections: Iterator[Infection]) -> Infection:
+    """A fault of a much-used module may show in only one instance, so the search goes on while none is infected."""
+    found = reduce(or_, [next(infections, Infection()), *islice(infections, _MOST_COPIES - 1)])
+    return found if found.local else next((it for it in islice(infections, _MOST_USES) if it.local), found)
 
 
 def _in_tables(sites: list[Site]) -> set[Site]:

@@ -18,6 +18,7 @@ from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist, Widening
 from iccoder_agent.repair.closed_loop.probing import Probed, nested_calls, probed_mutants, probed_widenings
 from iccoder_agent.replay.infection import Infection, InfectionProbe
+from iccoder_agent.replay.mismatch import Mismatch
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.replay.samples import Samples
 from iccoder_agent.sim.log.failures import Failure
@@ -26,7 +27,7 @@ from iccoder_agent.trace.failures.locate import find_mismatches
 from iccoder_agent.wave.dump import open_dump
 from iccoder_agent.workspace.paths import Workspace
 
-_MOST_LISTED = 12_000
+_MOST_LISTED, _MOST_SAMPLES = 12_000, 200_000
 _PRIOR_POWER = 3  # Priors lie between 0.3 and 0.95, while the odds that they stand for differ thirtyfold.
 _INFECTION_POWER = 0.25
 _SETTLING = 0.3  # A mutant that already acts in this first part of the run would have been missed at once.
@@ -47,8 +48,7 @@ def shortlist(
         return Shortlist([], [])
     recording = Recording(design.model, dump, design.names)
     mismatches = find_mismatches(design, dump, recording, failures)
-    is_placed = bool(mismatches) and not mismatches[0].inferred
-    samples = Samples(recording, mismatches[0].time if is_placed else dump.end_time or 0)
+    samples = _samples(recording, mismatches[0] if mismatches else None)
     around, probe = Surroundings(design.model, sources), InfectionProbe(design.model, samples)
     seconds_at = [float(ticks * (dump.tick or 0)) for ticks in samples.times]
     widenings = {
@@ -61,6 +61,13 @@ def shortlist(
         sorted((Widening(*it) for it in widenings.items()), key=lambda it: -it.worth),
         nested_calls(around),
     )
+
+
+def _samples(recording: Recording, failure: Mismatch | None) -> Samples:
+    """A mutant that acts in no sample is dropped, so as little as possible before the failure is left out."""
+    time = failure.time if failure else recording.dump.end_time or 0
+    end = recording.dump.end_time or 0 if failure and failure.inferred else time
+    return Samples(recording, end, time, _MOST_SAMPLES)
 
 
 def _ordered(probed: Iterable[Probed], instants: int) -> list[tuple[Probed, float]]:

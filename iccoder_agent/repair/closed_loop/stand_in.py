@@ -10,9 +10,10 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.draws import drawing_functions, with_ordered_draws
 from iccoder_agent.repair.closed_loop.idioms import (
+    FLAGS,
     LANDED,
-    LATE_WRITE_FLAGS,
     substituted,
+    with_heeded_sensitivity,
     with_landing,
     with_late_writes,
     with_plain_delays,
@@ -62,7 +63,7 @@ def with_schemata(
             text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
         text = with_returns(without_class_names(text) if sources.predefined == "__ICARUS__" else text)
         if sources.predefined == "__ICARUS__" and path in sources.bench_files:
-            text = with_late_writes(with_whole_branches(with_plain_delays(text)))
+            text = with_late_writes(with_whole_branches(with_plain_delays(with_heeded_sensitivity(text))))
         if not keeps_delays and "#" in text:
             text = substituted(_output_delays(text), lambda found: " ", text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
@@ -95,7 +96,7 @@ def _package(selectors: int, seed: Seed) -> str:
     random_seed, urandom_seed = _seeds(seed)
     lines = [f"package {PACKAGE};", f"integer random_seed = 32'd{random_seed}, urandom_seed = 32'd{urandom_seed};"]
     lines += (f'int s{number} = $c32("iccoder_selector({number}, &", s{number}, ")");' for number in range(selectors))
-    return "\n".join([*lines, LATE_WRITE_FLAGS, OPAQUE_ONE, _GENERATOR, "endpackage\n"])
+    return "\n".join([*lines, FLAGS, OPAQUE_ONE, _GENERATOR, "endpackage\n"])
 
 
 def _seeds(seed: Seed) -> tuple[int, int]:

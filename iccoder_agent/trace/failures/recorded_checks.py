@@ -57,9 +57,13 @@ class RecordedChecks:
                     (self.failed if is_failure else self._passed).append(_Outcome(number, reads))
 
     @property
+    def first_time(self) -> int:
+        return self._events[self.failed[0].event].time
+
+    @property
     def is_late(self) -> bool:
         """Part of the first failure is of something that the testbench gathered."""
-        checks, time = BenchChecks(self._model), self._events[self.failed[0].event].time
+        checks, time = BenchChecks(self._model), self.first_time
         first = (it for it in self.failed[:_MOST_FOLLOWED] if self._events[it.event].time == time)
         return not all(
             checks.reads_an_output(signal for read in it.reads for signal in read.node.reads()) for it in first
@@ -67,9 +71,13 @@ class RecordedChecks:
 
     def criteria(self, samples: Samples) -> SlicingCriteria:
         history, vouched = BenchHistory(self._model, self._probes, self._events, samples), Walk()
-        passing = history.of_reads((read for outcome in self._passed for read in outcome.reads), vouched)
+        passed, failed = (
+            [it for it in outcomes if self._events[it.event].time <= samples.times[-1] + 1]
+            for outcomes in (self._passed, self.failed)
+        )
+        passing = history.of_reads((read for outcome in passed for read in outcome.reads), vouched)
         followed = sorted(
-            (self._followed(it, history, vouched, samples) for it in self._sampled()), key=lambda it: it[0]
+            (self._followed(it, history, vouched, samples) for it in _sampled(failed)), key=lambda it: it[0]
         )
         bursts: list[Criterion] = []
         for made, criterion in followed:
@@ -77,13 +85,8 @@ class RecordedChecks:
                 bursts[-1] = bursts[-1]._replace(until=made)
             elif criterion.steps:
                 bursts.append(criterion._replace(until=made))
-        is_complete = len(self.failed) <= _MOST_FOLLOWED and len(bursts) <= MOST_FAILURES
+        is_complete = len(failed) <= _MOST_FOLLOWED and len(bursts) <= MOST_FAILURES
         return SlicingCriteria(bursts[:MOST_FAILURES], passing, is_complete, history)
-
-    def _sampled(self) -> list[_Outcome]:
-        """The first failures, and some from all over the rest, which may have left the design earlier."""
-        first, rest = self.failed[: _MOST_FOLLOWED // 2], self.failed[_MOST_FOLLOWED // 2 :]
-        return first + rest[:: -(-2 * len(rest) // _MOST_FOLLOWED) or 1]
 
     def _followed(
         self, failure: _Outcome, history: BenchHistory, vouched: Walk, samples: Samples
@@ -149,6 +152,12 @@ class RecordedChecks:
         if all(is_failure or term in compared for term, is_failure in zip(terms, fails, strict=True)):
             reads = [read for term in compared for read in _compared(number, event, term, all(fails))]
             yield all(fails), [*reads, *called, *(Read(number, it, -1, STEERING) for it in terms if it not in compared)]
+
+
+def _sampled(failed: list[_Outcome]) -> list[_Outcome]:
+    """The first failures, and some from all over the rest, which may have left the design earlier."""
+    first, rest = failed[: _MOST_FOLLOWED // 2], failed[_MOST_FOLLOWED // 2 :]
+    return first + rest[:: -(-2 * len(rest) // _MOST_FOLLOWED) or 1]
 
 
 def _is_rule(test: Site) -> bool:

@@ -69,15 +69,17 @@ class Spectrum:
         mismatches: Sequence[Mismatch],
         recorded: RecordedChecks | None = None,
     ) -> None:
-        self.samples = samples = Samples(recording, max(recording.dump.end_time or 0, mismatches[0].time))
+        first = max(mismatches[0].time, recorded.first_time if recorded and recorded.failed else 0)
+        self.samples = samples = Samples(recording, max(recording.dump.end_time or 0, first), first)
         self.probe = InfectionProbe(recording.model, samples)
         dependences = Dependences(self.probe.run)
         criteria = recorded.criteria(samples) if recorded else None
         if not (criteria and criteria.failing):
             criteria = Criteria(dependences, recording, checks).of_run(mismatches)
+        sampled = [it for it in criteria.failing if it.check.time <= samples.times[-1] + 1] or criteria.failing[:1]
         dependences.history, self.is_hang = criteria.history, criteria.failing[0].check.is_hang
         sliced, bursts = [], 0
-        for number, (check, steps, since, until) in enumerate(criteria.failing):
+        for number, (check, steps, since, until) in enumerate(sampled):
             instant = samples.instant(check.time)
             stalled = 3 << instant >> 2 if self.is_hang else 0
             found = dependences.slice(steps, _LATER_WORK if number else _FIRST_WORK, GRADES[-1], stalled)
