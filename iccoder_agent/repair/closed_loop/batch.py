@@ -31,7 +31,9 @@ _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
 _MOST_REBUILDS = 6
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
+_DRAW = re.compile(r"random|\$dist_")
 _OPTIONS = ("--timing", "-Wno-ENUMVALUE", "-Wno-BLKANDNBLK", "-Wno-IMPURE", "--error-limit", "10000")
+_NO_MOTION = "-fno-merge-cond-motion"  # Verilator 5.006 moves assignments past a `disable` or a `return`.
 # Verilator's refusals that can be worked round, at a price that other tests should not pay.
 _STORED_Z, _ARRAY_IN_A_LOOP = "tristate", "BLKLOOPINIT"
 OUTLINING = "outlining"  # Given up if the test is not built with it, or runs otherwise.
@@ -113,14 +115,14 @@ class Batch:
                 case,
                 sources=without_stored_z(sources) if _STORED_Z in met else sources,
                 simulator="verilator",
-                driver=_Forker((*_OPTIONS, *_UNROLLING) if _ARRAY_IN_A_LOOP in met else _OPTIONS),
+                driver=_Forker((*_OPTIONS, _NO_MOTION, *(_UNROLLING if _ARRAY_IN_A_LOOP in met else ()))),
                 stands_in_for_icarus=stands_in,
                 timeout=None,
             )
             self._build = Build(workspace, forking, folder, cancel, BuildOptions(runs_once=True))
             if not (errors := self._build.errors):
                 self.numbers = list(mutants)
-                self.draws_random_numbers = any("random" in source.text for source in case.sources.files.values())
+                self.draws_random_numbers = any(_DRAW.search(it.text) for it in case.sources.files.values())
                 self.lost_delays = not keeps_delays and has_output_delays(case.sources)
                 return
             blamed = {schemata.mutant_on(error.file, error.line) for error in errors}

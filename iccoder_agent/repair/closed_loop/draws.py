@@ -1,15 +1,17 @@
 """Makes Verilator draw a statement's random numbers as Icarus does: from left to right, and none in an idle arm.
 
-Verilator 5.006 calls a statement's functions from right to left, and those of both arms of a `?:`. Every later number
-is then another, and so is the test. So each draw of such a statement is made ahead of it, into a variable.
+Verilator 5.006 calls a statement's functions from right to left, and those of both arms of a `?:`. It calls one
+again for each label of a `case`, each part of a concatenated target and each check of an index, and drops one whose
+value it does not need. Every later number is then another, and so is the test. So each draw is made ahead of its
+statement, into a variable.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.scan import mask
-from iccoder_agent.repair.closed_loop.idioms import TARGET, substituted
+from iccoder_agent.design.scan import blank, inserted, mask
+from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET, own_end, substituted
 
 _SYSTEM_DRAWS = {"$random": "integer", "$urandom": "int unsigned", "$urandom_range": "int unsigned"}
 _FUNCTION = re.compile(
@@ -21,6 +23,8 @@ _STATEMENT = re.compile(
     r"(?!(?:if|for|foreach|while|repeat|wait|case[xz]?|assert|forever|else|do|begin|end)\b)"
     rf"(?:\$?{TARGET}|\{{[^{{}};]*\}})\s*(?:<?=(?!=)(?:\s*#\s*[\w.`]+)?|(?=\())(?P<value>[^;]*);"
 )
+_CHOICE = re.compile(rf"(?<![\w$`])(?:(?:unique|priority)\s+)?(?:if|case[xz]?)\s*(?P<subject>{BRACKETED})")
+_ONE_CALL = re.compile(r"\s*[\w$.]+\s*(?:\([^()]*\))?\s*")
 _PUNCTUATION = re.compile(r"'\s*[sS]?[bhoBHO][\w?]+|::|[][(){},?:]")
 
 
@@ -36,12 +40,11 @@ def drawing_functions(texts: Iterable[str]) -> dict[str, str]:
 
 
 def with_ordered_draws(text: str, drawing: Mapping[str, str]) -> str:
-    masked = mask(text)
+    masked = mask(text := _with_conditions_drawn_ahead(text, drawing))
 
     def is_at_risk(found: re.Match[str]) -> bool:
-        """Verilator also calls a function again for each part of a concatenation that it is assigned to."""
-        draws = sum(name in drawing for name in _NAME.findall(found["value"]))
-        return draws > 1 or (draws > 0 and ("?" in found["value"] or found[0].startswith("{")))
+        is_plain = _ONE_CALL.fullmatch(found["value"]) and not found[0].startswith("{")
+        return sum(name in drawing for name in _NAME.findall(found["value"])) > bool(is_plain)
 
     def rewritten(found: re.Match[str]) -> str:
         hoisting = _Hoisting(text, masked, drawing)
@@ -49,6 +52,22 @@ def with_ordered_draws(text: str, drawing: Mapping[str, str]) -> str:
         return _on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, statement, "; end "]))
 
     return substituted(filter(is_at_risk, _statements(masked)), rewritten, text)
+
+
+def _with_conditions_drawn_ahead(text: str, drawing: Mapping[str, str]) -> str:
+    masked, additions = mask(text), []
+    for found in _CHOICE.finditer(masked):
+        if drawing.keys() & set(_NAME.findall(found["subject"])):
+            hoisting, (start, end) = (
+                _Hoisting(text, masked, drawing, f"iccoder_at{found.start()}_"),
+                found.span("subject"),
+            )
+            subject = _on_one_line(hoisting.without_draws(start, end))
+            ahead = _on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, ""]))
+            additions += [(found.start(), (1, 0), ahead), (start, (1, 0), subject)]
+            additions.append((own_end(masked, found.start()), (0, 0), " end "))
+            text = text[:start] + blank(text[start:end]) + text[end:]
+    return inserted(text, additions)
 
 
 def _statements(masked: str) -> Iterator[re.Match[str]]:
@@ -67,6 +86,7 @@ class _Hoisting:
     text: str
     masked: str
     drawing: Mapping[str, str]
+    prefix: str = "iccoder_draw"
     declarations: list[str] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
 
@@ -99,7 +119,7 @@ class _Hoisting:
         return "".join([*pieces, self.text[position:end]])
 
     def _drawn(self, call: str, kind: str) -> str:
-        name = f"iccoder_draw{len(self.declarations)}"
+        name = f"{self.prefix}{len(self.declarations)}"
         self.declarations.append(f"{kind} {name};")
         self.steps.append(f"{name} = {call};")
         return f" {name} "

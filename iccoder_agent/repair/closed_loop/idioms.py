@@ -12,14 +12,25 @@ FLAGS = 'bit asked, landed, never = $c1("0");'  # In the package.
 _ASKED, LANDED = f"{PACKAGE}::asked", f"{PACKAGE}::landed"
 _INDEX = r"\[(?:[^][;]|\[[^][;]*\])*\]"
 TARGET = rf"[A-Za-z_](?:[\w.]|{_INDEX})*(?:\s*{_INDEX})*"
+BRACKETED = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
+_PROCESS = re.compile(r"\b(?:initial|always)\b|(?P<task>\btask\b.*?\bendtask\b)", re.DOTALL)
+# A number below 1000 fits in 32 bits of ticks, at any usual precision.
+_LONG_DELAY = re.compile(rf"#\s*({BRACKETED}|`?[A-Za-z_][\w.]*|\d[\d_]{{3,}}(?![\w.']))")
+_WRITE_OR_WAIT = re.compile(
+    rf"\bwait\s*(?P<condition>{BRACKETED})|(?P<write>(?<![<>=!])=(?!=))|[@#]|\b(?:initial|always|task)\b"
+)
 _PROCESS_OR_WRITE = re.compile(
     r"\b(?P<process>always\w*|initial|task|function|endtask|endmodule)\b|(?P<bracket>[()])|(?P<end>;)"
     rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
 )
 _LEVEL_LIST = re.compile(r"\balways\s*@\s*(?:\((?P<list>(?:[^()*]|\([^()]*\))+)\)|(?P<name>[A-Za-z_][\w.]*))")
-_FORK = re.compile(r"(?<!disable )(?<!wait )\bfork\b(?:\s*:\s*\w+)?")
+FORK = re.compile(r"(?<!disable )(?<!wait )\bfork\b(?:\s*:\s*\w+)?")
 _BRANCH = re.compile(r"\s*+(?!join(?:_any|_none)?\b|\Z)")
-_STANDS_ALONE = re.compile(r"(?:begin|integer|reg|int|logic|bit|real|time|automatic)\b|`")
+_STANDS_ALONE = re.compile(r"begin\b|`")
+_DECLARATION = re.compile(r"(?:integer|reg|int|logic|bit|real|time|automatic)\b")
+_IF_OR_NESTING = re.compile(
+    r"(?<![\w$`])(?:if|else|(?P<opens>begin|case[xz]?|(?<!disable )(?<!wait )fork)|(?P<closes>end|endcase|join\w*))\b"
+)
 _BUILT_IN_CLASS = re.compile(r"(?<![\w$`])(?:mailbox|semaphore|process)(?![\w$]|\s*::)")
 _DELAYED_WRITE = re.compile(
     rf"(?P<target>{TARGET})\s*<=\s*#\s*(?P<delay>\((?:[^();]|\((?:[^();]|\([^();]*\))*\))*\))(?P<value>[^;\"]*);"
@@ -48,6 +59,18 @@ def with_late_writes(text: str) -> str:
     return substituted(_early_writes(text), late, text)
 
 
+def with_settled_waits(text: str) -> str:
+    """Verilator 5.006 misses a change that the waiting process has just caused, as in `valid = 1; wait (ready)`."""
+    masked, additions, has_written = mask(text), [], False
+    for found in _WRITE_OR_WAIT.finditer(masked):
+        if found["condition"] and has_written:
+            condition = " ".join(found["condition"].split())
+            settling = f" begin if (!{condition}) begin {_ASKED} = !{LANDED}; @(!{condition} or {LANDED}); end "
+            additions += [(found.start(), (1, 0), settling), (own_end(masked, found.start()), (0, 0), " end ")]
+        has_written = bool(found["write"])
+    return inserted(text, additions)
+
+
 def with_landing(source: SourceFile, top: str) -> SourceFile:
     """The top module gets the process that the late writes wait for."""
     ends = (source.text.rfind("endmodule", unit.start, unit.end) for unit in source.facts.units if unit.name == top)
@@ -59,13 +82,29 @@ def with_landing(source: SourceFile, top: str) -> SourceFile:
 def with_whole_branches(text: str) -> str:
     """Verilator 5.006 makes a branch of each statement of a task or a loop that stands straight in a `fork`."""
     masked, additions = mask(text), []
-    for fork in _FORK.finditer(masked):
-        position = fork.end()
-        while branch := _BRANCH.match(masked, position):
-            position = statement_end(masked, start := branch.end())
-            if not _STANDS_ALONE.match(masked, start):
-                additions += [(start, (1, 0), "begin "), (position, (0, 0), " end ")]
+    for branch in (it for fork in FORK.finditer(masked) for it in branches_of(masked, fork)):
+        if not _STANDS_ALONE.match(masked, branch.start):
+            additions += [(branch.start, (1, 0), "begin "), (branch.stop, (0, 0), " end ")]
     return inserted(text, additions)
+
+
+def branches_of(masked: str, fork: re.Match[str]) -> list[range]:
+    branches, position = [], fork.end()
+    while branch := _BRANCH.match(masked, position):
+        position = statement_end(masked, branch.end())
+        branches += [] if _DECLARATION.match(masked, branch.end()) else [range(branch.end(), position)]
+    return branches
+
+
+def own_end(masked: str, start: int) -> int:
+    """As `statement_end`, for a statement that may be the first arm of an `if`, whose `else` is then not its own."""
+    end, depth, open_ifs = statement_end(masked, start), 0, 0
+    for found in _IF_OR_NESTING.finditer(masked, start, end):
+        depth += bool(found["opens"]) - bool(found["closes"])
+        open_ifs += 0 if depth else {"if": 1, "else": -1}.get(found[0], 0)
+        if open_ifs < 0:
+            return found.start()
+    return end
 
 
 def with_heeded_sensitivity(text: str) -> str:
@@ -90,6 +129,15 @@ def with_plain_delays(text: str) -> str:
 
     calling = (it for it in _DELAYED_WRITE.finditer(mask(text)) if re.search(r"\w\s*\(|\$", it["delay"]))
     return substituted(calling, computed_first, text)
+
+
+def with_wide_delays(text: str) -> str:
+    """Verilator 5.006 scales a delay in 32 bits, so with picoseconds a watchdog of 5 ms fires after 0.7 ms."""
+    masked, spans = mask(text), set[tuple[int, int]]()
+    for process in _PROCESS.finditer(masked):
+        end = process.end() if process["task"] else statement_end(masked, process.end())
+        spans.update(it.span(1) for it in _LONG_DELAY.finditer(masked, process.start(), end))
+    return inserted(text, [it for start, end in spans for it in ((start, (1, 0), "(64'd0 + "), (end, (0, 0), ")"))])
 
 
 def with_returns(text: str) -> str:

@@ -8,6 +8,7 @@ from iccoder_agent.design.index import SourceFile
 from iccoder_agent.design.scan import mask, scan
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
+from iccoder_agent.repair.closed_loop.disabling import with_jumps_for_disable
 from iccoder_agent.repair.closed_loop.draws import drawing_functions, with_ordered_draws
 from iccoder_agent.repair.closed_loop.idioms import (
     FLAGS,
@@ -18,7 +19,9 @@ from iccoder_agent.repair.closed_loop.idioms import (
     with_late_writes,
     with_plain_delays,
     with_returns,
+    with_settled_waits,
     with_whole_branches,
+    with_wide_delays,
     without_class_names,
 )
 from iccoder_agent.repair.closed_loop.outlining import OPAQUE_ONE, with_outlined_subroutines, with_rolled_loops
@@ -29,6 +32,11 @@ _RANDOM = re.compile(r"\$(u?random|urandom_range)\b(\s*\(\s*\)|\s*\((?=((?:[^()]
 _PROCESS_OR_DELAY = re.compile(
     r"\b(?P<process>always(?:_ff)?|initial|task)\b|(?<=<=)\s*#\s*(?:[\w.`]+|\([^()\n]*\))",
 )
+_BENCH_IDIOMS = (
+    with_plain_delays, with_wide_delays, with_settled_waits, with_jumps_for_disable, with_heeded_sensitivity,
+    with_whole_branches, with_late_writes,
+)  # fmt: skip
+_HOLD_TIME = re.compile(r"\s*#\s*\(?\s*(?:1|0\.\d+)\s*\)?")
 # Verilator's own generator gives other numbers, and so another test. A seed is passed twice, since Verilator 5.052
 # takes an `inout` for a mere write, and drops the seed's first value.
 _GENERATOR = """
@@ -63,9 +71,10 @@ def with_schemata(
             text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
         text = with_returns(without_class_names(text) if sources.predefined == "__ICARUS__" else text)
         if sources.predefined == "__ICARUS__" and path in sources.bench_files:
-            text = with_late_writes(with_whole_branches(with_plain_delays(with_heeded_sensitivity(text))))
+            for rewrite in _BENCH_IDIOMS:
+                text = rewrite(text)
         if not keeps_delays and "#" in text:
-            text = substituted(_output_delays(text), lambda found: " ", text)
+            text = substituted(_output_delays(text, path in sources.bench_files), lambda found: " ", text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
     if any(LANDED in source.text for source in files.values()):
         files = {path: with_landing(source, sources.tops[0]) for path, source in files.items()}
@@ -79,16 +88,19 @@ def with_schemata(
 
 
 def has_output_delays(sources: Sources) -> bool:
-    return any(any(_output_delays(source.text)) for source in sources.files.values())
+    return any(any(_output_delays(it.text, path in sources.bench_files)) for path, it in sources.files.items())
 
 
-def _output_delays(text: str) -> Iterator[re.Match[str]]:
-    """Only in `always` blocks: elsewhere, Verilator would run a bare `<=` as `=`, and so race with the design."""
+def _output_delays(text: str, is_bench: bool) -> Iterator[re.Match[str]]:
+    """Only in `always` blocks: elsewhere, Verilator would run a bare `<=` as `=`, and so race with the design.
+
+    A testbench's longer delays are a model's latency, without which even the right design might fail.
+    """
     is_always = False
     for found in _PROCESS_OR_DELAY.finditer(mask(text)):
         if found["process"]:
             is_always = found["process"].startswith("always")
-        elif is_always:
+        elif is_always and (not is_bench or _HOLD_TIME.fullmatch(found[0])):
             yield found
 
 
