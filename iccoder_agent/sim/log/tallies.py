@@ -13,6 +13,10 @@ _ENDS = r"(?![\w']|\.\d| ?(?:!=|==|[+*] ?\d|[munpf]?s»|[:\]]))"
 # `Lane 0 error` and `Test 0 failed` count nothing, so a number before a singular must open its clause.
 _CLAUSE_START = r"(?:^\W*|(?<=[,;|(\]:.!/] )|(?<=[,;|(])|(?<=with )|(?<=and )|(?<=found )|(?<=passed )|(?<=pass ))"
 _PLURAL = r"(?:errors|errs|fails|failures|mismatches|miscompares|violations|differences|discrepancies|timeouts)"
+# As in `0 protocol rule violations`. No verb, or `0 has errors` would count none.
+_KIND = (
+    r"(?!(?:had|have|got|get|saw|see|gave|give|show|report|with|and|but|of|found|hit|[munp]s)»)[a-z]+(?<!ed)(?<![^su]s)"
+)
 _NOT_AN_INDEX = "".join(rf"(?<!{word} )" for word in ("test", "case", "step", "vector", "check", "time", "lane"))
 
 _NAME_FIRST = [
@@ -31,6 +35,7 @@ _NUMBER_FIRST = [
     for source in (
         rf"(?<![\w.'=#-]){_NOT_AN_INDEX}(?P<n>\d+)(?:{_OUT_OF}\d+)? (?:(?:total|data|compare|bit|{ITEMS}) )?"
         rf"(?:{_PLURAL}»|{BAD}\(s\))(?! ?[:=] ?\d)",
+        rf"(?:^|(?<=[,;] )|(?<=with ))(?P<n>\d+) (?:{_KIND} ){{1,2}}{_PLURAL}»(?! ?[:=] ?\d)",
         rf"(?<![\w.'=#-])(?P<n>\d+)(?:{_OUT_OF}\d+)? {ITEMS} (?:{BAD}|did not match)»(?! ?[:=] ?\d)",
         rf"{_CLAUSE_START}(?P<n>\d+) (?:bad|wrong|incorrect|failed|failing|lost|mismatched) [a-z]+s»",
         rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? {BAD}(?= ?$| ?[^\w\s:=]| (?:out|of|in|and|found|\d))",
