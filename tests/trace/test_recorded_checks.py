@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from benchmark.designs import labelled_bugs
+from benchmark.scoring import score
 from late_checks import BENCH, DESIGN, FAULTY, STYLES, WRONG_WORD, words_written
+from project import REPOSITORY
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.process.cancel import Cancel
@@ -147,3 +150,9 @@ def test_a_table_that_a_function_reads_is_followed_only_to_its_latest_words(trac
         function [7:0] look(input integer at); look = mem[at]; endfunction"""
     )
     assert 100 < len(followed) < 100 * 100 / 2
+
+
+def test_a_record_that_lacks_a_check_in_a_macro_gives_way_to_the_log():
+    bugs = labelled_bugs(REPOSITORY / "fixtures/held_out", "irq_ctrl")
+    [(design, bug)] = (it for it in bugs if it[1].name == "logical-not-on-mask")
+    assert score(design, bug, None).rank == 1

@@ -112,7 +112,12 @@ def _recorded_checks(
     probes = BenchProbes(recording.model, sources)
     printers = [site for failure in failures if not failure.gave_up for site, _ in bench.printers(failure)]
     with record.open(encoding="utf-8", errors="replace") as lines:
-        recorded = RecordedChecks(recording, probes, read_events(probes.probes, lines), printers)
+        events = read_events(probes.probes, lines)
+    # A check within a macro has no probe. The record then shows only a count at the end, less than the log does.
+    first = {site.span for failure in failures[:1] if not failure.gave_up for site, _ in bench.printers(failure)}
+    if first and first.isdisjoint(event.site.span for event in events):
+        return None
+    recorded = RecordedChecks(recording, probes, events, printers)
     return recorded if recorded.failed else None
 
 
