@@ -56,6 +56,7 @@ class BenchHistory:
         self._writes, self._shown = cache(self._find_writes), cache(self._find_shown)
         self._uses, self._inputs, self._instant = cache(_static_uses), cache(self._find_inputs), cache(samples.instant)
         self._is_wire, self._order = cache(self._find_is_wire), cache(self._find_order)
+        self.reads_followed = 0
 
     def knows(self, signal: Signal) -> bool:
         return signal in self._probes.written
@@ -75,7 +76,7 @@ class BenchHistory:
         pending = list(reads)
         while pending:
             number, node, bits, cost = pending.pop()
-            event = self._events[number]
+            event, self.reads_followed = self._events[number], self.reads_followed + 1
             for part, part_bits, steers in self._uses(node, bits):
                 signal, total = base_of(part), cost + STEERING * steers
                 assert signal

@@ -7,6 +7,7 @@ conditions under which that was counted are the checks. Each alternative of `a !
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
+from itertools import takewhile
 from operator import or_
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from iccoder_agent.trace.failures.criteria import MOST_FAILURES, Criterion, Slic
 from iccoder_agent.trace.failures.failed_checks import FailedCheck
 
 _MOST_FOLLOWED = 200  # Failures that are followed to the design, to find which left it first.
+_MOST_READS = 100_000  # For all of them, about a second. Each failure of a running digest walks all of it again.
 _BURST = 30  # Instants. Wrong words that follow each other so closely have one cause, which the first shows best.
 
 
@@ -76,16 +78,16 @@ class RecordedChecks:
             for outcomes in (self._passed, self.failed)
         )
         passing = history.of_reads((read for outcome in passed for read in outcome.reads), vouched)
-        followed = sorted(
-            (self._followed(it, history, vouched, samples) for it in _sampled(failed)), key=lambda it: it[0]
-        )
+        most_reads = history.reads_followed + _MOST_READS
+        affordable = takewhile(lambda _: history.reads_followed < most_reads, _sampled(failed))
+        followed = sorted((self._followed(it, history, vouched, samples) for it in affordable), key=lambda it: it[0])
         bursts: list[Criterion] = []
         for made, criterion in followed:
             if bursts and made - bursts[-1].until <= _BURST and criterion.since == made:
                 bursts[-1] = bursts[-1]._replace(until=made)
             elif criterion.steps:
                 bursts.append(criterion._replace(until=made))
-        is_complete = len(failed) <= _MOST_FOLLOWED and len(bursts) <= MOST_FAILURES
+        is_complete = len(followed) == len(failed) and len(bursts) <= MOST_FAILURES
         return SlicingCriteria(bursts[:MOST_FAILURES], passing, is_complete, history)
 
     def _followed(
