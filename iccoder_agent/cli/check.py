@@ -1,27 +1,30 @@
 """The `check` command."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from iccoder_agent.cli.outputs import OutputKind, output_file
-from iccoder_agent.cli.tools import person_at_terminal, show_result
-from iccoder_agent.cli.wiring import from_shell, open_toolbox, run_until_stopped
+from iccoder_agent.cli.tools import call_one, show_result
+from iccoder_agent.cli.wiring import from_shell
 from iccoder_agent.handlers.designs import LINT
+from iccoder_agent.handlers.tool import ToolResult
+from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.ui.sarif import OPENING, sarif
+from iccoder_agent.workspace.paths import Workspace
 
 SARIF = OutputKind("--sarif", "SARIF log", ".sarif", OPENING.encode())
 
 
 def check(options: Namespace) -> int:
-    log = output_file(SARIF, options.sarif)
+    log, found = output_file(SARIF, options.sarif), list[Diagnostic]()
 
-    async def work() -> int:
-        with open_toolbox(options, "auto") as toolbox:
-            workspace = toolbox.workspace
-            arguments = {"rtlPath": ",".join(from_shell(workspace, path) for path in options.paths), "top": options.top}
-            result = await toolbox.call(LINT, arguments, person_at_terminal(toolbox))
+    def arguments(workspace: Workspace) -> dict[str, str]:
+        return {"rtlPath": ",".join(from_shell(workspace, path) for path in options.paths), "top": options.top}
+
+    def show(result: ToolResult) -> None:
         show_result(options, result)
+        found.extend(result.findings.diagnostics)
         if log:
-            log.write(sarif(result.findings.diagnostics, workspace.root), options)
-        return int(result.is_error or (options.strict and bool(result.findings.diagnostics)))
+            log.write(sarif(found, Path(options.workspace).resolve()), options)
 
-    return run_until_stopped(work())
+    return call_one(options, LINT, arguments, show) or int(options.strict and bool(found))

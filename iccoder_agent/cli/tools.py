@@ -1,4 +1,4 @@
-"""The commands that call one tool: `call`, `design` and `sim`."""
+"""The commands that call one tool: `call`, `design` and `sim`. Each loads no more tools than it needs."""
 
 import json
 import os
@@ -10,7 +10,6 @@ from typing import Any
 from iccoder_agent.cli.places import for_editors
 from iccoder_agent.cli.wiring import from_shell, open_toolbox, run_until_stopped
 from iccoder_agent.errors import IccoderError, UsageError
-from iccoder_agent.handlers.catalogue import TOOLS, unknown_tool
 from iccoder_agent.handlers.person import Nobody, Person
 from iccoder_agent.handlers.tool import Tool, ToolResult
 from iccoder_agent.handlers.toolbox import Toolbox
@@ -20,6 +19,8 @@ from iccoder_agent.workspace.text import decode_loosely
 
 
 def call(options: Namespace) -> int:
+    from iccoder_agent.handlers.catalogue import TOOLS, unknown_tool
+
     if options.tool not in TOOLS:
         raise UsageError(unknown_tool(options.tool))
     text = (
@@ -39,13 +40,17 @@ def call(options: Namespace) -> int:
 
 
 def design(options: Namespace) -> int:
+    from iccoder_agent.handlers.designs import DESIGN_QUERY
+
     asked = {"name": options.name, "top": options.top}
-    return call_one(options, TOOLS["design_query"], lambda space: {"rtlPath": from_shell(space, options.rtl)} | asked)
+    return call_one(options, DESIGN_QUERY, lambda space: {"rtlPath": from_shell(space, options.rtl)} | asked)
 
 
 def sim(options: Namespace) -> int:
+    from iccoder_agent.handlers.verilog import SIMULATION
+
     extras = {"dumpModules": options.dump_modules, "vcdDir": options.vcd_dir}
-    return call_one(options, TOOLS["simulation"], lambda workspace: design_arguments(workspace, options) | extras)
+    return call_one(options, SIMULATION, lambda workspace: design_arguments(workspace, options) | extras)
 
 
 def design_arguments(workspace: Workspace, options: Namespace) -> dict[str, Any]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from iccoder_agent.design.scan import SUBROUTINE
+
 _NAME = re.compile(r"(?<![\w$'`.])[A-Za-z_][\w$]*")
 _DECLARATION = re.compile(r"\b(input|output|inout)\b((?:(?!\b(?:input|output|inout)\b)[^;])*)")
-_SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
 _NAMED = re.compile(r"\s*\.\s*(\w+|\*)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _OPENING = re.compile(r"\s*(#\s*)?(?:[\w$]+\s*(?:\[[^\]]*\]\s*)?)?\(")
 
@@ -20,7 +21,7 @@ class Instance:
 
 def ports(module: str) -> dict[str, str]:
     """Name → direction, in order. `module` is its masked text, as are all texts here."""
-    body = re.sub(r"\[[^\]]*\]|`\w+", " ", _SUBROUTINE.sub("", module))
+    body = re.sub(r"\[[^\]]*\]|`\w+", " ", SUBROUTINE.sub("", module))
     directions = {
         names[-1]: declaration[1]
         for declaration in _DECLARATION.finditer(body)

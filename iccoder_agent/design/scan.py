@@ -1,7 +1,7 @@
 """A quick look at Verilog text, with no parser: what a file defines and what it needs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|\\[^\s]+', re.DOTALL)
@@ -21,11 +21,13 @@ _TESTED_MACRO = re.compile(r"`(?:ifdef|ifndef|elsif)\s+(\w+)")
 _DEFINITION = re.compile(r"`define[ \t]+\w+(?:\([^)]*\))?((?:\\\n|[^\n])*)")
 _INTERFACE_PORT = re.compile(rf"[(,]\s*({_NAME})(?:\.{_NAME})?\s+{_NAME}\s*(?=[,)])")
 _PORT_DIRECTION = re.compile(r"\b(?:input|output|inout)\b")
-_SUBROUTINE = re.compile(r"\b(task|function)\b.*?(?:\bend\1\b|\Z)", re.DOTALL)
+SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
+_SUBROUTINE_OR_REST = re.compile(r"\b(task|function)\b.*?(?:\bend\1\b|\Z)", re.DOTALL)
+_PROCESS = re.compile(rf"{SUBROUTINE.pattern}|\b(initial|always)\b", re.DOTALL)
 _CONDITIONAL = re.compile(r'`(ifdef|ifndef|elsif)\s+(\w+)|`(else|endif)\b|`include\s*"( +)"')
 _BRACKETING = re.compile(r"(?<![\w$`])(?<!virtual )(?:end)?(module|package|interface)(?![\w$])|`(?:ifn?def|endif)\b")
 _NESTING = re.compile(
-    r"(?P<opens>\(|(?<![\w$`])(?:begin|case[xz]?|(?<!disable )(?<!wait )fork)\b)|;"
+    r"(?P<opens>\(|(?<![\w$`])(?:begin|case[xz]?|(?<!disable )(?<!wait )fork)\b)|;|(?<![\w$`])if\b"
     r"|(?P<closes>\)|(?<![\w$`])(?:endcase\b|(?:end|join(?:_any|_none)?)\b(?:\s*:\s*\w+)?))"
 )
 _ELSE = re.compile(r"\s*else\b")
@@ -94,13 +96,33 @@ def comments(text: str) -> Iterator[re.Match[str]]:
 
 
 def statement_end(masked: str, start: int) -> int:
-    """The offset after the statement that starts there."""
-    depth = 0
+    """The offset after the statement that starts there. An `else` is part of it only if its `if` is."""
+    depth = open_ifs = 0
     for found in _NESTING.finditer(masked, start):
         depth += bool(found["opens"]) - bool(found["closes"])
-        if depth <= 0 and not found["opens"] and found[0] != ")" and not _ELSE.match(masked, found.end()):
-            return found.end()
+        if found[0] == "if":
+            open_ifs += depth <= 0
+        elif depth <= 0 and not found["opens"] and found[0] != ")":
+            if not (open_ifs and _ELSE.match(masked, found.end())):
+                return found.end()
+            open_ifs -= 1
     return len(masked)
+
+
+def procedures(masked: str, *kinds: str) -> Iterator[range]:
+    """Those that start with one of these words: `initial`, `always`, `task` or `function`."""
+    for found in _PROCESS.finditer(masked):
+        if (found[1] or found[2]) in kinds:
+            yield range(found.start(), found.end() if found[1] else statement_end(masked, found.end()))
+
+
+def substituted(matches: Iterable[re.Match[str]], new: Callable[[re.Match[str]], str], text: str) -> str:
+    """No line moves, so long as the new text is on one."""
+    pieces, position = [], 0
+    for found in matches:
+        pieces += [text[position : found.start()], new(found), "\n" * found[0].count("\n")]
+        position = found.end()
+    return "".join([*pieces, text[position:]])
 
 
 def mask(text: str) -> str:
@@ -209,7 +231,7 @@ def _unit(match: re.Match[str]) -> Unit:
     body = match[3]
     ports = _INTERFACE_PORT.findall(body.partition(";")[0])
     uses = _uses(body).union(name for name in ports if not _KEYWORD.fullmatch(name)) - {match[2]}
-    has_ports = bool(ports or _PORT_DIRECTION.search(_SUBROUTINE.sub("", body)))
+    has_ports = bool(ports or _PORT_DIRECTION.search(_SUBROUTINE_OR_REST.sub("", body)))
     return Unit(match[1], match[2], has_ports, uses, *match.span())
 
 

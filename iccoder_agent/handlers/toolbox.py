@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from iccoder_agent.errors import Cancelled, IccoderError, describe_os_error
-from iccoder_agent.handlers.catalogue import TOOLS, describe_call
 from iccoder_agent.handlers.gate import Decision, Gate
 from iccoder_agent.handlers.person import Confirmation, FileChange, Person
 from iccoder_agent.handlers.tool import Context, Progress, Tool, ToolResult
@@ -105,6 +104,8 @@ class Toolbox:
 
     async def confirm_ahead(self, name: str, given: Any, person: Person) -> Decision:
         """Answers a `tool_confirm`. A tool that only the backend knows is treated as one that writes."""
+        from iccoder_agent.handlers.catalogue import TOOLS, describe_call  # A command of one tool loads no other.
+
         tool, diff, context = TOOLS.get(name), "", self.context()
         detail = self._what_is_sent(tool)
         effect = tool.effect if tool else "write"
@@ -181,7 +182,7 @@ class Toolbox:
 
 def _file_change(context: Context, diff: str) -> FileChange | None:
     """There is a diff only if somebody is to be asked."""
-    if diff and context.change and (texts := context.change.texts()):
+    if diff and context.change and (texts := context.change.texts):
         return FileChange(context.change.path, texts[0], texts[1] or "")
     return None
 

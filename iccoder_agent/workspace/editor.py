@@ -5,6 +5,7 @@ import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.workspace import history, state, text
@@ -29,6 +30,7 @@ class PendingChange:
     new: bytes | None
     lines: tuple[int, ...] = ()  # Where an edit put its new text.
 
+    @cached_property
     def texts(self) -> tuple[str | None, str | None] | None:
         """Before and after. None for a binary file."""
         with suppress(IccoderError):
@@ -37,7 +39,7 @@ class PendingChange:
         return None
 
     def diff(self) -> str:
-        if texts := self.texts():
+        if texts := self.texts:
             return readable_diff(self.path, *texts)
         return f"Binary file {self.path} {'is deleted' if self.new is None else 'changes'}\n"
 

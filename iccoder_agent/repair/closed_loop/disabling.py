@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.scan import blank, inserted, mask
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED, FORK, branches_of, own_end
+from iccoder_agent.design.scan import blank, inserted, mask, statement_end
+from iccoder_agent.repair.closed_loop.idioms import BRACKETED, FORK, branches_of
 
 _MODULE = re.compile(r"\bmodule\b.*?(?=\bendmodule\b)", re.DOTALL)
 _TASK = re.compile(r"\btask\s+(?:automatic\s+)?(\w+).*?\bendtask\b", re.DOTALL)
@@ -153,8 +153,7 @@ class _Module:
         ]
 
     def _statement(self, start: int) -> range:
-        """An `else` after it belongs to an `if` before it, unless it has one of its own."""
-        return range(start, own_end(self._masked, start))
+        return range(start, statement_end(self._masked, start))
 
     def _calls(self, span: range) -> Iterator[str]:
         return (it[1] for it in _CALL.finditer(self._masked, span.start, span.stop))

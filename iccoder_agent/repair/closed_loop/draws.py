@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.scan import blank, inserted, mask
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET, own_end, substituted
+from iccoder_agent.design.scan import blank, inserted, mask, statement_end, substituted
+from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
 
 _SYSTEM_DRAWS = {"$random": "integer", "$urandom": "int unsigned", "$urandom_range": "int unsigned"}
 _FUNCTION = re.compile(
@@ -65,7 +65,7 @@ def _with_conditions_drawn_ahead(text: str, drawing: Mapping[str, str]) -> str:
             subject = _on_one_line(hoisting.without_draws(start, end))
             ahead = _on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, ""]))
             additions += [(found.start(), (1, 0), ahead), (start, (1, 0), subject)]
-            additions.append((own_end(masked, found.start()), (0, 0), " end "))
+            additions.append((statement_end(masked, found.start()), (0, 0), " end "))
             text = text[:start] + blank(text[start:end]) + text[end:]
     return inserted(text, additions)
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
-from iccoder_agent.design.scan import inserted, mask, statement_end
+from iccoder_agent.design.scan import inserted, mask, procedures, statement_end
 from iccoder_agent.mutate.schemata import PACKAGE
 
 _SUBROUTINE = re.compile(r"\b(task|function)\b(?:[^;(\[]|\[[^\]]*\])*?(\w+)\s*(?:\([^;]*)?;(.*?)\bend\1\b", re.DOTALL)
@@ -18,7 +18,6 @@ _NEEDS_ITS_CALLER = re.compile(
 _FOR_HEADER = re.compile(r"\bfor\s*\([^;]*;[^;]*;")
 _CONTINUOUS = re.compile(r"\b(?:assign|wire)\b[^;]*")
 _WORD = re.compile(r"\w+")
-_SEQUENCE = re.compile(r"\binitial\b|\b(task|function)\b.*?\bend\1\b", re.DOTALL)
 _LOOP = re.compile(r"\bfor\s*\([^;]*;(?P<condition>[^;]+);|\brepeat\s*\((?P<count>[^()]+)\)")
 _INDEXED_WRITE = re.compile(r"\]\s*<=")  # As a late write, it would take its index late too.
 OPAQUE_ONE = 'bit one = $c1("1");'  # In the package.
@@ -33,9 +32,8 @@ def is_outlined(text: str) -> bool:
 def with_rolled_loops(text: str) -> str:
     """Verilator cannot unroll a loop whose bound it does not know."""
     masked, additions = mask(text), []
-    for sequence in _SEQUENCE.finditer(masked):
-        end = sequence.end() if sequence[1] else statement_end(masked, sequence.end())
-        for loop in _LOOP.finditer(masked, sequence.start(), end):
+    for sequence in procedures(masked, "initial", "task", "function"):
+        for loop in _LOOP.finditer(masked, sequence.start, sequence.stop):
             if not _INDEXED_WRITE.search(masked, loop.end(), statement_end(masked, loop.start())):
                 first, last = loop.span(loop.lastgroup or 0)
                 additions += [(first, (1, 0), _UNKNOWN), (last, (0, 0), ") : 0")]

@@ -1,6 +1,5 @@
 """Every mutant of a design that could matter, each with when it would first have made a difference."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from iccoder_agent.design.expressions import Const, Signal
 from iccoder_agent.design.model import Site
-from iccoder_agent.design.scan import mask
+from iccoder_agent.design.scan import mask, procedures
 from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.enumeration import everywhere, mutants_beyond_local
@@ -23,7 +22,6 @@ from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.mutate.widening import can_widen, widened_onward
 from iccoder_agent.replay.infection import Infection, InfectionProbe
 
-_SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
 _MOST_COPIES = 3  # Of a statement in many instances, those that are probed.
 _MOST_USES = 24  # Of a parameter, likewise.
 _MORE_BITS = (0, 1, 2, 3, 7)
@@ -67,7 +65,7 @@ def _in_subroutine(around: Surroundings, mutant: Mutant) -> bool:
 
 @lru_cache(maxsize=64)
 def _subroutines(text: str) -> list[range]:
-    return [range(*found.span()) for found in _SUBROUTINE.finditer(mask(text))]
+    return list(procedures(mask(text), "task", "function"))
 
 
 def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[list[Mutant]], Infection]]:

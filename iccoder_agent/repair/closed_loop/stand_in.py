@@ -5,26 +5,27 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from iccoder_agent.design.index import SourceFile
-from iccoder_agent.design.scan import mask, scan
+from iccoder_agent.design.scan import mask, scan, substituted
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.disabling import with_jumps_for_disable
 from iccoder_agent.repair.closed_loop.draws import drawing_functions, with_ordered_draws
 from iccoder_agent.repair.closed_loop.idioms import (
-    FLAGS,
-    LANDED,
-    substituted,
-    with_heeded_sensitivity,
-    with_landing,
-    with_late_writes,
     with_plain_delays,
     with_returns,
-    with_settled_waits,
     with_whole_branches,
     with_wide_delays,
     without_class_names,
 )
 from iccoder_agent.repair.closed_loop.outlining import OPAQUE_ONE, with_outlined_subroutines, with_rolled_loops
+from iccoder_agent.repair.closed_loop.scheduling import (
+    FLAGS,
+    LANDED,
+    with_heeded_sensitivity,
+    with_landing,
+    with_late_writes,
+    with_settled_waits,
+)
 from iccoder_agent.sim.case import Seed
 
 _FILE = f"{PACKAGE}.sv"

@@ -1,0 +1,78 @@
+"""Makes a testbench's writes land, and its processes wake, on Verilator when they do on Icarus. No line moves."""
+
+import re
+from collections.abc import Iterator
+
+from iccoder_agent.design.index import SourceFile
+from iccoder_agent.design.scan import inserted, mask, scan, statement_end, substituted
+from iccoder_agent.mutate.schemata import PACKAGE
+from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
+
+FLAGS = 'bit asked, landed, never = $c1("0");'  # In the package.
+_ASKED, LANDED = f"{PACKAGE}::asked", f"{PACKAGE}::landed"
+_WRITE_OR_WAIT = re.compile(
+    rf"\bwait\s*(?P<condition>{BRACKETED})|(?P<write>(?<![<>=!])=(?!=))|[@#]|\b(?:initial|always|task)\b"
+)
+_PROCESS_OR_WRITE = re.compile(
+    r"\b(?P<process>always\w*|initial|task|function|endtask|endmodule)\b|(?P<bracket>[()])|(?P<end>;)"
+    rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
+)
+_LEVEL_LIST = re.compile(r"\balways\s*@\s*(?:\((?P<list>(?:[^()*]|\([^()]*\))+)\)|(?P<name>[A-Za-z_][\w.]*))")
+
+
+def with_late_writes(text: str) -> str:
+    """In an `initial` block or a task, Verilator runs `<=` as `=`, which races with the design's clocked logic.
+
+    So each such write waits for a flag that changes together with the design's registers. See `with_landing`.
+    """
+
+    def late(found: re.Match[str]) -> str:
+        # Verilator would wait once for each part of a concatenation.
+        parts, value = found["target"].strip("{}").split(","), found["value"]
+        shifts = (" + ".join(["0", *(f"$bits({it})" for it in parts[at + 1 :])]) for at in range(len(parts)))
+        values = (f"$bits({found['target']})'({value}) >> {shift}" for shift in shifts) if len(parts) > 1 else [value]
+        writes = " ".join(f"{part} = @({LANDED}) {it};" for part, it in zip(parts, values, strict=True))
+        return f" begin {_ASKED} = !{LANDED}; fork {writes} join_none end ".replace("\n", " ")
+
+    return substituted(_early_writes(text), late, text)
+
+
+def with_settled_waits(text: str) -> str:
+    """Verilator 5.006 misses a change that the waiting process has just caused, as in `valid = 1; wait (ready)`."""
+    masked, additions, has_written = mask(text), [], False
+    for found in _WRITE_OR_WAIT.finditer(masked):
+        if found["condition"] and has_written:
+            condition = " ".join(found["condition"].split())
+            settling = f" begin if (!{condition}) begin {_ASKED} = !{LANDED}; @(!{condition} or {LANDED}); end "
+            additions += [(found.start(), (1, 0), settling), (statement_end(masked, found.start()), (0, 0), " end ")]
+        has_written = bool(found["write"])
+    return inserted(text, additions)
+
+
+def with_landing(source: SourceFile, top: str) -> SourceFile:
+    """The top module gets the process that the late writes wait for."""
+    ends = (source.text.rfind("endmodule", unit.start, unit.end) for unit in source.facts.units if unit.name == top)
+    process = f"always @(edge {_ASKED}) {LANDED} <= {_ASKED}; "
+    text = inserted(source.text, [(end, (0, 0), process) for end in ends if end > 0])
+    return source if text == source.text else SourceFile(source.path, text, scan(text))
+
+
+def with_heeded_sensitivity(text: str) -> str:
+    """Verilator runs `always @(a)` as `always @*`, unless the list has an edge. A monitor then never wakes."""
+    levels = (it for it in _LEVEL_LIST.finditer(mask(text)) if not re.search(r"\b(?:pos|neg)?edge\b", it[0]))
+    return substituted(
+        levels, lambda it: f"always @({' '.join((it['list'] or it['name']).split())} or posedge {PACKAGE}::never)", text
+    )
+
+
+def _early_writes(text: str) -> Iterator[re.Match[str]]:
+    """A `<=` in brackets, or after a statement's `=`, is a comparison."""
+    masked, position, process, depth, is_value = mask(text), 0, "", 0, False
+    while found := _PROCESS_OR_WRITE.search(masked, position):
+        position, process = found.end(), found["process"] or process
+        depth += {"(": 1, ")": -1}.get(found[0], 0)
+        if found["target"] and (depth or is_value):
+            position = found.start("value")
+        elif found["target"] and process in ("initial", "task"):
+            yield found
+        is_value = not found["end"] and (is_value or (bool(found["blocking"]) and not depth))
