@@ -7,12 +7,12 @@ add one: `valid` gets written where `take = valid && ready` was meant, and seldo
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, indices, targets
+from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, targets
 from iccoder_agent.design.model import Model, Process, Site
 from iccoder_agent.design.signal_roles import reset_branches, resets
-from iccoder_agent.mutate.mutant import Variant
+from iccoder_agent.mutate.mutant import Change
 from iccoder_agent.mutate.surroundings import Surroundings
 
 _KILLS, _REVIVES = 0.15, 4.0
@@ -34,17 +34,11 @@ class Context:
             it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)
         }
 
-    def odds(self, copies: Collection[Site], variants: Sequence[Variant], guards: Sequence[tuple[Site, Expr]]) -> float:
+    def odds(self, copies: Collection[Site], change: Change | None) -> float:
         """For a mutant of these copies of a site. 0 if it can be no repair, as when it closes a combinational loop."""
-        if guards:
-            (site, condition), target, value = guards[0], guards[0][0].target, None
-            reads = {*site.reads, *condition.reads()}
-        elif variants:
-            site, target, value = variants[0]
-            inputs = [*([value] if value else []), *(indices(target) if target else [])]
-            reads = {signal for part in inputs for signal in part.reads()}
-        else:
+        if change is None:
             return 1
+        site, target, value, reads = change
         if self._closes_a_loop(site, reads) or not self._absent.isdisjoint(reads):
             return 0
         odds = self._of_reads(copies, site, reads) * (_REVIVES if self._enters_a_state(target, value) else 1)

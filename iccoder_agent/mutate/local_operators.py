@@ -18,7 +18,7 @@ from iccoder_agent.design.expressions import (
 )
 from iccoder_agent.design.scan import mask
 from iccoder_agent.mutate import builders as make
-from iccoder_agent.mutate.point import Mutation, MutationPoint
+from iccoder_agent.mutate.point import Mutation, MutationPoint, has_own_bounds
 from iccoder_agent.mutate.spelling import (
     ATOM,
     UNARY,
@@ -100,7 +100,7 @@ def _constants(point: MutationPoint, node: Const) -> Iterator[Mutation]:
 
 
 def _moved_range(point: MutationPoint, node: Select) -> Iterator[Mutation]:
-    if len(node.operands) < 3 or not all(operand.span for operand in node.operands):
+    if not has_own_bounds(node):
         return
     vector, low, high = node.operands
     for up_high, up_low, prior in ((1, 1, 0.7), (-1, -1, 0.7), (1, 0, 0.6), (-1, 0, 0.55), (0, 1, 0.5), (0, -1, 0.5)):
@@ -226,7 +226,7 @@ def _other_concatenations(point: MutationPoint, node: Operation) -> Iterator[Mut
         return
     for side, part in enumerate(node.operands):
         other = node.operands[1 - side]
-        if isinstance(part, Select) and len(part.operands) == 3 and all(it.span for it in part.operands):
+        if has_own_bounds(part):
             by = other.width * (1 if side == 0 else -1)
             vector, low, high = map(point.text, part.operands)
             moved = f"{vector}[{shifted(high, by)}:{shifted(low, by)}]"

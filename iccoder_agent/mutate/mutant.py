@@ -3,13 +3,13 @@
 import functools
 import re
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from operator import eq
 from typing import NamedTuple
 
-from iccoder_agent.design.expressions import Expr
+from iccoder_agent.design.expressions import Expr, Signal, indices
 from iccoder_agent.design.model import Site
 from iccoder_agent.design.sources import Sources
 
@@ -22,6 +22,23 @@ class Splice(NamedTuple):
     start: int
     end: int
     text: str
+
+
+class Change(NamedTuple):
+    """What a mutant makes of one site."""
+
+    site: Site
+    target: Expr | None
+    value: Expr | None
+    reads: set[Signal]
+
+
+def changes_of(variants: Sequence[Variant], guards: Sequence[tuple[Site, Expr]]) -> Iterator[Change]:
+    for site, condition in guards:
+        yield Change(site, site.target, None, {*site.reads, *condition.reads()})
+    for site, target, value in variants:
+        inputs = [*([value] if value else []), *(indices(target) if target else [])]
+        yield Change(site, target, value, {signal for part in inputs for signal in part.reads()})
 
 
 @dataclass(frozen=True)

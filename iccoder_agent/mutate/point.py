@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from iccoder_agent.design.expressions import (
     Expr,
+    Select,
     is_op,
 )
 from iccoder_agent.design.model import Site
@@ -46,3 +47,16 @@ class MutationPoint:
             self.site.kind == "test" or (self.site.target or self.node).width == 1
         )
         return chooses or whole
+
+    @property
+    def is_alternative(self) -> bool:
+        """One of several cases in which a one-bit value holds: a term of an OR, or an arm of a choice."""
+        if self.parent is None or self.node.width > 1 or self.parent.width > 1 or self.is_condition:
+            return False
+        return is_op(self.parent, "||", "|", "?:") and not is_op(self.node, "||", "|")
+
+
+def has_own_bounds(node: Expr) -> bool:
+    """A part-select whose bounds can be edited apart, as those that one macro stands for cannot."""
+    spans = [operand.span for operand in node.operands]
+    return isinstance(node, Select) and len(spans) == 3 and all(spans) and spans[1] != spans[2]

@@ -44,7 +44,7 @@ def scope_mutations(point: MutationPoint) -> Iterator[Mutation]:
     if is_whole_value and site.target and site.kind == "assign":
         for other in around.values_given(site, around.text(site.target.span)):
             yield Mutation("value", 0.4, other.text, other.binding, make.borrowed(around, other))
-    if point.is_condition and not isinstance(node, Const):
+    if (point.is_condition or point.is_alternative) and not isinstance(node, Const):
         yield from _added_terms(point)
     if is_whole_value and site.kind == "assign" and site.target and site.target.width > 1:
         yield from _added_choices(point, site.target)
@@ -63,7 +63,8 @@ def _added_terms(point: MutationPoint) -> Iterator[Mutation]:
         if other.text not in point.text()
     ]
     is_bitwise = is_op(node, "&", "|") or (site.kind != "test" and "&&" not in point.text() and "~" in point.text())
-    for op, bonus in (("&", 0.08), ("|", 0)) if is_bitwise else (("&&", 0.08), ("||", 0)):
+    joints = (("&", 0.08), ("|", 0)) if is_bitwise else (("&&", 0.08), ("||", 0))
+    for op, bonus in joints if point.is_condition else ((joints[0][0], 0),):
         level, negation = precedence(op), "~" if is_bitwise else "!"
         own = point.text(needed=level)
         own = own[1:-1] if is_bracketed(own) and binding(node) >= level and is_op(node, op) else own

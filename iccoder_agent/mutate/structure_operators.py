@@ -19,7 +19,7 @@ from iccoder_agent.design.expressions import (
 from iccoder_agent.design.model import Scope, Site
 from iccoder_agent.mutate import builders as make
 from iccoder_agent.mutate.builders import Build
-from iccoder_agent.mutate.point import Mutation, MutationPoint
+from iccoder_agent.mutate.point import Mutation, MutationPoint, has_own_bounds
 from iccoder_agent.mutate.spelling import ATOM, UNARY, binding, bracketed_if, precedence, shifted
 from iccoder_agent.mutate.surroundings import Surroundings
 
@@ -129,7 +129,7 @@ def _unpadded(point: MutationPoint, node: Expr) -> Iterator[Mutation]:
             continue
         if len(node.operands) == 2 and isinstance(part, Operation):
             yield Mutation("unwrapped", 0.65, point.text(part), binding(part), make.operand(1))
-        if _is_range(part):
+        if has_own_bounds(part):
             vector, low, high = map(point.text, part.operands)
             texts = [point.text(operand) for operand in node.operands]
             texts[position : position + 2] = [f"{vector}[{shifted(high, padding.width)}:{low}]"]

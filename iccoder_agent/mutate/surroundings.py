@@ -95,9 +95,9 @@ class Surroundings:
                 if signal.dimensions and not (own and own.dimensions):  # A whole memory is no value.
                     continue
                 if signal.width == width:
-                    found.append((other, _SAME_WIDTH * _likeness(name, other)))
-                elif also_near and signal.word == signal.width and _likeness(name, other) > _SIMILAR_NAME:
-                    found.append((other, _OTHER_WIDTH * _likeness(name, other)))
+                    found.append((other, _SAME_WIDTH * likeness_of(name, other)))
+                elif also_near and signal.word == signal.width and likeness_of(name, other) > _SIMILAR_NAME:
+                    found.append((other, _OTHER_WIDTH * likeness_of(name, other)))
         nearby = {signal.leaf for signal in site.process.reads} if len(site.process.reads) < 60 else set()
         scored = ((other, likeness + (_SAME_PROCESS if other in nearby else 0)) for other, likeness in self._alike[key])
         return sorted(scored, key=lambda pair: -pair[1])[:_MOST_SIGNALS]
@@ -168,7 +168,7 @@ def _is_local(constant: Const, site: Site) -> bool:
     return constant.name in site.scope.constants
 
 
-def _likeness(name: str, other: str) -> float:
+def likeness_of(name: str, other: str) -> float:
     ours, theirs = _letter_pairs(name), _letter_pairs(other)
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 

@@ -11,6 +11,7 @@ from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
+from iccoder_agent.mutate.mutant import changes_of
 from iccoder_agent.mutate.priorities import reorderings
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
@@ -103,7 +104,7 @@ def test_a_state_or_a_flag_that_nothing_reaches_gets_a_way_in(project, right):
     around = surroundings(project, MACHINE.format("state <= IDLE;"))
     [mutant, *_] = (it for it in all_mutants(around) if text_with(it, around) == MACHINE.format(right))
     copies = StatementMutator(around).copies(mutant.variants()[0][0])
-    assert Context(around).odds(copies, *mutant.in_model()) >= 4
+    assert Context(around).odds(copies, next(changes_of(*mutant.in_model()))) >= 4
 
 
 def test_a_line_is_made_like_its_twin(project):
@@ -210,6 +211,6 @@ def test_an_edit_that_suits_the_rest_of_the_design_is_likelier(project, statemen
 
     def odds(statement):
         [variant] = next(it for it in mutants if statement in text_with(it, around)).variants()
-        return Context(around).odds([variant[0]], [variant], [])
+        return Context(around).odds([variant[0]], next(changes_of([variant], [])))
 
     assert odds(likelier) > odds(other)

@@ -60,6 +60,19 @@ class TrialResult:
     is_cut_wrongly: bool = False  # It was stopped at a line that only looked like a failure,
     last_shapes: tuple[str, ...] = ()  # which is one of these.
     checks_passed: int | None = None  # If all of its log was kept.
+    last_progress: int = 0  # The time; see progress.h.
+    longest_pause: int = 0
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A trial has hung once a stall that began before the time `until` outlasts `pause`."""
+
+    pause: int = 0
+    until: int = 0
+
+
+_UNWATCHED = Watch()
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,8 @@ class _Forker:
     simulators: tuple[str, ...] = ("verilator",)
 
     def linkage(self, simulator: str, workspace: Workspace, cancel: Cancel) -> Linkage:
-        main = Path(__file__).with_name("trials.cpp").read_text()  # In the model's unit, which saves two seconds.
+        # In the model's unit, which saves two seconds.
+        main = "".join(Path(__file__).with_name(name).read_text() for name in ("progress.h", "trials.cpp"))
         return Linkage(FileUse(), model="Vtop", verilator_options=self.options, prelude=main)
 
     def environment(self, seed: int | None, folder: Path) -> Mapping[str, str]:
@@ -143,7 +157,12 @@ class Batch:
         return len(selectors) == len(set(selectors))
 
     def run(
-        self, trials: Sequence[Trial], cpu_seconds: float, failing_lines: Sequence[str], end: int = 0
+        self,
+        trials: Sequence[Trial],
+        cpu_seconds: float,
+        failing_lines: Sequence[str],
+        end: int = 0,
+        watch: Watch = _UNWATCHED,
     ) -> list[TrialResult]:
         """Each trial may take `cpu_seconds`, and stops at a line like one of `failing_lines`, or at the time `end`."""
         if not trials:
@@ -151,7 +170,7 @@ class Batch:
         folder = self._folder / f"run-{next(self._runs)}"
         folder.mkdir()
         shapes = [*filter(str.strip, failing_lines), "(no such line)"]
-        lines = [f"{int(cpu_seconds * 1e6)} {end} {len(shapes)}", *shapes]
+        lines = [f"{int(cpu_seconds * 1e6)} {end} {watch.pause} {watch.until} {len(shapes)}", *shapes]
         order = sorted(range(len(trials)), key=lambda position: trials[position].start)
         for trial in map(trials.__getitem__, order):
             settings = [pair for number in trial.mutants for pair in self._schemata.settings[number]]
@@ -175,12 +194,13 @@ class Batch:
         position = 0
         while (end := data.find(b"\n", position)) >= 0:
             header = data[position:end].split()
-            if len(header) != 4 or not all(map(bytes.isdigit, header)):
+            if len(header) != 6 or not all(map(bytes.isdigit, header)):
                 return
-            status, time, microseconds, length = map(int, header)
+            status, time, last_progress, longest_pause, microseconds, length = map(int, header)
             position = end + 1 + length
             log = read(printed := data[end + 1 : position])
             result = TrialResult(status == _ENDED and log.verdict == "pass", log, time, microseconds / 1e6)
+            result = replace(result, last_progress=last_progress, longest_pause=longest_pause)
             if status == _ENDED and length < _WHOLE_LOG:
                 result = replace(result, checks_passed=count(printed))
             if status == _STOPPED_AT_FAILURE and log.verdict != "fail":

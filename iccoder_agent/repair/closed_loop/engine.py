@@ -18,6 +18,7 @@ from iccoder_agent.repair import worker_calls
 from iccoder_agent.repair.candidate import Candidate
 from iccoder_agent.repair.closed_loop.entry import Shortlist, Widening
 from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch, Pass
+from iccoder_agent.repair.closed_loop.worth import favours
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.validation import Validated, Validator
 from iccoder_agent.sim.case import TestCase
@@ -75,7 +76,7 @@ class ClosedLoopEngine:
         try:
             with closing(Worker(runner.workspace.limits)) as worker:
                 found = worker.call(worker_calls.shortlist.shortlist, *given, cancel=self._cancel)
-            self.search.add(found.entries)
+            self.search.add(found)
             self.search.promote(lambda entry: entry.place in first)
         finally:
             self._shortlist.set_result(found)
@@ -85,7 +86,8 @@ class ClosedLoopEngine:
         """What cured the failure in the trace's replay goes first. Its best is tried even if no build ends in time."""
         curing, shortlist = [lead.mutant for lead in trace.mutants if lead.quality], self._shortlist.result()
         favoured = {(mutant.file, mutant.splices) for mutant in curing}
-        self.search.favour([(it.file, it.line) for it in trace.suspects if it.score])
+        factors = favours([(it.file, it.line) for it in trace.suspects if it.score])
+        self.search.favour(factors)
         self.search.promote(
             lambda entry: entry.place in self._first or (entry.mutant.file, entry.mutant.splices) in favoured
         )
@@ -95,8 +97,15 @@ class ClosedLoopEngine:
             ((mutant,),): worths.get((mutant.file, mutant.splices), _UNLISTED * mutant.prior)
             for mutant in (*curing[:_MOST_TRACED], *declarations[:_MOST_DECLARATIONS])
         }
-        likely = [it for it in shortlist.widenings[:_MOST_WIDENINGS] if it.worth >= _LIKELY_WIDENING]
-        self._unlikely_widenings = shortlist.widenings[len(likely) :]
+
+        def traced(steps: Sequence[Sequence[Mutant]], worth: float) -> float:
+            return worth * factors.get((steps[0][0].file, steps[0][0].line), 1)
+
+        widenings = [replace(it, worth=traced(it.steps, it.worth)) for it in shortlist.widenings]
+        widenings.sort(key=lambda it: -it.worth)
+        likely = [it for it in widenings[:_MOST_WIDENINGS] if it.worth >= _LIKELY_WIDENING]
+        self._unlikely_widenings = widenings[len(likely) :]
+        edits = {steps: traced(steps, worth) for steps, worth in edits.items()}
         for steps, worth in (edits | {it.steps: it.worth for it in likely}).items():
             if not self.search.passes or time.monotonic() < self._end_of_search():
                 self._try_directly(steps, worth, validator)

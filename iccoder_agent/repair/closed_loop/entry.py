@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.schemata import Switch
+from iccoder_agent.repair.closed_loop.wiring import Wire
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,9 @@ class Entry:
     mutant: Mutant
     switches: tuple[Switch, ...]
     worth: float
+    urgency: float  # Its worth, less for what it costs and for those like it that go before.
     start: float  # The simulated second until which it changes no register or output.
+    wires: frozenset[Wire]
 
     @property
     def place(self) -> Place:
@@ -35,3 +38,4 @@ class Shortlist:
     entries: list[Entry]
     widenings: list[Widening]
     nested_calls: Sequence[Mutant] = ()  # They have no switch either.
+    wires: frozenset[Wire] = frozenset()  # Of the design as it is.

@@ -14,12 +14,14 @@ from iccoder_agent.design.scan import mask, procedures
 from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.enumeration import everywhere, mutants_beyond_local
-from iccoder_agent.mutate.mutant import Mutant
+from iccoder_agent.mutate.mutant import Mutant, changes_of
+from iccoder_agent.mutate.naturalness import Naturalness
 from iccoder_agent.mutate.parameters import revaluations
 from iccoder_agent.mutate.priorities import reorderings
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.mutate.widening import can_widen, widened_onward
+from iccoder_agent.repair.closed_loop.wiring import Wire, wires_into
 from iccoder_agent.replay.infection import Infection, InfectionProbe
 
 _MOST_COPIES = 3  # Of a statement in many instances, those that are probed.
@@ -35,6 +37,8 @@ class Probed(NamedTuple):
     stand_ins: list[Mutant]  # What to switch on for it. Mostly it is its own.
     copies: int = 1  # Statements that are compiled for it: in each instance and call, with the functions that it calls.
     odds: float = 1  # On its prior, by its context.
+    naturalness: float = 1
+    wires: frozenset[Wire] = frozenset()  # That it adds.
 
 
 def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
@@ -51,7 +55,8 @@ def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float)
     for whole, parts in everywhere(found, around):
         infections = [found[part].infection for part in parts]
         infection = reduce(or_, filter(None, infections)) if all(infections) else None
-        yield Probed(whole, infection, [whole], found[parts[0]].copies, found[parts[0]].odds)
+        wires = frozenset(wire for part in parts for wire in found[part].wires)
+        yield found[parts[0]]._replace(mutant=whole, infection=infection, stand_ins=[whole], wires=wires)
 
 
 def nested_calls(around: Surroundings) -> list[Mutant]:
@@ -87,6 +92,7 @@ def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tu
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
     """The few local mutants of every site come before the many others. Sites that seldom run lead, and tables trail."""
     model, mutator, context, seen = around.model, StatementMutator(around), Context(around), set()
+    natural = Naturalness(around)
     sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
     reached = {copy: probe.reached(copy) for site in sites for copy in mutator.copies(site)}
@@ -114,15 +120,21 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
             if (key := (mutant.file, mutant.splices)) in seen:
                 continue
             seen.add(key)
-            changes = mutant.in_model()
-            if not (changes and (odds := context.odds(copies, *changes))):
+            if not (in_model := mutant.in_model()):
                 continue
-            (variants, guards), odds = changes, odds * (_TABLE_ENTRY if site in tabled else 1)
+            variants, guards = in_model
+            changes = list(islice(changes_of(variants, guards), _MOST_COPIES))
+            if not (odds := context.odds(copies, next(iter(changes), None)) * (_TABLE_ENTRY if site in tabled else 1)):
+                continue
             infections = chain(
                 (probe.of_variant(*it) for it in variants if reached.get(it[0], 1)),
                 (probe.of_guard(*it) for it in guards if reached.get(it[0], 1)),
             )
-            yield Probed(mutant, _in_some_copies(infections) if variants or guards else None, [mutant], compiled, odds)
+            probed = Probed(mutant, _in_some_copies(infections) if changes else None, [mutant], compiled, odds)
+            if probed.infection and probed.infection.local:
+                added = (wires_into(it.site.process, it.reads.difference(it.site.reads), model) for it in changes)
+                probed = probed._replace(naturalness=natural.odds(mutant, changes[0]), wires=frozenset(chain(*added)))
+            yield probed
 
 
 def _in_some_copies(infections: Iterator[Infection]) -> Infection:

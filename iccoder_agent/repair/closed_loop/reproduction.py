@@ -4,12 +4,15 @@ import re
 from dataclasses import dataclass
 
 from iccoder_agent.errors import IccoderError
-from iccoder_agent.repair.closed_loop.batch import Batch, Trial, TrialResult, shape_of
+from iccoder_agent.repair.closed_loop.batch import Batch, Trial, TrialResult, Watch, shape_of
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.sim.log.failures import read_failure
 
 _SLOWDOWN, _SLOWDOWN_AFTER_AN_EARLY_END = 3, 12  # Beyond these multiples of the original's time, a trial has hung.
 _LEAST_SECONDS = 0.05
+# A stall is a hang once it is so many times the original's longest pause, and this part of its run. The original may
+# itself have hung at a wait that is meant to be long.
+_PAUSES, _SHARE_OF_THE_RUN = 3, 12
 _SALTS, _KEPT_SALTS = 8, 6
 _UNKNOWN_VALUE = re.compile(r"\b[0-9a-f]*[xz][0-9a-fxz]*\b(?<!\b0x)", re.IGNORECASE)
 
@@ -29,6 +32,7 @@ class Reproduction:
     follows_the_dump: bool  # Else the dump cannot say when a mutant first acts.
     checks_passed: int
     end: int
+    watch: Watch
 
     def is_cured_by(self, trial: TrialResult) -> bool:
         """A mutant of a processor may jump to the end of its program, which reports success."""
@@ -69,4 +73,11 @@ def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproducti
         follows_the_dump=is_same_run,
         checks_passed=whole.checks_passed or 0,
         end=whole.time,
+        watch=_watch(whole),
     )
+
+
+def _watch(original: TrialResult) -> Watch:
+    """Only as far as the original got: what follows may hold a long wait that is meant."""
+    pause = max(_PAUSES * original.longest_pause, original.time // _SHARE_OF_THE_RUN)
+    return Watch(pause, original.last_progress + pause // _PAUSES)

@@ -9,10 +9,10 @@ import itertools
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from math import inf, prod
+from math import prod
 from pathlib import Path
 
 from iccoder_agent.design.expressions import Place
@@ -20,8 +20,9 @@ from iccoder_agent.errors import Cancelled
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.repair.closed_loop.batch import OUTLINING, Batch, NotBuilt, Trial, TrialResult, shape_of
-from iccoder_agent.repair.closed_loop.entry import Entry
+from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist
 from iccoder_agent.repair.closed_loop.reproduction import NotReproduced, Reproduction, reproduce
+from iccoder_agent.repair.closed_loop.wiring import Wire, Wiring
 from iccoder_agent.repair.runner import Runner
 
 # Each mutant in a program slows the others a little, so a batch is only large enough to be worth its build.
@@ -35,7 +36,6 @@ _FIRST_SALTS = 2  # A pass that fails these is spared the rest.
 _MOST_HELPS, _MOST_PAIRS, _NEAR_LINES = 6, 100, 6
 _CLEARLY_LATER = 1.2
 _PAIR = 0.3  # Two mistakes are this much less likely than the less likely of them.
-_TRACED_WORTH, _TRACED_HASTE = 2, 24  # Added to the factors of 1 for the first suspect, and by 1/n for the nth.
 _OUTRANKED = 0.2  # A mutant worth less than this share of the best pass could not even tie with it.
 
 
@@ -58,6 +58,7 @@ class ClosedLoopSearch:
         self._lock, self._numbers = threading.RLock(), itertools.count()
         self._entries: list[Entry] = []
         self._pending: list[int] = []
+        self._wires = frozenset[Wire]()
         self._baseline: Reproduction | None = None
         self._failing_lines = {shape_of(failure.line): failure.line for failure in runner.baseline.log.failures}
         self._misleading: set[str] = set()
@@ -70,22 +71,21 @@ class ClosedLoopSearch:
         self.trials = 0
         self.trials_to_first_pass: int | None = None
 
-    def add(self, entries: Sequence[Entry]) -> None:
-        self._entries, self._pending = list(entries), list(range(len(entries)))
+    def add(self, shortlist: Shortlist) -> None:
+        self._entries, self._pending = list(shortlist.entries), list(range(len(shortlist.entries)))
+        self._wires = shortlist.wires
 
     def promote(self, is_wanted: Callable[[Entry], bool]) -> None:
         with self._lock:
             self._pending.sort(key=lambda number: not is_wanted(self._entries[number]))
 
-    def favour(self, suspects: Sequence[Place]) -> None:
-        """The trace's lines, best first. It knows which checks an edit leads to, which the shortlist does not."""
+    def favour(self, factors: Mapping[Place, float]) -> None:
         with self._lock:
-            ranks = {place: rank for rank, place in enumerate(suspects, 1)}
             for number, entry in enumerate(self._entries):
-                if rank := ranks.get(entry.place):
-                    self._entries[number] = replace(entry, worth=entry.worth * (1 + _TRACED_WORTH / rank))
+                if factor := factors.get(entry.place):
+                    self._entries[number] = replace(entry, worth=entry.worth * factor, urgency=entry.urgency * factor)
             self.passes = [replace(it, entries=tuple(map(self._current, it.entries))) for it in self.passes]
-            self._pending.sort(key=lambda it: it / (1 + _TRACED_HASTE / ranks.get(self._entries[it].place, inf)))
+            self._pending.sort(key=lambda number: -self._entries[number].urgency)
 
     def _current(self, entry: Entry) -> Entry:
         return next(it for it in self._entries if it.mutant is entry.mutant)
@@ -119,7 +119,10 @@ class ClosedLoopSearch:
             if (size := int(for_trials / self._seconds_each)) < _SMALLEST_BATCH and seconds < 2 * self._build_seconds:
                 return []
             size = min(max(size, _SMALLEST_BATCH), _LARGEST_BATCH if self._baseline else _FIRST_BATCH)
-            taken = set(numbers := self._contenders(self._pending)[:size])
+            wiring, contenders = Wiring(self._wires), self._contenders(self._pending)
+            admitted = (number for number in contenders if wiring.admits(self._entries[number].wires))
+            numbers = contenders if len(contenders) <= size else list(itertools.islice(admitted, size))
+            taken = set(numbers := numbers or contenders[:size])
             self._pending = [number for number in self._pending if number not in taken]
             return numbers
 
@@ -215,12 +218,12 @@ class ClosedLoopSearch:
             lines = [line for shape, line in self._failing_lines.items() if shape not in self._misleading]
         end = max((self._latest_pass, *baseline.passing_ends))
         end = int(_OVERRUN * max(end, baseline.first_failure.time)) if end else 0
-        results = batch.run(trials, baseline.cpu_seconds, lines, end)
+        results = batch.run(trials, baseline.cpu_seconds, lines, end, baseline.watch)
         again = [position for position, result in enumerate(results) if result.is_cut_wrongly]
         with self._lock:
             self._failing_lines |= {shape_of(it.log.line): it.log.line for it in results if it.log.verdict == "fail"}
             self._misleading.update(shape for position in again for shape in results[position].last_shapes)
-        repeated = batch.run([trials[position] for position in again], baseline.cpu_seconds, [], end)
+        repeated = batch.run([trials[position] for position in again], baseline.cpu_seconds, [], end, baseline.watch)
         for position, result in zip(again, repeated, strict=True):
             results[position] = result
         self._latest_pass = max([self._latest_pass, *(it.time for it in results if baseline.is_cured_by(it))])

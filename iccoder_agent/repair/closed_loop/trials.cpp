@@ -1,9 +1,10 @@
 // Runs trials of a design with mutant schemata, each in a fork of this process, and records what each printed.
 //
-// ICCODER_PLAN names a file. It has a line "CPU-MICROSECONDS END-TIME SHAPES", that many failing lines, and a
-// line for each trial: "START SALT COUNT" and COUNT pairs "SELECTOR CHOICE". This process runs the original, and forks
+// ICCODER_PLAN names a file. It has a line "CPU-MICROSECONDS END-TIME PAUSE UNTIL SHAPES", that many failing lines, and
+// a line for each trial: "START SALT COUNT" and COUNT pairs "SELECTOR CHOICE". This process runs the original, and forks
 // each trial when it has reached START (in seconds, ascending). A trial stops once the instant at which it printed a
-// failing line is over. For each, trials.out gets a line "STATUS END-TIME CPU-MICROSECONDS LENGTH" and then its log.
+// failing line is over, or once a stall that began before UNTIL has outlasted PAUSE (see progress.h, which goes first).
+// For each, trials.out gets a line "STATUS END-TIME LAST-PROGRESS LONGEST-PAUSE CPU-MICROSECONDS LENGTH" and its log.
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -20,15 +21,16 @@
 #include <vector>
 
 #include "Vtop.h"
+#include "Vtop__Syms.h"
 #include "verilated.h"
 
 namespace {
-enum Status { ENDED, STOPPED_AT_FAILURE, DIED, GAVE_AN_ERROR };
+enum Status { ENDED, STOPPED_AT_FAILURE, DIED, GAVE_AN_ERROR, STALLED };
 constexpr size_t HALF_OF_LOG = 1 << 15;  // Of a longer log, the start and the end are kept.
 constexpr int MOST_FILES = 64;
 struct Record {
     Status status;
-    uint64_t time, microseconds;
+    uint64_t time, last_progress, longest_pause, microseconds;
     size_t length;
     char log[2 * HALF_OF_LOG];
 } original, *record = &original;
@@ -36,6 +38,8 @@ unsigned choices[1 << 16], *selectors[1 << 16], salt;
 std::set<std::string> failing_shapes;
 std::string line_so_far;
 bool has_failed = false;
+Progress* progress;
+uint64_t longest_pause, watched_until;
 
 // Without spaces, and without the words that may be numbers.
 std::string shape(const std::string& line) {
@@ -69,13 +73,18 @@ ssize_t capture(void*, const char* text, size_t size) {
     return size;
 }
 
+bool has_stalled() {
+    return progress->last_seen < watched_until && record->time - progress->last_seen > longest_pause;
+}
+
 // Runs the instants before `end`, and says whether the run is over. The context's time is then that of the next one.
 bool run_until(VerilatedContext& context, Vtop& model, double end) {
     static bool is_over = false;
     while (!is_over && context.time() < end) {
         model.eval();
         record->time = context.time();
-        is_over = has_failed || context.gotFinish() || !model.eventsPending();
+        progress->after_slot(record->time);
+        is_over = has_failed || (record != &original && has_stalled()) || context.gotFinish() || !model.eventsPending();
         if (!is_over) context.time(model.nextTimeSlot());
     }
     return is_over;
@@ -86,12 +95,13 @@ bool run_until(VerilatedContext& context, Vtop& model, double end) {
     setitimer(ITIMER_PROF, &limit, nullptr);
     if (salt) context.randSeed(salt);
     if (!run_until(context, model, end ?: INFINITY)) _exit(0);
-    const bool is_cut = has_failed && !context.gotFinish();
+    const bool is_cut = (has_failed || has_stalled()) && !context.gotFinish();
     if (!is_cut) model.final();
+    record->last_progress = progress->last_seen, record->longest_pause = progress->longest_pause;
     timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     record->microseconds = used.tv_sec * 1000000 + used.tv_nsec / 1000;
-    record->status = is_cut ? STOPPED_AT_FAILURE : context.gotError() ? GAVE_AN_ERROR : ENDED;
+    record->status = is_cut ? (has_failed ? STOPPED_AT_FAILURE : STALLED) : context.gotError() ? GAVE_AN_ERROR : ENDED;
     _exit(0);
 }
 }  // namespace
@@ -130,6 +140,7 @@ int main(int argc, char** argv) {
     context.errorLimit(1 << 30);
     context.threads(1);
     Vtop model{&context, ""};
+    progress = new Progress{model.rootp->vlSymsp, sizeof(Vtop__Syms)};
     auto* shared = static_cast<Record*>(mmap(nullptr, sizeof(Record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     std::ifstream plan{std::getenv("ICCODER_PLAN")};
     std::FILE* results = std::fopen(std::getenv("ICCODER_RESULTS"), "w");
@@ -138,7 +149,7 @@ int main(int argc, char** argv) {
     long microseconds = 0;
     size_t count = 0;
     double start, end = 0;
-    plan >> microseconds >> end >> count;
+    plan >> microseconds >> end >> longest_pause >> watched_until >> count;
     for (std::string line; std::getline(plan >> std::ws, line) && (failing_shapes.insert(shape(line)), --count);) {}
     for (unsigned own_salt; plan >> start >> own_salt >> count;) {
         std::vector<std::pair<unsigned short, unsigned>> settings(count);
@@ -157,7 +168,8 @@ int main(int argc, char** argv) {
         if (child < 0 || waitpid(child, nullptr, 0) < 0) return 1;
         for (int file = 0; file < MOST_FILES; ++file) lseek(file, offsets[file], SEEK_SET);
         const size_t length = std::min(shared->length, sizeof shared->log);
-        std::fprintf(results, "%d %lu %lu %zu\n", shared->status, shared->time, shared->microseconds, length);
+        std::fprintf(results, "%d %lu %lu %lu %lu %zu\n", shared->status, shared->time, shared->last_progress,
+                     shared->longest_pause, shared->microseconds, length);
         std::fwrite(shared->log, 1, length, results);
         std::fflush(results);
     }

@@ -11,6 +11,7 @@ from iccoder_agent.design.model import Site
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.enumeration import mutants_of
+from iccoder_agent.mutate.mutant import changes_of
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.replay.infection import Infection
@@ -101,10 +102,10 @@ def _edits(
         widenings = ((copy, spectrum.probe.of_widening(copy)[0]) for copy in mutator.copies(site))
         lost = [(keys_of(copy), found) for copy, found in widenings if found.local]
         yield _Edit((declared.file, declared.line), f"a wider {site.writes[0].leaf}", _WIDENING_ODDS, lost)
-    seen = set()
+    seen, copies = set(), mutator.copies(site)
     for mutant in mutants_of(site, around, mutator):
         if (mutant.prior >= _LEAST_PRIOR or mutant.operator == "extra statement") and mutant.splices not in seen:
             seen.add(mutant.splices)
-            if (changes := mutant.in_model()) and (suits := context.odds(mutator.copies(site), *changes)):
+            if (changes := mutant.in_model()) and (suits := context.odds(copies, next(changes_of(*changes), None))):
                 odds = suspiciousness.odds(mutant.prior, mutant.operator, suits)
                 yield _Edit((mutant.file, mutant.line), mutant.summary, odds, spectrum.effects(*changes))

@@ -1,0 +1,38 @@
+"""How likely a mutant is to be the edit that was meant. It orders the trials, and then the edits that pass.
+
+It is the operator's prior, weighed by the mutant's context, by what the failing run says of it (see
+`replay.infection`), and by the trace. Most of that run was right, so the edit that was meant seldom differs from the
+original, and not from the very start. The numbers were fitted together; see docs/fixing.md.
+"""
+
+import math
+from collections.abc import Sequence
+
+from iccoder_agent.design.expressions import Place
+from iccoder_agent.mutate.mutant import Mutant
+from iccoder_agent.replay.bit_slices import earliest
+from iccoder_agent.replay.infection import Infection
+
+_PRIOR, _CONTEXT, _INFECTIONS, _LATENESS, _ALIKE, _RANK = 2.7, 2, -0.33, 1.45, -0.3, -0.65  # Powers.
+_SETTLING, _AT_ONCE = 0.3, 0.2  # A mutant that acts in this first part of the run would have been missed at once.
+_UNOBSERVED = 0.3  # The probe only approximates what a register would notice.
+# A wrong constant seldom survives to a late failure. The others only act where bits were lost or two conditions met.
+_BY_OPERATOR = {"constant": 0.26, "width": 4, "dropped select": 5, "priority": 11}
+_UNPROBED = 0.1  # For all that the run would have said, of a mutant that cannot be evaluated.
+_UNRANKED = 60  # The rank that a line is taken to have if the trace does not list it.
+
+
+def worth_of(mutant: Mutant, infection: Infection | None, instants: int, context: float = 1, alike: int = 1) -> float:
+    """`alike` mutants behave as it does throughout the run."""
+    worth = math.pow(mutant.prior, _PRIOR) * _BY_OPERATOR.get(mutant.operator, 1) * math.pow(context, _CONTEXT)
+    if not infection:
+        return worth * _UNPROBED
+    acts = infection.observed or infection.local
+    lateness = (_AT_ONCE + min(1, earliest(acts) / instants / _SETTLING)) / (_AT_ONCE + 1)
+    worth *= math.pow(acts.bit_count(), _INFECTIONS) * math.pow(lateness, _LATENESS) * math.pow(alike, _ALIKE)
+    return worth * (1 if infection.observed else _UNOBSERVED)
+
+
+def favours(suspects: Sequence[Place]) -> dict[Place, float]:
+    """The factor for each of the trace's lines. It knows which checks an edit leads to, which the probe does not."""
+    return {place: math.pow(rank / _UNRANKED, _RANK) for rank, place in enumerate(suspects[:_UNRANKED], 1)}
