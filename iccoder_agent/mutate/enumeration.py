@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from iccoder_agent.design.expressions import Expr
 from iccoder_agent.design.model import Site
@@ -16,7 +17,7 @@ from iccoder_agent.mutate.surroundings import Surroundings
 
 _GUARD = 0.9  # Of a condition's prior: a whole `if` is forgotten a little less often than a term of one.
 _EVERYWHERE = 0.85
-_MOST_PLACES = 8
+_MOST_PLACES, _NEAR_LINES = 8, 4
 _LIKE_NAMED = 2
 
 
@@ -40,7 +41,7 @@ def mutants_beyond_local(site: Site, around: Surroundings, mutator: StatementMut
 
 
 def everywhere(mutants: Iterable[Mutant], around: Surroundings) -> Iterator[tuple[Mutant, list[Mutant]]]:
-    """One mistake undone at each place of a file where it was made, with the mutants that make it up.
+    """One mistake undone wherever a file or a few lines of it have it, with the mutants that make it up.
 
     Names that differ only in their digits, as rs1 and rs2 do, count as the same.
     """
@@ -52,12 +53,22 @@ def everywhere(mutants: Iterable[Mutant], around: Surroundings) -> Iterator[tupl
             if (digits := _DIGITS.findall(old)) and set(_DIGITS.findall(new)) <= set(digits):
                 old, new = _DIGITS.sub("", old), _DIGITS.sub("", new)
             groups[mutant.file, mutant.operator, old, new].setdefault(start, mutant)
-    for places in groups.values():
-        if 1 < len(parts := sorted(places.values(), key=lambda it: it.splices)) <= _MOST_PLACES:
+    for parts in (it for places in groups.values() if len(places) > 1 for it in _together(places)):
+        if 1 < len(parts) <= _MOST_PLACES:
             first, splices = parts[0], tuple(part.splices[0] for part in parts)
             summary = f"{first.summary}, and the like at line {', '.join(str(it.line) for it in parts[1:])}"
             whole = replace(first, prior=first.prior * _EVERYWHERE, splices=splices, summary=summary)
             yield replace(whole, variants=None, guards=None), parts
+
+
+def _together(places: dict[int, Mutant]) -> list[list[Mutant]]:
+    """All of them, and each run of them on neighbouring lines."""
+    every = [places[start] for start in sorted(places)]
+    runs = [every[:1]]
+    for before, mutant in pairwise(every):
+        runs += [] if mutant.line - before.line <= _NEAR_LINES else [[]]
+        runs[-1].append(mutant)
+    return [every, *runs] if len(runs) > 1 else runs
 
 
 _DIGITS = re.compile(r"(?<=[A-Za-z_]{2})\d+\b")

@@ -40,7 +40,7 @@ def scope_mutations(point: MutationPoint) -> Iterator[Mutation]:
             yield Mutation("signal", 0.42 + 0.2 * likeness, name, ATOM, make.named(name))
     elif is_whole_value and isinstance(node, Const) and site.target:
         for name, likeness in around.signals_like(site, site.writes[0].leaf, site.target.width)[:10]:
-            yield Mutation("signal", 0.3 + 0.15 * likeness, name, ATOM, make.named(name))
+            yield Mutation("signal", 0.42 + 0.2 * likeness, name, ATOM, make.named(name))
     if is_whole_value and site.target and site.kind == "assign":
         for other in around.values_given(site, around.text(site.target.span)):
             yield Mutation("value", 0.4, other.text, other.binding, make.borrowed(around, other))

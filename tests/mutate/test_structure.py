@@ -12,6 +12,7 @@ from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.enumeration import everywhere, mutants_of
 from iccoder_agent.mutate.mutant import changes_of
+from iccoder_agent.mutate.naturalness import Naturalness
 from iccoder_agent.mutate.priorities import reorderings
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
@@ -57,6 +58,9 @@ def text_with(mutant, around):
         ("y <= b; p <= a < 8'd9;", "y <= b; p <= a < 8'd9 && a < b;"),
         ("p <= a[n];", "p <= &a;"),
         ("y <= {a[7:4], a[3:0] + 4'd1};", "y <= a + 4'd1;"),
+        ("p <= valid || swap;", "p <= valid && ready || swap;"),
+        ("p <= swap ? valid : q;", "p <= swap ? valid && ready : q;"),
+        ("y <= a; z <= a;" + "\n" * 9 + "p <= a[0];", "y <= b; z <= b;" + "\n" * 9 + "p <= a[0];"),
     ],
     ids=[
         "select",
@@ -72,6 +76,9 @@ def text_with(mutant, around):
         "bound",
         "all bits",
         "carry",
+        "alternative",
+        "arm",
+        "nearby",
     ],
 )
 def test_some_mutant_is_the_right_design(project, wrong, right):
@@ -79,6 +86,30 @@ def test_some_mutant_is_the_right_design(project, wrong, right):
     mutants = all_mutants(around)
     mutants += [whole for whole, _ in everywhere(mutants, around)]
     assert DESIGN.format(right) in {text_with(mutant, around) for mutant in mutants}
+
+
+def test_a_range_that_one_macro_stands_for_is_not_moved(project):
+    around = surroundings(project, "`define LOW 3:0\n" + DESIGN.format("y <= {4'd0, a[`LOW]}; z <= b[3:0];"))
+    moved = [it.splices[0].text for it in all_mutants(around) if it.operator == "bit range"]
+    assert "b[4:1]" in moved and not [text for text in moved if "`LOW" in text and ":" in text]
+
+
+@pytest.mark.parametrize(
+    ("statements", "likelier", "other"),
+    [
+        ("p <= swap; q <= valid;", "q <= valid && ready;", "q <= valid && swap;"),
+        ("if (swap) y <= 8'd9; else if (p) y <= 8'd1; else z <= b;", "y <= 8'd9; z <= b;", "y <= 8'd1; z <= b;"),
+    ],
+    ids=["a signal that keeps this company elsewhere", "the value of a reset"],
+)
+def test_an_edit_that_reads_like_the_module_is_more_natural(project, statements, likelier, other):
+    around = surroundings(project, DESIGN.format(statements))
+
+    def odds(statement):
+        mutant = next(it for it in all_mutants(around) if statement in text_with(it, around))
+        return Naturalness(around).odds(mutant, next(changes_of(*mutant.in_model())))
+
+    assert odds(likelier) > 1.5 * odds(other)
 
 
 MACHINE = """module m(input clk, rst, go, stop, output reg lost, output busy);

@@ -127,6 +127,13 @@ def test_its_own_messages_are_understood(project, plusarg, verdict):
     assert plusarg != "data" or "数据/a.hex" in result["notes"][0]
 
 
+@pytest.mark.parametrize(("said", "skipped", "verdict"), [("PASS", "FAIL", "pass"), ("bye", "PASS", "unchecked")])
+def test_nothing_runs_after_finish(project, said, skipped, verdict):
+    body = f'#5 if ($time == 5) begin $display("{said}"); $finish; end $display("{skipped}"); $finish;'
+    project.write("tb/tb.v", f"module tb; initial begin {body} end endmodule")
+    assert project.call("simulation", tbPath="tb/tb.v", simulator="verilator").structured["verdict"] == verdict
+
+
 def test_a_seed_repeats_and_an_unchanged_design_is_not_built_again(project, monkeypatch):
     versatile(project)
     monkeypatch.setattr(toolchain, "run_confined", None)

@@ -17,6 +17,7 @@ from iccoder_agent.sim.resolve import Request, resolve
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.trace import failed_run, tracer
+from iccoder_agent.trace.failures import recorded_checks
 from iccoder_agent.trace.ranking import evidence
 from iccoder_agent.workspace.project import load_project
 
@@ -92,6 +93,14 @@ def test_a_running_digest_is_followed_only_as_far_as_the_last_check_that_passed(
     trace, spectrum = traced(RUNNING_DIGEST)
     assert words_written(spectrum, spectrum.failing[0]) == set(range(60, 64))
     assert trace.suspects[0].line in FAULTY
+
+
+def test_a_digest_that_fails_again_and_again_is_followed_only_as_far_as_can_be_afforded(traced, monkeypatch):
+    followed, follow = [], recorded_checks.RecordedChecks._followed
+    monkeypatch.setattr(recorded_checks.RecordedChecks, "_followed", lambda *it: followed.append(1) or follow(*it))
+    monkeypatch.setattr(recorded_checks, "_MOST_READS", 100)
+    trace, _ = traced(RUNNING_DIGEST.replace('digest"); $finish;', 'digest");'))
+    assert 1 <= len(followed) < 10 and trace.suspects[0].line in FAULTY
 
 
 def test_a_record_is_not_used_if_the_probes_changed_the_run(traced):

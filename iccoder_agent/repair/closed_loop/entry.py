@@ -15,8 +15,9 @@ class Entry:
     switches: tuple[Switch, ...]
     worth: float
     urgency: float  # Its worth, less for what it costs and for those like it that go before.
-    start: float  # The simulated second until which it changes no register or output.
+    start: float  # The simulated second until which it changes nothing.
     wires: frozenset[Wire]
+    acts_at: frozenset[Place]  # Its own line, and for a parameter those of its uses.
 
     @property
     def place(self) -> Place:

@@ -8,8 +8,8 @@ from itertools import chain, islice
 from operator import or_
 from typing import NamedTuple
 
-from iccoder_agent.design.expressions import Const, Signal
-from iccoder_agent.design.model import Site
+from iccoder_agent.design.expressions import Const, Ref, Select, Signal
+from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.scan import mask, procedures
 from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import Context
@@ -74,19 +74,27 @@ def _subroutines(text: str) -> list[range]:
 
 
 def probed_widenings(around: Surroundings, probe: InfectionProbe) -> Iterator[tuple[list[list[Mutant]], Infection]]:
-    """Only of signals that really lost a bit in this run. The run cannot show how far a running sum would have gone."""
+    """Only of signals that really lost a bit in this run, which cannot show how far a later value would have gone."""
     lost: dict[Signal, tuple[Infection, int]] = {}
-    sums: set[Signal] = set()
     for site in filter(can_widen, filter(is_mutable, around.model.sites)):
         infection, width = probe.of_widening(site)
         if infection.local:
             before, widest = lost.get(site.writes[0], (Infection(), 0))
             lost[site.writes[0]] = before | infection, max(width, widest)
-            sums.update(it for it in site.writes if it in site.reads)
     for signal, (infection, width) in lost.items():
-        steps = [widened_onward(around, signal, width + more) for more in (_MORE_BITS if signal in sums else (0,))]
-        if all(steps):
+        steps = [widened_onward(around, signal, width + more) for more in _MORE_BITS]
+        if all(steps) and not _goes_round(signal, around.model):
             yield steps, infection
+
+
+def _goes_round(pointer: Signal, model: Model) -> bool:
+    """It is meant to wrap, since it counts through an array whose every word it can already reach."""
+    readers = model.readers.get(pointer, [])
+    nodes = (node for site in readers for root in (site.target, site.value) if root for node in root.walk())
+    indexed = (node.operands[0] for node in nodes if isinstance(node, Select) and pointer in node.operands[1].reads())
+    arrays = [it.signal for it in indexed if isinstance(it, Ref) and it.signal.dimensions]
+    counts = any(pointer in site.writes for site in readers)
+    return counts and bool(arrays) and all(len(it.dimensions[0]) <= 1 << pointer.word for it in arrays)
 
 
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:

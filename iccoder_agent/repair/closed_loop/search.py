@@ -82,7 +82,7 @@ class ClosedLoopSearch:
     def favour(self, factors: Mapping[Place, float]) -> None:
         with self._lock:
             for number, entry in enumerate(self._entries):
-                if factor := factors.get(entry.place):
+                if factor := max(factors.get(place, 0) for place in entry.acts_at):
                     self._entries[number] = replace(entry, worth=entry.worth * factor, urgency=entry.urgency * factor)
             self.passes = [replace(it, entries=tuple(map(self._current, it.entries))) for it in self.passes]
             self._pending.sort(key=lambda number: -self._entries[number].urgency)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
+from iccoder_agent.mutate.mutant import line_at
 from iccoder_agent.mutate.schemata import Regions
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist, Widening
@@ -50,14 +51,16 @@ def shortlist(
     samples = _samples(recording, mismatches[0] if mismatches else None)
     around, probe = Surroundings(design.model, sources), InfectionProbe(design.model, samples)
     seconds_at = [float(ticks * (dump.tick or 0)) for ticks in samples.times]
-    widenings = {
-        tuple(map(tuple, steps)): worth_of(steps[0][0], infection, len(seconds_at))
+    widenings = [
+        Widening(tuple(map(tuple, steps)), worth_of(steps[0][0], infection, len(seconds_at)))
         for steps, infection in probed_widenings(around, probe)
-    }
+    ]
+    # Signals that are declared together, or in several instances, share one edit.
+    by_place = {(it.steps[0][0].file, it.steps[0][0].line): it for it in sorted(widenings, key=lambda it: it.worth)}
     ordered = _ordered(probed_mutants(around, probe, deadline), len(seconds_at))
     return Shortlist(
-        list(islice(_entries(ordered, Regions(design.model, sources), seconds_at), _MOST_LISTED)),
-        sorted((Widening(*it) for it in widenings.items()), key=lambda it: -it.worth),
+        list(islice(_entries(ordered, around, seconds_at), _MOST_LISTED)),
+        sorted(by_place.values(), key=lambda it: -it.worth),
         nested_calls(around),
         wires_of(design.model),
     )
@@ -92,10 +95,13 @@ def _ordered(probed: Iterable[Probed], instants: int) -> list[_Rated]:
     return sorted(starmap(rated, by_worth), key=lambda it: -it.urgency)
 
 
-def _entries(ordered: list[_Rated], regions: Regions, seconds_at: list[float]) -> Iterator[Entry]:
+def _entries(ordered: list[_Rated], around: Surroundings, seconds_at: list[float]) -> Iterator[Entry]:
+    regions, files = Regions(around.model, around.sources), around.sources.files
     for probed, worth, urgency in ordered:
         if all(switches := [regions.switches(it) or () for it in probed.stand_ins]):
-            acts = (probed.infection.observed or probed.infection.local) if probed.infection else 1
+            acts = probed.infection.local if probed.infection else 1  # What is observed is only estimated.
             before = earliest(acts) - 1  # A value settles in the cycle before it is sampled.
             mutant, start = replace(probed.mutant, variants=None, guards=None), seconds_at[before] if before > 0 else 0
-            yield Entry(mutant, tuple(chain(*switches)), worth, urgency, start, probed.wires)
+            uses = ((it.file, splice.start) for it in probed.stand_ins if it != mutant for splice in it.splices)
+            places = {(mutant.file, mutant.line), *((file, line_at(files[file].text, at)) for file, at in uses)}
+            yield Entry(mutant, tuple(chain(*switches)), worth, urgency, start, probed.wires, frozenset(places))

@@ -9,6 +9,7 @@
 #include <cctype>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <set>
@@ -38,6 +39,7 @@ unsigned choices[1 << 16], *selectors[1 << 16], salt;
 std::set<std::string> failing_shapes;
 std::string line_so_far;
 bool has_failed = false;
+Vtop* running;
 Progress* progress;
 uint64_t longest_pause, watched_until;
 
@@ -81,8 +83,8 @@ bool has_stalled() {
 bool run_until(VerilatedContext& context, Vtop& model, double end) {
     static bool is_over = false;
     while (!is_over && context.time() < end) {
-        model.eval();
         record->time = context.time();
+        model.eval();
         progress->after_slot(record->time);
         is_over = has_failed || (record != &original && has_stalled()) || context.gotFinish() || !model.eventsPending();
         if (!is_over) context.time(model.nextTimeSlot());
@@ -90,18 +92,25 @@ bool run_until(VerilatedContext& context, Vtop& model, double end) {
     return is_over;
 }
 
+[[noreturn]] void conclude() {
+    const VerilatedContext& context = *Verilated::threadContextp();
+    const Status cut = context.gotFinish() ? ENDED : has_failed ? STOPPED_AT_FAILURE : has_stalled() ? STALLED : ENDED;
+    if (cut == ENDED) running->final();
+    timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    record->microseconds = used.tv_sec * 1000000 + used.tv_nsec / 1000;
+    record->last_progress = progress->last_seen, record->longest_pause = progress->longest_pause;
+    record->status = cut == ENDED && context.gotError() ? GAVE_AN_ERROR : cut;
+    _exit(0);
+}
+
 [[noreturn]] void run_trial(VerilatedContext& context, Vtop& model, long microseconds, double end) {
     const itimerval limit{{0, 0}, {microseconds / 1000000, microseconds % 1000000}};
     setitimer(ITIMER_PROF, &limit, nullptr);
     if (salt) context.randSeed(salt);
-    if (!run_until(context, model, end ?: INFINITY)) _exit(0);
-    const bool is_cut = (has_failed || has_stalled()) && !context.gotFinish();
-    if (!is_cut) model.final();
-    record->last_progress = progress->last_seen, record->longest_pause = progress->longest_pause;
-    timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    record->microseconds = used.tv_sec * 1000000 + used.tv_nsec / 1000;
-    record->status = is_cut ? (has_failed ? STOPPED_AT_FAILURE : STALLED) : context.gotError() ? GAVE_AN_ERROR : ENDED;
+    running = &model;
+    std::atexit(conclude);  // Verilator 5.006 exits at a second `$finish`.
+    if (run_until(context, model, end ?: INFINITY)) conclude();
     _exit(0);
 }
 }  // namespace

@@ -7,7 +7,7 @@ import shutil
 from dataclasses import astuple, replace
 from pathlib import Path
 
-from iccoder_agent.design.scan import format_exponent
+from iccoder_agent.design.scan import format_exponent, inserted, mask, procedures
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.confine import require_strong_sandbox
@@ -31,6 +31,7 @@ _TRACING = ("--trace", "--trace-underscore", "--trace-max-width", "65536")
 _OLD_VERILOG = "+1364-2005ext+v"  # Where `bit` and `logic` are names.
 _OWN_MAIN = Linkage(FileUse(), model="Vtop", verilator_options=("--timing",))
 _EVAL = re.compile(r"void eval\(\) \{ eval_step\(\);")
+_FINISH = re.compile(r"\$finish\s*(?:\([^();]*\)\s*)?;")
 _MOST_WARNINGS = 20
 
 
@@ -82,6 +83,8 @@ class _Recipe:
         # Our `main` goes on after `$error`, and Verilator would then pass over `$stop` too.
         stop = "$finish" if case.stands_in_for_icarus else '$fatal(1, "$stop")' if linkage is _OWN_MAIN else ""
         texts = staged_texts(sources, keeps_memory_dumps=False, stop=stop)
+        if "--timing" in linkage.verilator_options:
+            texts = {path: _halting_at_finish(text) for path, text in texts.items()}
         self.verilog, self._cpp = list(texts.values()), [*{**sources.native, **linkage.code}]
         top, *others = sources.tops
         bindings = "".join(f"bind {top} {name} {name}();\n" for name in others)  # It can have only one top.
@@ -146,6 +149,14 @@ class _Recipe:
             if not any(item.kind == "syntax" and item.file.endswith(".v") for item in errors):
                 break
         return min(failures, key=lambda failure: failure.diagnostics[0].kind == "syntax")
+
+
+def _halting_at_finish(text: str) -> str:
+    """Verilator runs on after `$finish` until the process waits, and so would print the verdict that was skipped."""
+    masked = mask(text) if "$finish" in text else ""
+    ends = (found for it in procedures(masked, "initial") for found in _FINISH.finditer(masked, it.start, it.stop))
+    wraps = (((found.start(), (1, 0), "begin "), (found.end(), (0, 0), " #1; end ")) for found in ends)
+    return inserted(text, list(dict.fromkeys(addition for pair in wraps for addition in pair)))
 
 
 def _stopped(failure: CompilerFailed, toolchain: Toolchain) -> BuildFailure | None:

@@ -1,0 +1,120 @@
+"""How a trial ends, and which mutants share a batch."""
+
+import pytest
+
+from iccoder_agent.design.index import Index
+from iccoder_agent.mutate.schemata import Region, Switch
+from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.repair.closed_loop.batch import Batch, Trial
+from iccoder_agent.repair.closed_loop.reproduction import reproduce
+from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch
+from iccoder_agent.repair.closed_loop.shortlist import shortlist
+from iccoder_agent.repair.runner import Runner
+from iccoder_agent.sim.resolve import Request, resolve
+from iccoder_agent.sim.run import run_case
+from iccoder_agent.workspace.project import load_project
+
+pytestmark = pytest.mark.verilator
+
+PIPE = """module pipe(input clk, valid, input [31:0] in, output ready, output reg [31:0] a, b, c, d); initial {a, b, c, d} = 0;
+  assign ready = in != 32'd3000;
+  always @(posedge clk) if (valid && ready) begin a <= in; b <= b + a; c <= c * 3 + b; d <= d + c; end
+endmodule
+"""
+BENCH = """`timescale 1ns/1ns
+module tb;
+  reg clk = 0, valid = 1; reg [31:0] sent = 0, digest = 0; wire ready; wire [31:0] a, b, c, d;
+  pipe dut(clk, valid, sent, ready, a, b, c, d);
+  always #5 clk = !clk;
+  always @(posedge clk) if (valid && ready) begin sent <= sent + 1; digest <= digest * 31 + d; end
+  task stop; $finish; endtask
+  initial begin
+    wait (sent == 6000) #1 valid = 0;
+    #200000 valid = 1;
+    wait (sent == 7000);
+    if (digest != 0) begin $display("PASS"); stop; end
+    $finish;
+  end
+  initial #1000000 begin $display("FAIL: watchdog"); $finish; end
+endmodule
+"""
+
+
+def failing_run(project, design, bench):
+    project.write("rtl/m.v", design)
+    project.write("tb/tb.v", bench)
+    workspace = project.workspace()
+    case = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.as_run_by("icarus")
+    run = run_case(workspace, case, project.root / "run", Cancel(), dump=True)
+    assert run.verdict == "fail"
+    return Runner(workspace, case, run, project.root / "run", Cancel())
+
+
+def listed(project, design, bench):
+    runner = failing_run(project, design, bench)
+    dump = runner.baseline.dump.relative_to(project.root).as_posix()
+    return runner, shortlist(runner.workspace, runner.case.sources, dump, runner.baseline.log.failures, 600)
+
+
+def test_a_hang_is_stopped_long_before_the_watchdog_and_a_later_wait_is_not(project):
+    """The pass also ends with two calls of `$finish`, at which Verilator 5.006 exits."""
+    runner, start = failing_run(project, PIPE, BENCH), PIPE.index("in != ")
+    region = Region("rtl/m.v", start, PIPE.index(";", start), "value", "1")
+    mutants = {number: [Switch(region, text)] for number, text in enumerate(["in != 32'd2000", "1'b1"])}
+    (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
+    batch = Batch(runner.workspace, runner.case, mutants, folder, Cancel(), keeps_delays=False, refusals=set())
+    watch = reproduce(batch, runner, keeps_delays=False).watch
+    hung, right = batch.run([Trial((0,)), Trial((1,))], 20, [], 0, watch)
+    assert not hung.passes and hung.time < 200_000
+    assert right.passes and right.time > 260_000
+
+
+TWO_WIRES = """module m(input clk, a, b, output reg p = 0, output reg q = 0);
+  wire left = a;
+  wire right = b;
+  always @(posedge clk) begin p <= left; q <= right; end
+endmodule
+"""
+TOGGLING = """module tb;
+  reg clk = 0; reg [5:0] n = 0; wire p, q; m dut(clk, n[0], n[1], p, q);
+  always #5 clk = !clk;
+  always @(posedge clk) n <= n + 1;
+  initial #500 begin $display("FAIL: p=%b q=%b", p, q); $finish; end
+endmodule
+"""
+
+
+def test_mutants_that_would_close_a_loop_between_them_get_different_batches(project):
+    runner, found = listed(project, TWO_WIRES, TOGGLING)
+    search = ClosedLoopSearch(runner, project.root, Cancel(), print)
+    search.add(found)
+
+    def feeding(numbers):
+        mutants = (found.entries[number].mutant for number in numbers)
+        return {it.line for it in mutants if {2: "right", 3: "left"}.get(it.line, "?") in it.splices[0].text}
+
+    assert feeding(range(len(found.entries))) == {2, 3}
+    assert len(feeding(search._next_batch(4 + 0.015 * (len(found.entries) - 2)))) == 1
+
+
+def test_a_mutant_starts_before_it_first_acts_though_no_register_seems_to_notice(project):
+    """Inverting all of `pair` leaves its parity alone, until `late` lets it through."""
+    design = """module m(input clk, a, b, output reg p = 0, output reg q = 0);
+  wire [1:0] pair = {a, 1'b0};
+  reg [5:0] late = 0;
+  always @(posedge clk) begin late <= late + 1; p <= p ^ (^pair); q <= late[5] & pair[1]; end
+endmodule
+"""
+    starts = [it.start for it in listed(project, design, TOGGLING)[1].entries if "{a, 1'b1}" in it.mutant.summary]
+    assert starts == [0]
+
+
+def test_a_ring_pointer_is_not_widened_and_signals_declared_together_are_widened_once(project):
+    design = """module m(input clk, a, b, output p, q);
+  reg [1:0] head = 0; reg ring [0:3];
+  reg [1:0] ones = 0, twos = 0;
+  always @(posedge clk) begin ring[head] <= a; head <= head + 1; ones <= ones + a; twos <= twos + b; end
+  assign {p, q} = {ring[0], ones == twos};
+endmodule
+"""
+    assert [it.steps[0][0].line for it in listed(project, design, TOGGLING)[1].widenings] == [3]
