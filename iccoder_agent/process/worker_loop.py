@@ -23,6 +23,7 @@ def serve() -> None:
     gc.set_threshold(50_000)  # Loading a dump makes millions of objects and no cycles.
     for module in sys.argv[3:]:
         _run(f"{__name__}:preload", (module,))
+    gc.freeze()  # What imports made lives to the end.
     with suppress(EOFError, OSError):
         while True:
             function, arguments, wants_reply = connection.recv()
