@@ -56,15 +56,25 @@ def listed(project, design, bench):
     return runner, shortlist(runner.workspace, runner.case.sources, dump, runner.baseline.log.failures, 600)
 
 
-def test_a_hang_is_stopped_long_before_the_watchdog_and_a_later_wait_is_not(project):
-    """The pass also ends with two calls of `$finish`, at which Verilator 5.006 exits."""
-    runner, start = failing_run(project, PIPE, BENCH), PIPE.index("in != ")
-    region = Region("rtl/m.v", start, PIPE.index(";", start), "value", "1")
-    mutants = {number: [Switch(region, text)] for number, text in enumerate(["in != 32'd2000", "1'b1"])}
+def watched_trials(project, design, bench, *readies):
+    runner, start = failing_run(project, design, bench), design.index("in != ")
+    region = Region("rtl/m.v", start, design.index(";", start), "value", "1")
+    mutants = {number: [Switch(region, text)] for number, text in enumerate(readies)}
     (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
     batch = Batch(runner.workspace, runner.case, mutants, folder, Cancel(), keeps_delays=False, refusals=set())
     watch = reproduce(batch, runner, keeps_delays=False).watch
-    hung, right = batch.run([Trial((0,)), Trial((1,))], 20, [], 0, watch)
+    return batch.run([Trial((number,)) for number in mutants], 20, [], 0, watch)
+
+
+def test_a_run_too_short_to_show_progress_is_never_taken_for_a_hang(project):
+    bench = BENCH.replace("#1000000", "#900").replace("000", "")
+    [right] = watched_trials(project, PIPE.replace("3000", "3"), bench, "1'b1")
+    assert right.passes
+
+
+def test_a_hang_is_stopped_long_before_the_watchdog_and_a_later_wait_is_not(project):
+    """The pass also ends with two calls of `$finish`, at which Verilator 5.006 exits."""
+    hung, right = watched_trials(project, PIPE, BENCH, "in != 32'd2000", "1'b1")
     assert not hung.passes and hung.time < 200_000
     assert right.passes and right.time > 260_000
 

@@ -38,7 +38,7 @@ class Progress {
     }
 
 public:
-    uint64_t last_seen = 0, longest_pause = 0;  // In simulated time. A pause is a stall that ended.
+    uint64_t last_look = 0, last_seen = 0, longest_pause = 0;  // In simulated time. A pause is a stall that ended.
 
     Progress(const void* variables, size_t bytes)
         : state{static_cast<const char*>(variables)},
@@ -50,6 +50,7 @@ public:
     void after_slot(uint64_t time) {
         if (slots++ % slots_per_look) return;
         const double count = new_values();
+        last_look = time;
         if (slots == 1 || count < STALLED_BELOW * usual) return;
         usual = count > usual ? std::min(count, 2 + usual * STEP) : usual / STEP;
         longest_pause = std::max(longest_pause, time - last_seen), last_seen = time;

@@ -76,7 +76,7 @@ ssize_t capture(void*, const char* text, size_t size) {
 }
 
 bool has_stalled() {
-    return progress->last_seen < watched_until && record->time - progress->last_seen > longest_pause;
+    return progress->last_seen < watched_until && progress->last_look - progress->last_seen > longest_pause;
 }
 
 // Runs the instants before `end`, and says whether the run is over. The context's time is then that of the next one.
