@@ -111,7 +111,7 @@ class Repair:
         found.case, banner = with_own_banner(found.case, self._baseline)
         if banner:
             found.notes.append(
-                f"{banner!r} was taken for a pass, since the testbench prints it in place of its failure; "
+                f"{banner!r} was taken for a pass, since the testbench prints it in place of a failure; "
                 f"for `sim` and `regress`, list it under [patterns] in {PROJECT_FILE}."
             )
         if since and since.culprits:

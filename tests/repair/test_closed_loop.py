@@ -1,10 +1,12 @@
 """The search on Verilator, for a testbench that waits for the design and checks only a final digest."""
 
 import math
+import shutil
 import subprocess
 import threading
 
 import pytest
+from project import REPOSITORY
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
@@ -365,6 +367,13 @@ def test_a_fault_that_only_a_late_instance_shows_is_shortlisted(project):
     sources = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.sources
     listed = shortlist(workspace, sources, run["vcdPaths"][0], read_log(run["output"]).failures, 60)
     assert ("rtl/cell.v", 3) in {entry.place for entry in listed.entries}
+
+
+def test_a_program_that_outlined_tasks_assemble_comes_out_as_on_icarus(project):
+    shutil.copytree(REPOSITORY / "fixtures/realistic_held_out/stack_cpu", project.root, dirs_exist_ok=True)
+    project.write("iccoder.toml", '[patterns]\npass = ["ACCEPTED"]\n')
+    batch = stand_in(project, (project.root / "tb/tb.v").read_text())
+    assert batch.is_outlined and batch.run([Trial()], 20, [])[0].passes
 
 
 def test_a_reference_model_is_compiled_once_however_often_it_is_called():

@@ -182,6 +182,27 @@ endmodule
     assert 3 not in [fix["line"] for fix in result.structured["fixes"]]
 
 
+LOOP = "for (i = 0; i < 4; i = i + 1) begin {a, b} = i; #1 %s end"
+WATCHDOG = 'initial begin #99 $display("TIMEOUT: no answer"); $finish; end'
+
+
+@pytest.mark.parametrize(
+    ("check", "ending", "is_taken"),
+    [
+        ("wait (y === (a & b));", 'if (i == 4) $display("ALL CONSISTENT"); else $display("BROKEN: short");', True),
+        ('if (y !== (a & b)) begin $display("ERROR: wrong y"); $finish; end', '$display("ALL CONSISTENT");', True),
+        ('wait (y === (a & b)); if (i > 9) $display("odd");', '$display("ALL CONSISTENT");', False),
+    ],
+    ids=["an arm that a hang never reached", "the one ending that is no failure", "last words that any run may print"],
+)
+def test_a_pass_banner_is_taken_only_where_a_failure_would_have_kept_it_back(project, check, ending, is_taken):
+    project.write("rtl/both.v", "module both(input a, b, output y);\n  assign y = a | b;\nendmodule\n")
+    body = f"initial begin {LOOP % check} {ending} $finish; end {WATCHDOG}"
+    project.write("tb/tb.v", f"module tb; reg a, b; wire y; integer i; both dut(a, b, y); {body} endmodule")
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=5).structured
+    assert any("'ALL CONSISTENT' was taken for a pass" in note for note in found["notes"]) == is_taken
+
+
 def test_a_pass_banner_in_the_testbenchs_own_words_is_taken_from_beside_its_failure(project):
     project.write("rtl/both.v", "module both(input a, b, output y);\n  assign y = a | b;\nendmodule\n")
     bench = """module tb; reg a, b; wire y; integer i, bad = 0; both dut(a, b, y);

@@ -34,6 +34,7 @@ _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|
 _DRAW = re.compile(r"random|\$dist_")
 _OPTIONS = ("--timing", "-Wno-ENUMVALUE", "-Wno-BLKANDNBLK", "-Wno-IMPURE", "--error-limit", "10000")
 _NO_MOTION = "-fno-merge-cond-motion"  # Verilator 5.006 moves assignments past a `disable` or a `return`.
+_IN_ORDER = "-fno-reorder"  # It also moves statements past the call of a task that it has not inlined.
 # Verilator's refusals that can be worked round, at a price that other tests should not pay.
 _STORED_Z, _ARRAY_IN_A_LOOP = "tristate", "BLKLOOPINIT"
 OUTLINING = "outlining"  # Given up if the test is not built with it, or runs otherwise.
@@ -125,11 +126,12 @@ class Batch:
                 map(is_outlined, (it.text for it in sources.files.values()))
             )
             stands_in = case.stands_in_for_icarus or case.simulator == "icarus"
+            options = (*(_UNROLLING if _ARRAY_IN_A_LOOP in met else ()), *((_IN_ORDER,) if self.is_outlined else ()))
             forking = replace(
                 case,
                 sources=without_stored_z(sources) if _STORED_Z in met else sources,
                 simulator="verilator",
-                driver=_Forker((*_OPTIONS, _NO_MOTION, *(_UNROLLING if _ARRAY_IN_A_LOOP in met else ()))),
+                driver=_Forker((*_OPTIONS, _NO_MOTION, *options)),
                 stands_in_for_icarus=stands_in,
                 timeout=None,
             )

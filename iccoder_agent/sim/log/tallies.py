@@ -37,6 +37,7 @@ _NUMBER_FIRST = [
         rf"(?:{_PLURAL}»|{BAD}\(s\))(?! ?[:=] ?\d)",
         rf"(?:^|(?<=[,;] )|(?<=with ))(?P<n>\d+) (?:{_KIND} ){{1,2}}{_PLURAL}»(?! ?[:=] ?\d)",
         rf"(?<![\w.'=#-])(?P<n>\d+)(?:{_OUT_OF}\d+)? {ITEMS} (?:{BAD}|did not match)»(?! ?[:=] ?\d)",
+        rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? [a-z]{{3,}}s (?:differ(?:ed)?|disagreed?)»",
         rf"{_CLAUSE_START}(?P<n>\d+) (?:bad|wrong|incorrect|failed|failing|lost|mismatched) [a-z]+s»",
         rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? {BAD}(?= ?$| ?[^\w\s:=]| (?:out|of|in|and|found|\d))",
         rf"(?<![第\d])(?<!第 )(?P<n>\d+) ?[个处次项条例] ?(?:测试|用例|数据|比对)*{BAD_ZH}",
