@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import msgspec
 
+from iccoder_agent.design.scan import mask
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.log.lines import read_line
 from iccoder_agent.sim.result import RunResult
@@ -17,6 +18,7 @@ from iccoder_agent.sim.result import RunResult
 _PRINT = r'\$(?:display|info|error|fatal)\s*\([^";]*"((?:\\.|[^"\\\n])*)"[^;]*;'
 _TWO_ARMS = re.compile(rf"{_PRINT}(?:\s*\$\w+[^;]*;)*\s*(?:end\s*)?else\s*(?:begin\s*)?{_PRINT}")
 _FINISH = re.compile(r"\s*(?:end\s+)?\$finish\b")
+_ANY_END = re.compile(r"\$(?:finish|stop)\b")
 _SHORTEST = 4
 
 
@@ -46,6 +48,8 @@ def _other_arms(text: str, last: str) -> Iterator[str]:
 def _last_words(text: str, last: str, failing: RunResult) -> Iterator[str]:
     """A watchdog alone does not show that a failed check would end the run too."""
     endings = [found[1] for found in re.finditer(_PRINT, text) if _FINISH.match(text, found.end())]
+    if len(endings) != len(_ANY_END.findall(mask(text))):  # The pass may be at a silent one, and ours a watchdog's.
+        return
     complaints = [form for form in endings if _evidence(form) == "fail"]
     stops_at_checks = len(complaints) > 1 or not any(it.gave_up for it in failing.log.failures)
     if stops_at_checks and len(endings) == len(complaints) + 1 and any(_is_in(form, last) for form in complaints):

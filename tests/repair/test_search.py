@@ -203,6 +203,16 @@ def test_a_pass_banner_is_taken_only_where_a_failure_would_have_kept_it_back(pro
     assert any("'ALL CONSISTENT' was taken for a pass" in note for note in found["notes"]) == is_taken
 
 
+def test_a_watchdogs_own_words_are_not_taken_for_a_pass_where_the_test_has_another_way_to_end(project):
+    project.write("rtl/both.v", "module both(input a, b, output y);\n  assign y = a | b;\nendmodule\n")
+    check = 'if (y !== (a & b)) begin $display("ERROR: wrong y"); $finish; end'
+    body = f'initial begin {LOOP % check} $display("PASS"); #1 $finish; end'
+    watchdog = 'initial begin #99 $display("that is enough"); $finish; end'
+    project.write("tb/tb.v", f"module tb; reg a, b; wire y; integer i; both dut(a, b, y); {body} {watchdog} endmodule")
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=5).structured
+    assert not any("was taken for a pass" in note for note in found["notes"])
+
+
 def test_a_pass_banner_in_the_testbenchs_own_words_is_taken_from_beside_its_failure(project):
     project.write("rtl/both.v", "module both(input a, b, output y);\n  assign y = a | b;\nendmodule\n")
     bench = """module tb; reg a, b; wire y; integer i, bad = 0; both dut(a, b, y);
