@@ -11,6 +11,7 @@ from typing import Literal
 from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, Span, indices, targets
 
 SiteKind = Literal["assign", "port", "argument", "test", "gap", "report", "wait"]
+Guards = tuple[tuple["Site", bool], ...]  # The tests above a statement, and how each must come out.
 
 
 @dataclass(eq=False)
@@ -31,7 +32,7 @@ class Site:
     span: Span
     process: Process
     scope: Scope
-    guards: tuple[tuple[Site, bool], ...]  # The tests above it, and how each must come out.
+    guards: Guards
     value: Expr | None = None
     target: Expr | None = None
     blocking: bool = True
@@ -101,6 +102,7 @@ class Process:
     delay: float = 0  # The longest `#` statement before an assignment, in the design's time unit.
     samples_late: bool = False  # As `@(posedge clk) #1 q <= d`, which sees what that edge changed.
     last_epoch: int | None = None  # That in which it is sure to end the run.
+    ends: list[tuple[int, Guards]] = field(default_factory=list)  # Each `$finish`, after so many of its sites.
     problem: str = ""  # Why it cannot be replayed.
     has_waits: bool = False  # In its body.
     is_latch: bool = False  # It is an `always_latch`.

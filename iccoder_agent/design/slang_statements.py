@@ -173,6 +173,8 @@ class ProcessLowering:
         kind = node.kind.name
         if kind == "Call" and node.subroutineName in ("$finish", "$stop", "$fatal"):
             self._ways_out += 1
+            position = len(self._process.sites) + (node.subroutineName == "$fatal")  # Its own message comes first.
+            self._process.ends.append((position, tuple(self._guards)))
             if not self._guards and self._process.last_epoch is None:
                 self._process.last_epoch = self._epoch
         if kind == "Assignment":

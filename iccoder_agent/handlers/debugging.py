@@ -28,6 +28,7 @@ from iccoder_agent.sim.result import RunResult
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.trace.failed_run import trace_failure
+from iccoder_agent.trace.own_wording import with_own_wording
 from iccoder_agent.trace.result import Debugged, Trace
 from iccoder_agent.trace.story import debugged_json, tell, tell_debugged
 from iccoder_agent.trace.worker_calls import tracer
@@ -55,8 +56,12 @@ def _debug(context: Context, arguments: DebugArguments) -> ToolResult:
         run = run_case(workspace, case, folder, context.cancel, dump=True)
         case = case.as_run_by(run.simulator)
         dump = run.dump.relative_to(workspace.root).as_posix() if run.dump else None
-        found = Debugged(run.verdict, run.reason, case, run.simulator, dump, notes=run_notes(workspace, case, run))
         record_origin(workspace, [dump] if dump else [], arguments.request(), case, run)
+        notes = run_notes(workspace, case, run)
+        case, run, guesses = with_own_wording(
+            workspace, context.worker, case, run, context.cancel, needs_a_pass=bool(seconds or revision)
+        )
+        found = Debugged(run.verdict, run.reason, case, run.simulator, dump, notes=[*notes, *guesses])
         symptom = "" if run.log.missing_data else arguments.symptom.strip()
         if not dump or not (run.blames_the_design or symptom):
             return _with_no_failure(context, found, run, folder)

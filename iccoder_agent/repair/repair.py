@@ -17,7 +17,6 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
-from iccoder_agent.repair.banner import with_own_banner
 from iccoder_agent.repair.budget import Budget
 from iccoder_agent.repair.candidate import Candidate
 from iccoder_agent.repair.closed_loop.engine import ClosedLoopEngine, place_of, why_unavailable
@@ -32,7 +31,6 @@ from iccoder_agent.trace.result import Debugged, Fix, Suspect, Trace
 from iccoder_agent.workspace import text
 from iccoder_agent.workspace.diffs import git_patch, readable_diff
 from iccoder_agent.workspace.paths import Workspace
-from iccoder_agent.workspace.protection import PROJECT_FILE
 
 if TYPE_CHECKING:
     from iccoder_agent.model.settings import ModelSettings
@@ -108,12 +106,6 @@ class Repair:
         self, trace: Callable[[], Trace], originals: Mapping[str, bytes], since: Bisection | None
     ) -> None:
         found, budget = self._found, self._budget
-        found.case, banner = with_own_banner(found.case, self._baseline)
-        if banner:
-            found.notes.append(
-                f"{banner!r} was taken for a pass, since the testbench prints it in place of a failure; "
-                f"for `sim` and `regress`, list it under [patterns] in {PROJECT_FILE}."
-            )
         if since and since.culprits:
             found.trace = trace()
             self._revert(since.undone(since.culprits), since.places)

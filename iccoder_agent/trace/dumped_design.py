@@ -62,11 +62,7 @@ def sources_for_dump(workspace: Workspace, rtl: str, dump: Dump) -> Sources:
 
 
 def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDesign:
-    frontend = workspace.settings.frontend
-    has_slang = importlib.util.find_spec("pyslang") is not None
-    if frontend == "slang" and not has_slang:
-        raise IccoderError("pyslang is not installed on this platform; use --frontend pyverilog.")
-    if frontend == "pyverilog" or not has_slang:
+    if not uses_slang(workspace):
         from iccoder_agent.design.pyverilog_frontend import build_dataflow
         from iccoder_agent.sim.icarus.preprocess import preprocess_design
 
@@ -75,7 +71,7 @@ def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDes
             text, list(sources.files), design_roots(sources), lambda top, ports: [_scope_of(dump, sources, top, ports)]
         )
         return DumpedDesign(sources, "pyverilog", flow, None, DumpNames(dump, {}))
-    model, flow = _MODELS.get(sources.files, sources.stamp, lambda: _elaborate(sources))
+    model, flow = elaborated(sources)
     moved = {}
     for top in sources.tops:
         if not any(name.startswith(top + ".") for name in dump.variables):
@@ -84,6 +80,18 @@ def load_design(workspace: Workspace, sources: Sources, dump: Dump) -> DumpedDes
     return DumpedDesign(
         sources, "slang", flow, model, DumpNames(dump, moved), [*model.notes, *load_memories(workspace, sources, model)]
     )
+
+
+def uses_slang(workspace: Workspace) -> bool:
+    frontend = workspace.settings.frontend
+    has_slang = importlib.util.find_spec("pyslang") is not None
+    if frontend == "slang" and not has_slang:
+        raise IccoderError("pyslang is not installed on this platform; use --frontend pyverilog.")
+    return has_slang and frontend != "pyverilog"
+
+
+def elaborated(sources: Sources) -> tuple[Model, Dataflow]:
+    return _MODELS.get(sources.files, sources.stamp, lambda: _elaborate(sources))
 
 
 def _elaborate(sources: Sources) -> tuple[Model, Dataflow]:

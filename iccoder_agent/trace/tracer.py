@@ -14,12 +14,12 @@ from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.diagnostic import Diagnostic
 from iccoder_agent.sim.log.failures import Failure, read_failure
-from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.sim.origins import Origin, case_for_dump, changed_since, origin_of
 from iccoder_agent.sim.report import log_within
 from iccoder_agent.trace.cone_warnings import add_warnings
-from iccoder_agent.trace.dumped_design import DumpedDesign, load_design, sources_for_dump
+from iccoder_agent.trace.dumped_design import DumpedDesign, elaborated, load_design, sources_for_dump, uses_slang
 from iccoder_agent.trace.failures.locate import evidence_of, find_mismatches
+from iccoder_agent.trace.failures.own_verdict import OwnVerdict, own_verdict
 from iccoder_agent.trace.failures.symptom import place_symptom
 from iccoder_agent.trace.failures.unknown_outputs import unknown_outputs
 from iccoder_agent.trace.levels import bfs_levels, nearest_lines
@@ -41,7 +41,7 @@ def trace_dump(
 ) -> Trace:
     dump = open_dump(workspace, dump_path)
     sources = sources_for_dump(workspace, rtl, dump)
-    failures = _failures(workspace, log) or _stated(log)
+    failures = _failures(workspace, sources, log) or _stated(log)
     trace = _trace(workspace, sources, dump, failures, depth, record)
     trace.notes[:0] = [*_staleness(workspace, sources, dump), *sources.notes]
     if not failures:
@@ -99,6 +99,13 @@ def _trace_symptom(workspace: Workspace, sources: Sources, dump: Dump, symptom: 
     return trace
 
 
+def wording_of(workspace: Workspace, sources: Sources) -> OwnVerdict:
+    try:
+        return own_verdict(elaborated(sources)[0]) if uses_slang(workspace) else OwnVerdict()
+    except IccoderError:  # If there is something to trace, the trace reports it.
+        return OwnVerdict()
+
+
 def probed_origin(
     workspace: Workspace, rtl: str, dump_path: str, log: str, record: str
 ) -> tuple[TestCase, Origin] | None:
@@ -108,7 +115,7 @@ def probed_origin(
     case = origin and case_for_dump(Index(workspace), rtl, origin)
     if not origin or not case or not origin.outcome.startswith("fail") or _staleness(workspace, case.sources, dump):
         return None
-    probed = probed_case(workspace, case, dump_path, _failures(workspace, log), origin.seconds, record)
+    probed = probed_case(workspace, case, dump_path, _failures(workspace, case.sources, log), origin.seconds, record)
     return (probed, origin) if probed else None
 
 
@@ -190,8 +197,10 @@ def _rank(
     return None if is_ranked else "Nothing that ran leads to the failure, or the design does not settle in replay"
 
 
-def _failures(workspace: Workspace, log: str) -> tuple[Failure, ...]:
-    return read_log(log_within(log), load_project(workspace).patterns).failures
+def _failures(workspace: Workspace, sources: Sources, log: str) -> tuple[Failure, ...]:
+    patterns = load_project(workspace).patterns
+    own = OwnVerdict() if patterns.passes else wording_of(workspace, sources)
+    return own.read(log_within(log), patterns).failures
 
 
 def _stated(text: str) -> tuple[Failure, ...]:

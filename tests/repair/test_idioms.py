@@ -41,6 +41,9 @@ IDIOMS = {
     "a draw as an index": "integer sd=4; reg [7:0] m[0:4]; initial begin for(i=0;i<5;i=i+1) m[i]=i; r=m[{$random(sd)}%5]; s=$random(sd); fin; end",
     "a draw whose value is not needed": "integer sd=4; parameter P=0; initial begin r = ({$random(sd)}%100) < P; r=$random(sd)&P; s=$random(sd); fin; end",
     "a watchdog beyond 32 bits of ticks": "localparam T=5_000_000; real h=0.25; initial begin #T r=$time; #h; #(h*3) s=$time; fin; end",
+    "late writes to plain variables": "reg signed [7:0] k = 1, j; task put(input [7:0] v); begin {go, d} <= {1'b1, v}; k <= -2; j <= k; r = r + d; @(posedge clk) go <= 0; s = s + q + j; end endtask initial begin #22 @(posedge clk) put(3); put(5); d <= 9; d <= 7; #0 r = r + d; #1 r = r * d; fin; end",
+    "late writes to a variable and its bits": "initial begin #22 @(posedge clk) d[1] <= 1; d <= 4; go <= 1; #1 r = d; @(posedge clk) d <= 0; d[0] <= 1; #1 s = q + 16 * d; fin; end",
+    "late writes to a task's own variable": "task t; reg [7:0] d; begin d = 1; d <= 2; r = d; #1 s = d; end endtask initial begin #22 d <= 5; t; s = s + 16 * d; fin; end",
     "a wait for what was just caused": "initial begin #22 @(negedge clk) d=4; wait(c[2]); r=$time; @(posedge clk); s=$time; fin; end initial #300 fin;",
 }
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from iccoder_agent.design.expressions import Const, Ref, Select, Signal
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.scan import mask, procedures
+from iccoder_agent.design.signal_roles import clocks
 from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.enumeration import everywhere, mutants_beyond_local
@@ -100,9 +101,15 @@ def _goes_round(pointer: Signal, model: Model) -> bool:
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
     """The few local mutants of every site come before the many others. Sites that seldom run lead, and tables trail."""
     model, mutator, context, seen = around.model, StatementMutator(around), Context(around), set()
-    natural = Naturalness(around)
+    natural, clocked = Naturalness(around), clocks(model)
     sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
     sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
+    # The samples cannot show what an edit of a clock does, and a switch on one slows every trial.
+    sites = [
+        site
+        for site in sites
+        if not (site.kind == "port" and isinstance(site.value, Ref) and site.value.signal in clocked)
+    ]
     reached = {copy: probe.reached(copy) for site in sites for copy in mutator.copies(site)}
     runs = {site: reduce(or_, map(reached.__getitem__, mutator.copies(site))).bit_count() for site in sites}
     tabled = _in_tables(sites)

@@ -47,7 +47,9 @@ def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproducti
     original, patience = runner.baseline, 2 * runner.baseline.seconds + 1
     salts = range(_SALTS + 1 if batch.draws_random_numbers else 1)
     lines = [failure.line for failure in original.log.failures]
-    runs = batch.run([Trial(salt=salt) for salt in salts], patience, lines)
+    runs = batch.run(trials := [Trial(salt=salt) for salt in salts], patience, lines)
+    if misleading := {shape for run in runs for shape in run.last_shapes}:
+        runs = batch.run(trials, patience, [line for line in lines if shape_of(line) not in misleading])
     shapes = set(map(shape_of, (original.log.line, *lines)))
     alike = [salt for salt in salts if not runs[salt].passes and shape_of(runs[salt].log.line) in shapes]
     if not alike:

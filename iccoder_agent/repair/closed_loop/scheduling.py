@@ -1,10 +1,11 @@
 """Makes a testbench's writes land, and its processes wake, on Verilator when they do on Icarus. No line moves."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from iccoder_agent.design.index import SourceFile
-from iccoder_agent.design.scan import inserted, mask, scan, statement_end, substituted
+from iccoder_agent.design.scan import inserted, mask, procedures, scan, statement_end, substituted
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
 
@@ -17,24 +18,57 @@ _PROCESS_OR_WRITE = re.compile(
     r"\b(?P<process>always\w*|initial|task|function|endtask|endmodule)\b|(?P<bracket>[()])|(?P<end>;)"
     rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
 )
+_DECLARATION = re.compile(r"\b(?:reg|logic|bit|integer|int|byte|longint|time)\b[^;]*;")
+_DECLARED = re.compile(r"(?<![\w$`.'])[A-Za-z_]\w*(?=\s*[,;=)])")
+_NOT_A_NAME = re.compile(rf"=(?:[^,;(){{}}]|{BRACKETED}|\{{[^;]*\}})*")
 _LEVEL_LIST = re.compile(r"\balways\s*@\s*(?:\((?P<list>(?:[^()*]|\([^()]*\))+)\)|(?P<name>[A-Za-z_][\w.]*))")
 
 
 def with_late_writes(text: str) -> str:
     """In an `initial` block or a task, Verilator runs `<=` as `=`, which races with the design's clocked logic.
 
-    So each such write waits for a flag that changes together with the design's registers. See `with_landing`.
+    So a plain variable gets a stand-by copy, which an `always` block writes to it with the design's registers. Any
+    other write waits for a flag that changes with them, which costs a coroutine to compile. See `with_landing`.
     """
+    plain = _plain_variables(mask(text), [_parts(found) for found in _early_writes(text)])
+    copies = (
+        f" logic [$bits({name})-1:0] {name}__next; bit {name}__due;"
+        f" always @(edge {_ASKED}) if ({name}__due) begin {name} <= {name}__next; {name}__due = 0; end"
+        for name in plain
+    )
+    text = inserted(text, [(end, (0, 0), copy) for end, copy in zip(plain.values(), copies, strict=True)])
 
     def late(found: re.Match[str]) -> str:
+        parts, value = _parts(found), found["value"].replace("\n", " ")
+        if parts[0] in plain:
+            copied, due = ", ".join(f"{it}__next" for it in parts), " ".join(f"{it}__due = 1;" for it in parts)
+            return f" begin {_ASKED} = !{LANDED}; {{{copied}}} = {value}; {due} end "
         # Verilator would wait once for each part of a concatenation.
-        parts, value = found["target"].strip("{}").split(","), found["value"]
         shifts = (" + ".join(["0", *(f"$bits({it})" for it in parts[at + 1 :])]) for at in range(len(parts)))
         values = (f"$bits({found['target']})'({value}) >> {shift}" for shift in shifts) if len(parts) > 1 else [value]
         writes = " ".join(f"{part} = @({LANDED}) {it};" for part, it in zip(parts, values, strict=True))
         return f" begin {_ASKED} = !{LANDED}; fork {writes} join_none end ".replace("\n", " ")
 
     return substituted(_early_writes(text), late, text)
+
+
+def _parts(write: re.Match[str]) -> list[str]:
+    return [part.strip() for part in write["target"].strip("{}").split(",")]
+
+
+def _plain_variables(masked: str, targets: list[list[str]]) -> dict[str, int]:
+    """Those that are declared once, in no process, and always written whole; each with its declaration's end."""
+    inner, ends = list(procedures(masked, "initial", "always", "task", "function")), defaultdict(list)
+    for found in _DECLARATION.finditer(masked):
+        for name in _DECLARED.findall(_NOT_A_NAME.sub("", found[0])):
+            ends[name].append(0 if any(found.start() in it for it in inner) else found.end())
+    plain = {name for parts in targets for name in parts if len(ends[name]) == 1 and ends[name][0]}
+    # Two writes of one variable must land in their order, and so in one way.
+    while mixed := plain & {
+        it for parts in targets if not plain.issuperset(parts) for it in re.findall(r"\w+", str(parts))
+    }:
+        plain -= mixed
+    return {name: ends[name][0] for name in sorted(plain)}
 
 
 def with_settled_waits(text: str) -> str:

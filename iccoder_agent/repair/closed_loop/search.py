@@ -6,6 +6,7 @@ that only puts the failure off is carried into later batches, and tried together
 """
 
 import itertools
+import re
 import shutil
 import threading
 import time
@@ -60,7 +61,7 @@ class ClosedLoopSearch:
         self._pending: list[int] = []
         self._wires = frozenset[Wire]()
         self._baseline: Reproduction | None = None
-        self._failing_lines = {shape_of(failure.line): failure.line for failure in runner.baseline.log.failures}
+        self._failing_lines = {_kind_of(failure.line): failure.line for failure in runner.baseline.log.failures}
         self._misleading: set[str] = set()
         self._refusals: set[str] = set()
         self._latest_pass = 0
@@ -215,13 +216,13 @@ class ClosedLoopSearch:
     def _results(self, batch: Batch, baseline: Reproduction, trials: list[Trial]) -> list[TrialResult]:
         """Also learns which lines are failures and how long a pass takes, so that later trials stop sooner."""
         with self._lock:
-            lines = [line for shape, line in self._failing_lines.items() if shape not in self._misleading]
+            lines = [line for (shape, _), line in self._failing_lines.items() if shape not in self._misleading]
         end = max((self._latest_pass, *baseline.passing_ends))
         end = int(_OVERRUN * max(end, baseline.first_failure.time)) if end else 0
         results = batch.run(trials, baseline.cpu_seconds, lines, end, baseline.watch)
         again = [position for position, result in enumerate(results) if result.is_cut_wrongly]
         with self._lock:
-            self._failing_lines |= {shape_of(it.log.line): it.log.line for it in results if it.log.verdict == "fail"}
+            self._failing_lines |= {_kind_of(it.log.line): it.log.line for it in results if it.log.verdict == "fail"}
             self._misleading.update(shape for position in again for shape in results[position].last_shapes)
         repeated = batch.run([trials[position] for position in again], baseline.cpu_seconds, [], end, baseline.watch)
         for position, result in zip(again, repeated, strict=True):
@@ -262,6 +263,11 @@ class ClosedLoopSearch:
         firsts = [first for first in self._best_helps() if first in batch.numbers]
         pairs = {tuple(sorted(pair)) for pair in itertools.product(firsts, batch.numbers) if are_partners(*pair)}
         return sorted(sorted(pairs), key=worth, reverse=True)[:_MOST_PAIRS]
+
+
+def _kind_of(line: str) -> tuple[str, tuple[bool, ...]]:
+    """A trial only stops at a line that has its zeros in the same places."""
+    return shape_of(line), tuple(word == "0" for word in re.findall(r"[A-Za-z0-9]+", line))
 
 
 def _gain(result: TrialResult, original: TrialResult) -> float:

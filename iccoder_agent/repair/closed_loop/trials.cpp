@@ -43,7 +43,7 @@ Vtop* running;
 Progress* progress;
 uint64_t longest_pause, watched_until;
 
-// Without spaces, and without the words that may be numbers.
+// Without spaces, and without the words that may be numbers, except 0: `0 words differ` is no failure.
 std::string shape(const std::string& line) {
     std::string kept, word;
     for (char letter : line + " ") {
@@ -51,7 +51,7 @@ std::string shape(const std::string& line) {
             word += letter;
             continue;
         }
-        if (word.find_first_not_of("0123456789abcdefxzABCDEFXZ") != std::string::npos) kept += word;
+        if (word.find_first_not_of("0123456789abcdefxzABCDEFXZ") != std::string::npos || word == "0") kept += word;
         if (!std::isspace(static_cast<unsigned char>(letter))) kept += letter;
         word.clear();
     }

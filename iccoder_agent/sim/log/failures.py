@@ -41,7 +41,11 @@ _VERSUS = re.compile(rf"(?<![\w']){_LITERAL}\s*(?:!==?|<>|vs\.?|versus|,? ?not|�
 _CYCLE = re.compile(
     r"(?<![a-z])(?:cycle|cyc|周期)\s*[=:#]?\s*(\d{1,9})|第\s*(\d{1,9})\s*个?(?:时钟|周期|拍)", re.IGNORECASE
 )
-_GAVE_UP = re.compile(r"time.?out|timed|watchdog|hang|hung|stuck|超时|卡死", re.IGNORECASE)
+_GAVE_UP = re.compile(
+    r"time.?out|timed|watchdog|(?<![a-z])h[au]ng|stuck|g[ai]v\w+ up|dead.?lock|within \d+ \w* ?cycles|超时|卡死|死锁|"
+    r"never (?:halt|finish|complet|drain|end|came|arriv|answer|respond|return)",
+    re.IGNORECASE,
+)
 _LONGEST = 20_000
 
 
@@ -56,6 +60,7 @@ class Failure:
     actual: str | None = None
     is_unordered: bool = False  # As in `3 != 4`, where either may be the expected one.
     is_observed: bool = False  # The time was read from the simulator, so it holds even past the dump's last change.
+    is_from_a_watchdog: bool = False  # By the testbench's code, whatever its words.
     cycle: int | None = None
     subject: str = ""  # The name whose value stands next to the expected one.
     words: list[str] = field(default_factory=list)
@@ -66,7 +71,7 @@ class Failure:
     @property
     def gave_up(self) -> bool:
         """The testbench stopped waiting, rather than saw a wrong value."""
-        return bool(_GAVE_UP.search(self.line))
+        return self.is_from_a_watchdog or bool(_GAVE_UP.search(self.line))
 
 
 def read_failure(line: str, above: list[str], below: list[str]) -> Failure:

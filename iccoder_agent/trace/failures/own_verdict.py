@@ -1,0 +1,207 @@
+"""Which of a testbench's messages are its verdict, where the wording is its own, as in `audit REJECTED`.
+
+The code shows it. A complaint is printed where a comparison fails, and ends the run or counts towards its verdict. The
+pass banner is the other arm of the last complaint or, where each complaint ends the run, the last words before the end.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from iccoder_agent.design.expressions import EQUALITIES, Const, Expr, Operation, Ref, Signal, is_op
+from iccoder_agent.design.model import Guards, Model, Process, Site
+from iccoder_agent.sim.log.lines import read_line
+from iccoder_agent.sim.log.reader import Log, read_log
+from iccoder_agent.workspace.project import Patterns
+
+_VALUE_OR_ESCAPE = re.compile(r"%[\d.-]*[a-zA-Z]|\\\d+|\\.|%%")
+_WORDS = re.compile(r"[^\W\d_].*[^\W\d_]")
+_SHORTEST = 4  # Bytes of the words by which a message is known.
+_DEEPEST = 3
+
+
+class Banner(NamedTuple):
+    words: str
+    pattern: str
+
+
+class OwnVerdict(NamedTuple):
+    """Only messages that the log's rules could misread."""
+
+    banner: Banner | None = None
+    complaints: tuple[str, ...] = ()  # Patterns.
+    watchdogs: tuple[str, ...] = ()  # The words of each.
+
+    def read(self, log: str, patterns: Patterns, files: Collection[str] = ()) -> Log:
+        found = read_log(log, self.added_to(patterns), files)
+        for failure in found.failures:
+            failure.is_from_a_watchdog = any(words in failure.line for words in self.watchdogs)
+        return found
+
+    def added_to(self, patterns: Patterns) -> Patterns:
+        return Patterns([*patterns.passes], [*patterns.fails, *self.complaints], patterns.ignores)
+
+
+def own_verdict(model: Model) -> OwnVerdict:
+    bench = _Bench(model)
+    passing = bench.passing_arm() or bench.last_words()
+    cut_off = list(bench.other_endings(passing)) if passing else []
+    complaints = [*cut_off, *(site for site in bench.reports if bench.is_decisive(site, passing))]
+
+    def words_of(sites: list[Site], fellows: list[Site]) -> Iterator[str]:
+        others = set(map(_format, bench.reports)) - set(map(_format, fellows))
+        return filter(None, (_known_by(form, others) for form in sorted(set(map(_format, sites)))))
+
+    unread = [site for site in complaints if _reading(site) != "fail"]
+    timers = list(filter(bench.is_timed, cut_off))
+    return OwnVerdict(
+        bench.banner(passing), tuple(map(re.escape, words_of(unread, complaints))), tuple(words_of(timers, timers))
+    )
+
+
+class _Bench:
+    def __init__(self, model: Model) -> None:
+        self._model, processes = model, [it for it in model.processes if it.in_bench]
+        self.reports = [site for it in processes for site in it.sites if site.kind == "report"]
+        self._loop_tests = {loop.test for it in processes for loop in it.loops}
+        self._endings = [(guards, self._closing(it, at, guards)) for it in processes for at, guards in it.ends]
+        # A test may also end by running out of events.
+        self._tails = [self._closing(it, len(it.sites), ()) for it in processes if it.kind == "initial"]
+
+    def passing_arm(self) -> list[Site]:
+        for closings in ([closing for _, closing in self._endings], self._tails):
+            if arms := {_format(arm[0]): arm for closing in closings if (arm := self._last_clean_arm(closing))}:
+                return next(iter(arms.values())) if len(arms) == 1 else []
+        return []
+
+    def last_words(self) -> list[Site]:
+        """A watchdog alone does not show that a failed check would end the run too."""
+        lasts = [(guards, [it for it in closing if it.guards == guards]) for guards, closing in self._endings]
+        checks = {last[0].process for guards, last in lasts if guards and any(map(self._is_complaint, last))}
+        ends = [last for guards, last in lasts if not guards and not any(map(self._is_complaint, last))]
+        beside = [last for last in ends if last and last[0].process in checks]
+        found = beside or (ends if checks else [])
+        return found[0] if len(found) == 1 else []
+
+    def other_endings(self, passing: list[Site]) -> Iterator[Site]:
+        """Such as a watchdog's, which cuts the test off before its verdict."""
+        for guards, closing in self._endings:
+            if passing[0].span not in (it.span for it in closing):
+                yield from [it for it in closing if it.guards == guards and _reading(it) != "pass"][-1:]
+
+    def is_timed(self, site: Site) -> bool:
+        """It runs when the testbench has counted long enough, and not for a value of the design or a failed check."""
+        reads = (signal for test, _ in site.guards for signal in test.reads)
+        return not self._follows_a_mismatch(site, 0) and all(map(self._is_a_timer, reads))
+
+    def _is_a_timer(self, signal: Signal) -> bool:
+        values = [site.value for site in self._model.drivers.get(signal, ()) if site.value]
+        counts = any(is_op(node, "+", "-") and signal in node.reads() for value in values for node in value.walk())
+        is_copied = bool(values) and all(isinstance(it, Const | Ref) for it in values) and not signal.is_net
+        is_own = counts or (is_copied and signal not in self._model.reactive)
+        return signal.in_bench and is_own and not self._on_failure(signal, 0)
+
+    def is_decisive(self, site: Site, passing: list[Site]) -> bool:
+        """A monitor also prints where two values differ, but nothing comes of it."""
+        if not self._is_complaint(site):
+            return False
+        if any(guards == site.guards != () and site in closing for guards, closing in self._endings):
+            return True
+        verdict = [test for it in passing[:1] for test, _ in it.guards[-1:]]
+        counters = {signal for test in verdict for signal in test.reads if self._on_failure(signal, 0)}
+        beside = (it for it in site.process.sites if it.guards and it.guards in (site.guards, site.guards[:-1]))
+        return any(test.span == it.span for test, _ in site.guards[-1:] for it in verdict) or any(
+            counters.intersection(it.writes) for it in beside
+        )
+
+    def banner(self, passing: list[Site]) -> Banner | None:
+        if any(_reading(site) == "pass" for site in passing):
+            return None
+        others = set(map(_format, self.reports)) - set(map(_format, passing))
+        for site in passing[::-1]:
+            if words := _known_by(form := _format(site), others):
+                if _reading(site) != "fail":
+                    return Banner(words, re.escape(words))
+                # In `3 error frames` the number is no count of failed checks, so the whole line must match.
+                if site.guards and not any(self._on_failure(it, 0) for it in site.reads):
+                    parts = (re.escape(it.strip()) for it in _VALUE_OR_ESCAPE.split(form))
+                    return Banner(words, r"\s*+\S*\s*+".join(parts))
+        return None
+
+    def _closing(self, process: Process, position: int, guards: Guards) -> list[Site]:
+        """What may be printed just before the run ends there."""
+
+        def leads_there(site: Site) -> bool:
+            in_a_loop = any(test in self._loop_tests for test, _ in site.guards[len(guards) :])
+            return site.kind == "report" and site.guards[: len(guards)] == guards and not in_a_loop
+
+        found = list(filter(leads_there, process.sites[:position]))
+        return [site for site in found if site.epoch == found[-1].epoch]
+
+    def _last_clean_arm(self, closing: list[Site]) -> list[Site]:
+        for site in closing[::-1]:
+            for test, taken in site.guards[-1:]:
+                other = [it for it in closing if (test, not taken) in it.guards]
+                ends_there = any((test, not taken) in guards for guards, _ in self._endings)
+                if any(map(self._is_complaint, other)) and not ends_there and not self._is_mismatch(test, taken):
+                    is_told_apart = self._is_mismatch(test, not taken) or _reading(site) != "fail"
+                    return [it for it in closing if it.guards == site.guards and is_told_apart]
+        return []
+
+    def _is_complaint(self, site: Site) -> bool:
+        return reading == "fail" if (reading := _reading(site)) else self._follows_a_mismatch(site, 0)
+
+    def _follows_a_mismatch(self, site: Site, depth: int) -> bool:
+        """The nearest condition may only limit the messages, as in `if (errors < 10)`."""
+        return any(self._is_mismatch(test, taken, depth) for test, taken in site.guards[-2:])
+
+    def _is_mismatch(self, test: Site, taken: bool, depth: int = 0) -> bool:
+        return test not in self._loop_tests and test.value is not None and self._differs(test.value, taken, depth)
+
+    def _differs(self, node: Expr, taken: bool, depth: int) -> bool:
+        """Whether this outcome of a condition means that something was not as expected."""
+        if is_op(node, "!", "~") and node.width == 1:
+            return self._differs(node.operands[0], not taken, depth)
+        if is_op(node, "&&", "||"):
+            return any(self._differs(it, taken, depth) for it in node.operands)
+        if isinstance(node, Ref):
+            return self._on_failure(node.signal, depth) == (1 if taken else -1)
+        if not isinstance(node, Operation) or node.op not in (*EQUALITIES, ">"):
+            return False
+        left, right = node.operands
+        is_unequal = taken != (node.op in ("==", "==="))
+        if isinstance(right, Const) and (not right.bits or (right.bits == left.width == 1)):
+            return self._differs(left, is_unequal != bool(right.bits), depth)
+        return is_unequal and node.op != ">" and not self._model.reactive.isdisjoint(node.reads())
+
+    def _on_failure(self, counter: Signal, depth: int) -> int:
+        """1 if a failed check raises it, -1 if that clears it, else 0."""
+        for site in self._model.drivers.get(counter, ()) if counter.in_bench and depth < _DEEPEST else ():
+            if site.kind != "assign" or not (value := site.value):
+                continue
+            if self._follows_a_mismatch(site, depth + 1) and (isinstance(value, Const) or counter in site.reads):
+                return -1 if isinstance(value, Const) and not value.bits else 1
+            if is_op(value, "+", "|") and counter in site.reads:
+                added = (it for it in value.operands if counter not in it.reads())
+                if any(self._differs(it, True, depth + 1) for it in added):
+                    return 1
+        return 0
+
+
+def _format(site: Site) -> str:
+    arguments = site.value.operands if site.value else ()
+    return next((it.name[1:-1] for it in arguments if isinstance(it, Const) and it.name.startswith('"')), "")
+
+
+def _reading(site: Site) -> str | None:
+    """By the log's rules."""
+    if getattr(site.value, "what", "") in ("$error", "$fatal"):
+        return "fail"
+    return read_line(_VALUE_OR_ESCAPE.sub(lambda found: "7" if found[0][0] == "%" else " ", _format(site)))
+
+
+def _known_by(form: str, others: set[str]) -> str:
+    """Its longest run of words that none of the others has."""
+    parts = (part.strip() for part in _VALUE_OR_ESCAPE.split(form) if _WORDS.search(part))
+    own = (part for part in parts if len(part.encode()) >= _SHORTEST and not any(part in it for it in others))
+    return max(own, key=len, default="")

@@ -1,0 +1,98 @@
+"""A verdict in words that the log's rules do not know is read from the testbench's code."""
+
+import pytest
+
+WRONG, RIGHT = (f"module both(input a, b, output y);\n  assign y = a {op} b;\nendmodule\n" for op in "|&")
+LOOP = "for (i = 0; i < 4; i = i + 1) begin {a, b} = i; #1 %s end"
+COUNTED = "if (y !== (a & b)) n = n + 1;"
+TWO_ARMS = 'if (n == 0) $display("gate AUTHENTIC, %0d rows", i); else $display("gate FORGED in %0d rows", n); $finish;'
+FAIL_FAST = 'if (y !== (a & b)) begin $display("gate FORGED in row %0d", i); $finish; end'
+LAST_WORDS = '$display("gate AUTHENTIC, %0d rows", i); $display("======"); $finish;'
+WATCHDOG = 'initial begin #99 $display("gate FORGED: that is enough"); $finish; end'
+
+
+def write(project, check, ending, others="", design=WRONG):
+    project.write("rtl/both.v", design)
+    head = "module tb; reg a, b, fine = 1; wire y; integer i, n = 0; both dut(a, b, y);"
+    project.write("tb/tb.v", f"{head} initial begin {LOOP % check} {ending} end {others} endmodule")
+
+
+def guesses(found):
+    return [note for note in found["notes"] if " was taken for a " in note]
+
+
+@pytest.mark.parametrize(
+    ("check", "ending"),
+    [
+        (COUNTED, TWO_ARMS),
+        ("n += y != (a & b);", TWO_ARMS),
+        ("if (y !== (a & b)) fine = 0;", TWO_ARMS.replace("n == 0", "fine")),
+        (f'{COUNTED} $display("row %0d OK", i);', TWO_ARMS),
+        (COUNTED, TWO_ARMS.replace("%0d rows", "%0d error rows", 1)),
+        (f"wait (y === (a & b)); {COUNTED}", TWO_ARMS),
+        (FAIL_FAST, LAST_WORDS),
+        (f"wait (y === (a & b)); {FAIL_FAST}", LAST_WORDS),
+    ],
+    ids=[
+        "a count", "a sum", "a flag", "progress that reads as a pass", "a banner that reads as a failure",
+        "an arm that a hang never reached", "each failure ends the run", "a hang before such a failure",
+    ],
+)  # fmt: skip
+def test_the_failure_is_found_and_fixed_and_both_guesses_are_told(project, check, ending):
+    write(project, check, ending, WATCHDOG)
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=10).structured
+    assert found["verdict"] == "fail"
+    failure, banner = guesses(found)
+    assert failure.startswith("'gate FORGED") and "for a failure" in failure and "for a pass" in banner
+    assert "+  assign y = a & b;" in found["fixes"][0]["diff"]
+
+
+def test_a_test_that_ends_by_running_out_of_events_has_a_banner_too(project):
+    write(project, COUNTED, 'if (n == 0) $display("RENDER MATCH: %0d", i); else $display("RENDER MISMATCH: %0d", n);')
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v").structured
+    assert [note.split(" was taken")[0] for note in guesses(found)] == ["'RENDER MATCH:'"]
+    assert "+  assign y = a & b;" in found["fixes"][0]["diff"]
+
+
+@pytest.mark.parametrize(
+    ("check", "ending", "others"),
+    [
+        ("wait (y === (a & b));", LAST_WORDS, 'initial begin #99 $display("TIMEOUT: no answer"); $finish; end'),
+        (FAIL_FAST.replace("gate FORGED", "ERROR"), '$display("PASS"); #1 $finish;', WATCHDOG),
+        (
+            ";",
+            "#9 $finish;",
+            f'always @(y) if (y !== (a & b)) begin $display("ERROR: y"); $finish; end {WATCHDOG}',
+        ),
+    ],
+    ids=["last words that any run may print", "a watchdog beside a known pass", "a watchdog beside a silent end"],
+)
+def test_no_banner_is_taken_that_a_failing_run_could_print(project, check, ending, others):
+    write(project, check, ending, others)
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=3).structured
+    assert (found["verdict"], guesses(found)) == ("fail", [])
+
+
+@pytest.mark.parametrize(
+    ("check", "ending", "design"),
+    [
+        (COUNTED, TWO_ARMS, RIGHT),
+        ('if (y !== b) $display("output and input part ways");', "$finish;", WRONG),
+        ("while (y !== 1 && n < 3) #1 n = n + 1;", 'if (n != 0) $display("some cycles spent"); $finish;', WRONG),
+    ],
+    ids=["a banner makes no pass", "a monitor", "a count of cycles waited"],
+)
+def test_other_runs_stay_unchecked(project, check, ending, design):
+    write(project, check, ending, design=design)
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v").structured
+    assert (found["verdict"], guesses(found)) == ("unchecked", [])
+
+
+def test_a_trace_of_a_log_finds_the_complaint_too(project):
+    write(project, FAIL_FAST, LAST_WORDS)
+    run = project.call("simulation", rtlPath="rtl", tbPath="tb/tb.v")
+    traced = project.call(
+        "waveform_trace", verilogPath="rtl", simOutput=run.text, vcdPath=run.structured["vcdPaths"][0]
+    )
+    assert "No line of simOutput reads as a failure" not in traced.text
+    assert traced.structured["suspects"][0]["line"] == 2
