@@ -10,6 +10,7 @@ from iccoder_agent.design.expressions import Expr
 from iccoder_agent.design.model import Site
 from iccoder_agent.mutate.builders import Build
 from iccoder_agent.mutate.entering import entering_mutants
+from iccoder_agent.mutate.merging import merging_mutants
 from iccoder_agent.mutate.mutant import Mutant, Splice, brief, line_at, replacement
 from iccoder_agent.mutate.statements import StatementMutator, stands_alone
 from iccoder_agent.mutate.structure_operators import conditions, sibling_values, structure_mutations
@@ -37,6 +38,7 @@ def mutants_beyond_local(site: Site, around: Surroundings, mutator: StatementMut
         yield from mutator.from_scope(site)
         yield from mutator.mutated(site, structure_mutations)
         yield from _copied(site, around)
+        yield from merging_mutants(site, mutator)
     yield from _guarded(site, around, mutator.copies(site))
 
 

@@ -104,7 +104,9 @@ def _moved_range(point: MutationPoint, node: Select) -> Iterator[Mutation]:
         return
     vector, low, high = node.operands
     for up_high, up_low, prior in ((1, 1, 0.7), (-1, -1, 0.7), (1, 0, 0.6), (-1, 0, 0.55), (0, 1, 0.5), (0, -1, 0.5)):
-        if node.width + (up_high - up_low) * node.scale > 0 and (constant_value(low) or 0) + up_low >= 0:
+        lowest, width = (constant_value(low) or 0) + up_low, node.width + (up_high - up_low) * node.scale
+        is_outside = node.scale == 1 and lowest + node.bias + width > vector.width and up_high > 0
+        if width > 0 and lowest >= 0 and not is_outside:
             text = f"{point.text(vector)}[{shifted(point.text(high), up_high)}:{shifted(point.text(low), up_low)}]"
             yield Mutation("bit range", prior, text, ATOM, make.range_moved_by(up_high, up_low))
     if is_op(point.parent or node, "{}") or point.parent is None:

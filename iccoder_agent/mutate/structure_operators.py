@@ -49,6 +49,10 @@ def structure_mutations(point: MutationPoint) -> Iterator[Mutation]:
         yield from _corner_cases(point, site.target)
     if isinstance(node, Ref) and point.parent and is_op(point.parent, *COMPARISONS):
         yield from _carried(point)
+    if isinstance(node, Ref) and node.width > 1 and not isinstance(point.parent, Select):
+        yield from _relatives(point, node)
+    if node is site.value and site.kind == "test" and node.reads() and not is_op(node, "case", "casez", "casex"):
+        yield Mutation("extra guard", 0.5, "1'b1", ATOM, make.fixed(number(1, 1, signed=False)))
 
 
 def conditions(around: Surroundings, site: Site) -> list[Term]:
@@ -173,15 +177,26 @@ def _comparisons(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
                     return operation(op, it.operands[0], make.named(name)(it, scope))
 
                 text = f"{point.text(left, precedence(op))} {op} {name}"
-                yield Mutation("comparison", 0.42, text, precedence(op), against)
+                yield Mutation("comparison", 0.55 if op == node.op else 0.42, text, precedence(op), against)
 
 
 def _carried(point: MutationPoint) -> Iterator[Mutation]:
     """A count that leaves out what is in flight."""
-    for name, _ in point.around.signals_like(point.site, point.text(), 1) if point.node.width > 1 else ():
+    is_count = point.node.width > 1 and point.around.is_count(point.node.reads()[0])
+    for name, _ in point.around.signals_like(point.site, point.text(), 1) if is_count else ():
         for op in "+-":
             text = f"{point.text()} {op} {name}"
             yield Mutation("missing term", 0.42, text, precedence(op), make.joined(op, make.named(name), ""))
+
+
+def _relatives(point: MutationPoint, node: Ref) -> Iterator[Mutation]:
+    """A signal of another width that is worked out from this one: `words = len + 1`."""
+    scope = point.site.scope
+    uses = (it for it in point.around.model.readers.get(node.signal, ()) if it.scope is scope and it is not point.site)
+    derived = (signal for it in uses if it.process.kind == "continuous" and len(it.reads) <= 2 for signal in it.writes)
+    for signal in dict.fromkeys(derived):
+        if 1 < signal.width == signal.word != node.width and scope.signals.get(signal.leaf) is signal:
+            yield Mutation("signal", 0.55, signal.leaf, ATOM, make.named(signal.leaf))
 
 
 def _corner_cases(point: MutationPoint, target: Expr) -> Iterator[Mutation]:

@@ -63,6 +63,11 @@ class Surroundings:
                 found[flag].append(number(1 - value, 1, signed=False))
         return dict(found)
 
+    def is_count(self, signal: Signal) -> bool:
+        """It comes of a sum or a difference, as a state or an opcode does not."""
+        drivers = (site for alias in self.model.aliases[signal] for site in self.model.drivers.get(alias, ()))
+        return any(is_op(node, "+", "-") for site in drivers if site.value for node in site.value.walk())
+
     def text(self, span: Span | None) -> str:
         return self.sources.files[span.file].text[span.start : span.end] if span else ""
 

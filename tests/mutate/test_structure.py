@@ -61,6 +61,10 @@ def text_with(mutant, around):
         ("p <= valid || swap;", "p <= valid && ready || swap;"),
         ("p <= swap ? valid : q;", "p <= swap ? valid && ready : q;"),
         ("y <= a; z <= a;" + "\n" * 9 + "p <= a[0];", "y <= b; z <= b;" + "\n" * 9 + "p <= a[0];"),
+        ("if (p) y <= y + a; else if (q) y <= y - b;", "if (p) y <= q ? (y + a) - b : y + a; else if (q) y <= y - b;"),
+        ("y <= y | a; if (p) y <= y & ~b;", "y <= y | a; if (p) y <= (y & ~b) | a;"),
+        ("if (p) y <= 8'd0; else if (q) y <= y + b;", "if (p) y <= q ? 8'd0 + b : 8'd0; else if (q) y <= y + b;"),
+        ("if (p) y <= a; else if (q) y <= b;", "if (p) y <= a; else if (1'b1) y <= b;"),
     ],
     ids=[
         "select",
@@ -79,6 +83,10 @@ def text_with(mutant, around):
         "alternative",
         "arm",
         "nearby",
+        "a push beside a pop",
+        "a set beside a clear",
+        "a count beside a clear",
+        "a guard too many",
     ],
 )
 def test_some_mutant_is_the_right_design(project, wrong, right):
@@ -86,6 +94,19 @@ def test_some_mutant_is_the_right_design(project, wrong, right):
     mutants = all_mutants(around)
     mutants += [whole for whole, _ in everywhere(mutants, around)]
     assert DESIGN.format(right) in {text_with(mutant, around) for mutant in mutants}
+
+
+def test_a_signal_of_another_width_is_offered_if_it_is_worked_out_from_this_one(project):
+    design = DESIGN.replace("  always", "  wire [4:0] words = n + 1;\n  always")
+    around = surroundings(project, design.format("p <= a >= n;"))
+    assert design.format("p <= a >= words;") in {text_with(it, around) for it in all_mutants(around)}
+
+
+def test_a_flag_is_added_only_to_a_count_and_no_range_leaves_its_vector(project):
+    around = surroundings(project, DESIGN.format("y <= y + 1; p <= y == 8'd9; q <= a == 8'd9; z <= b[7:4];"))
+    summaries = {it.summary for it in all_mutants(around)}
+    assert {"`y + valid` for `y`", "`b[6:3]` for `b[7:4]`"} <= summaries
+    assert summaries.isdisjoint({"`a + valid` for `a`", "`b[8:5]` for `b[7:4]`"})
 
 
 def test_a_range_that_one_macro_stands_for_is_not_moved(project):

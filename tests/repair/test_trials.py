@@ -119,6 +119,22 @@ endmodule
     assert starts == [0]
 
 
+def test_no_mutant_stands_on_a_clocks_way_into_an_instance(project):
+    design = TWO_WIRES.replace("module m", "module inner") + "module m(input c, a, b, output p, q);\n"
+    entries = listed(project, design + "inner u(c, a, b, p, q); endmodule", TOGGLING)[1].entries
+    replaced = {it.mutant.summary.rpartition(" for ")[2] for it in entries if it.mutant.line == 7}
+    assert "`a`" in replaced and "`c`" not in replaced
+
+
+@pytest.mark.parametrize("line", ['"step %0d: %0d words differ", n, n / 3', '"%0d of 3 tests passed", 3 - n / 3'])
+def test_a_failure_is_reproduced_though_passing_lines_before_it_look_alike(project, line):
+    bench = TOGGLING.replace("n <= n + 1;", f"begin n <= n + 1; $display({line}); if (n == 4) $finish; end")
+    runner = failing_run(project, TWO_WIRES, bench)
+    (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
+    batch = Batch(runner.workspace, runner.case, {}, folder, Cancel(), keeps_delays=False, refusals=set())
+    assert reproduce(batch, runner, keeps_delays=False).first_failure.log.line == runner.baseline.log.line
+
+
 def test_a_ring_pointer_is_not_widened_and_signals_declared_together_are_widened_once(project):
     design = """module m(input clk, a, b, output p, q);
   reg [1:0] head = 0; reg ring [0:3];
