@@ -368,7 +368,7 @@ def test_a_fault_that_only_a_late_instance_shows_is_shortlisted(project):
 
 
 def test_a_program_that_outlined_tasks_assemble_comes_out_as_on_icarus(project):
-    shutil.copytree(REPOSITORY / "fixtures/realistic_held_out/stack_cpu", project.root, dirs_exist_ok=True)
+    shutil.copytree(REPOSITORY / "fixtures/realistic/stack_cpu", project.root, dirs_exist_ok=True)
     project.write("iccoder.toml", '[patterns]\npass = ["ACCEPTED"]\n')
     batch = stand_in(project, (project.root / "tb/tb.v").read_text())
     assert batch.is_outlined and batch.run([Trial()], 20, [])[0].passes
