@@ -1,10 +1,14 @@
 """How a trial ends, and which mutants share a batch."""
 
+import time
+from dataclasses import replace
+
 import pytest
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.mutate.schemata import Region, Switch
 from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
 from iccoder_agent.repair.closed_loop.reproduction import reproduce
 from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch
@@ -144,3 +148,38 @@ def test_a_ring_pointer_is_not_widened_and_signals_declared_together_are_widened
 endmodule
 """
     assert [it.steps[0][0].line for it in listed(project, design, TOGGLING)[1].widenings] == [3]
+
+
+@pytest.mark.parametrize("timescale", ["1ns/1ns", "1us/1ps"])
+def test_mutants_that_first_act_after_the_failure_are_built_last(project, monkeypatch, timescale):
+    design = """module m(input clk, input [7:0] n, output reg [7:0] early, late); initial {early, late} = 0;
+  always @(posedge clk) if (n < 20) early <= early + n;
+  always @(posedge clk) if (n > 60)
+    late <= late + n;
+endmodule
+"""
+    bench = f"""`timescale {timescale}
+module tb;
+  reg clk = 0; reg [7:0] n = 0; wire [7:0] early, late;
+  m dut(clk, n, early, late);
+  always #5 clk = !clk;
+  always @(posedge clk) n <= n + 1;
+  initial begin #400 if (early != 1) $display("FAIL: the first half"); #400 $display("late %0d", late); $finish; end
+endmodule
+"""
+    runner, found = listed(project, design, bench)
+    late, early = (next(it for it in found.entries if it.mutant.line == line) for line in (4, 2))
+    built, build = [], closed_loop.Batch
+
+    def recorded(workspace, case, mutants, *more, **options):
+        built.extend(mutants)
+        return build(workspace, case, mutants, *more, **options)
+
+    for name in ("_FIRST_BATCH", "_LARGEST_BATCH", "usable_cores"):
+        monkeypatch.setattr(closed_loop, name, 1 if name.isupper() else lambda: 1)
+    monkeypatch.setattr(closed_loop, "Batch", recorded)
+    (folder := project.root / ".iccoder/runs/search").mkdir(parents=True)
+    search = ClosedLoopSearch(runner, folder, Cancel(), print)
+    search.add(replace(found, entries=[early, late, early]))
+    search.run(lambda: time.monotonic() + 600)
+    assert list(dict.fromkeys(built)) == [0, 2, 1]

@@ -63,6 +63,7 @@ class TrialResult:
     checks_passed: int | None = None  # If all of its log was kept.
     last_progress: int = 0  # The time; see progress.h.
     longest_pause: int = 0
+    tick: float = 0  # The unit of these times, in simulated seconds.
 
 
 @dataclass(frozen=True)
@@ -196,13 +197,13 @@ class Batch:
         position = 0
         while (end := data.find(b"\n", position)) >= 0:
             header = data[position:end].split()
-            if len(header) != 6 or not all(map(bytes.isdigit, header)):
+            if len(header) != 7 or not all(map(bytes.isdigit, header)):
                 return
-            status, time, last_progress, longest_pause, microseconds, length = map(int, header)
+            status, time, last_progress, longest_pause, microseconds, femtoseconds, length = map(int, header)
             position = end + 1 + length
             log = read(printed := data[end + 1 : position])
             result = TrialResult(status == _ENDED and log.verdict == "pass", log, time, microseconds / 1e6)
-            result = replace(result, last_progress=last_progress, longest_pause=longest_pause)
+            result = replace(result, last_progress=last_progress, longest_pause=longest_pause, tick=femtoseconds / 1e15)
             if status == _ENDED and length < _WHOLE_LOG:
                 result = replace(result, checks_passed=count(printed))
             if status == _STOPPED_AT_FAILURE and log.verdict != "fail":

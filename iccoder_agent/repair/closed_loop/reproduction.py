@@ -38,6 +38,10 @@ class Reproduction:
         """A mutant of a processor may jump to the end of its program, which reports success."""
         return trial.passes and (trial.checks_passed is None or trial.checks_passed >= self.checks_passed)
 
+    def has_failed_before(self, second: float) -> bool:
+        """If so, a mutant that first acts then is no cure by itself."""
+        return self.follows_the_dump and (self.first_failure.time + 1) * self.first_failure.tick < second
+
 
 def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproduction | None:
     """Simulators draw random numbers in different orders: from one seed in several processes, or after `&&`.

@@ -114,13 +114,17 @@ class ClosedLoopSearch:
         least = _OUTRANKED * max((it.score for it in self.passes), default=0)
         return [number for number in numbers if self._entries[number].worth >= least]
 
+    def _is_too_late(self, number: int) -> bool:
+        """It goes last, since it could only mend a second fault."""
+        return self._baseline is not None and self._baseline.has_failed_before(self._entries[number].start)
+
     def _next_batch(self, seconds: float) -> list[int]:
         with self._lock:
             for_trials = min(seconds - self._build_seconds, _BUILDS_OF_TRIALS * self._build_seconds)
             if (size := int(for_trials / self._seconds_each)) < _SMALLEST_BATCH and seconds < 2 * self._build_seconds:
                 return []
             size = min(max(size, _SMALLEST_BATCH), _LARGEST_BATCH if self._baseline else _FIRST_BATCH)
-            wiring, contenders = Wiring(self._wires), self._contenders(self._pending)
+            wiring, contenders = Wiring(self._wires), sorted(self._contenders(self._pending), key=self._is_too_late)
             admitted = (number for number in contenders if wiring.admits(self._entries[number].wires))
             numbers = contenders if len(contenders) <= size else list(itertools.islice(admitted, size))
             taken = set(numbers := numbers or contenders[:size])

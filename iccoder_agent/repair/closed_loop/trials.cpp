@@ -4,7 +4,8 @@
 // a line for each trial: "START SALT COUNT" and COUNT pairs "SELECTOR CHOICE". This process runs the original, and forks
 // each trial when it has reached START (in seconds, ascending). A trial stops once the instant at which it printed a
 // failing line is over, or once a stall that began before UNTIL has outlasted PAUSE (see progress.h, which goes first).
-// For each, trials.out gets a line "STATUS END-TIME LAST-PROGRESS LONGEST-PAUSE CPU-MICROSECONDS LENGTH" and its log.
+// For each, trials.out gets a line "STATUS END-TIME LAST-PROGRESS LONGEST-PAUSE CPU-MICROSECONDS TICK LENGTH" and its
+// log. The times are in ticks, and TICK is in femtoseconds.
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -177,8 +178,8 @@ int main(int argc, char** argv) {
         if (child < 0 || waitpid(child, nullptr, 0) < 0) return 1;
         for (int file = 0; file < MOST_FILES; ++file) lseek(file, offsets[file], SEEK_SET);
         const size_t length = std::min(shared->length, sizeof shared->log);
-        std::fprintf(results, "%d %lu %lu %lu %lu %zu\n", shared->status, shared->time, shared->last_progress,
-                     shared->longest_pause, shared->microseconds, length);
+        std::fprintf(results, "%d %lu %lu %lu %lu %.0f %zu\n", shared->status, shared->time, shared->last_progress,
+                     shared->longest_pause, shared->microseconds, std::pow(10, 15 + context.timeprecision()), length);
         std::fwrite(shared->log, 1, length, results);
         std::fflush(results);
     }

@@ -17,7 +17,7 @@ _PRIOR, _CONTEXT, _INFECTIONS, _LATENESS, _ALIKE, _RANK = 2.7, 2, -0.33, 1.45, -
 _SETTLING, _AT_ONCE = 0.3, 0.2  # A mutant that acts in this first part of the run would have been missed at once.
 _UNOBSERVED = 0.3  # The probe only approximates what a register would notice.
 # A wrong constant seldom survives to a late failure. The others only act where bits were lost or two conditions met.
-_BY_OPERATOR = {"constant": 0.26, "width": 4, "dropped select": 5, "priority": 11}
+_BY_OPERATOR = {"constant": 0.26, "width": 4, "dropped select": 5, "priority": 11, "merged updates": 11}
 _UNPROBED = 0.1  # For all that the run would have said, of a mutant that cannot be evaluated.
 _UNRANKED = 60  # The rank that a line is taken to have if the trace does not list it.
 
