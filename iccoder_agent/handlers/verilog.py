@@ -27,6 +27,7 @@ from iccoder_agent.sim.report import OUTPUT_HEADING, heading
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
+from iccoder_agent.trace.own_wording import without_a_false_pass
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
 from iccoder_agent.workspace.text import to_lf
@@ -71,6 +72,7 @@ def _simulate(context: Context, arguments: SimulationArguments) -> ToolResult:
     case = requested_case(context, arguments)
     with run_folder(workspace) as folder:
         result = run_case(workspace, case, folder, context.cancel, dump=True)
+        result = without_a_false_pass(workspace, context.worker, case, result, context.cancel)
         stem = posixpath.splitext(posixpath.basename(case.testbench or "dump"))[0]
         dumps, notes = publish(workspace, result.dump, dump_folder, stem, scopes) if result.dump else ([], [])
     record_origin(workspace, dumps, arguments.request(), case, result)

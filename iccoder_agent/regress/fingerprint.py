@@ -39,5 +39,5 @@ def _digest(text: str) -> str:
 def _own_code() -> str:
     """An install from a checkout can judge logs differently under the same version number."""
     package = Path(__file__).parents[1]
-    paths = sorted([*package.glob("sim/**/*.py"), *package.glob("sim/**/*.cpp")])
+    paths = sorted([*package.glob("sim/**/*.py"), *package.glob("sim/**/*.cpp"), *package.glob("trace/**/own_*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -25,6 +25,7 @@ from iccoder_agent.sim.case import Job, Seed
 from iccoder_agent.sim.data_files import data_digests
 from iccoder_agent.sim.discovery import discovery_notes
 from iccoder_agent.sim.resolve import NamedTest
+from iccoder_agent.trace.own_wording import without_a_false_pass
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.project import load_project
 from iccoder_agent.workspace.protection import PROJECT_FILE
@@ -170,13 +171,21 @@ class _Round:
             for result in self._unrunnable:
                 self._listener.finished(self._accept(result))
             with suppress(Cancelled):
-                for result in self._regression.executor.run(self._to_run, self._cancel) if self._to_run else ():
+                results = self._regression.executor.run(self._to_run, self._cancel) if self._to_run else ()
+                for result in map(self._reread, results):
                     self._cache.record(self._fingerprints[result.job], result)
                     self._listener.finished(self._accept(result))
         except EnvironmentFault as fault:  # What did finish is still reported.
             self._regression.fault = fault
         finally:
             self._cache.save()
+
+    def _reread(self, result: SeedResult) -> SeedResult:
+        if not result.run:
+            return result
+        case = self._jobs[result.job].case
+        run = without_a_false_pass(self._workspace, self._regression.worker, case, result.run, self._cancel)
+        return replace(result, verdict=run.verdict, reason=run.reason, run=run)
 
     def _accept(self, result: SeedResult, *, cached: bool = False) -> TestResult:
         self._known[result.job, result.seed] = _Known(self._fingerprints[result.job], result)

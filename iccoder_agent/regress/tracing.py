@@ -14,6 +14,7 @@ from iccoder_agent.sim.case import Job
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.trace.failed_run import trace_failure
+from iccoder_agent.trace.own_wording import with_own_wording
 from iccoder_agent.trace.result import Debugged, Suspect
 from iccoder_agent.workspace.paths import Workspace
 
@@ -74,6 +75,7 @@ def _trace(workspace: Workspace, worker: Worker, group: Group, job: Job, folder:
     limit = min(limit, _HANG_SECONDS) if test.verdict == "timeout" else limit * _DUMP_SLOWDOWN
     case = replace(job.case, seed=test.seed, timeout=limit)
     run = run_case(workspace, case, folder, cancel, dump=True)
+    case, run, _ = with_own_wording(workspace, worker, case, run, cancel, needs_a_pass=False)
     if not run.blames_the_design:
         raise IccoderError(f"run again with a dump, its verdict was {run.verdict}.")
     if not run.dump:

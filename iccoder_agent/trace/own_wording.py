@@ -1,17 +1,22 @@
 """Judges a run again with the verdict's wording that its testbench shows; see `failures.own_verdict`."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.sim.case import TestCase
+from iccoder_agent.sim.log.reader import ends_with_a_pass
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.trace.worker_calls import tracer
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.protection import PROJECT_FILE
 
-_ADVICE = f"for `sim` and `regress`, list it under [patterns] in {PROJECT_FILE}."
+if TYPE_CHECKING:
+    from iccoder_agent.trace.failures.own_verdict import OwnVerdict
+
+_ENDING = 1 << 16  # Characters, among which a log has its verdict.
+_ADVICE = f"to be sure of it, list it under [patterns] in {PROJECT_FILE}."
 
 
 class Reworded(NamedTuple):
@@ -26,15 +31,30 @@ def with_own_wording(
     """It can make this run a failure, but never a pass. With `needs_a_pass`, runs of the case must print the banner."""
     if case.driver or case.patterns.passes or not run.dump or run.verdict == "timeout" or run.log.missing_data:
         return Reworded(case, run, [])
-    own, notes = worker.call(tracer.wording_of, workspace, case.sources, cancel=cancel), []
-    banner, patterns = own.banner, own.added_to(case.patterns)
-    if (own.complaints or own.watchdogs) and (log := own.read(run.output, case.patterns, case.sources.files)).failures:
-        if run.verdict != "fail":
-            why = "the testbench prints it where a check fails or its verdict is not reached"
-            notes.append(f"{log.line[:120]!r} was taken for a failure, since {why}; {_ADVICE}")
-        run = replace(run, verdict="fail", reason=log.line, log=log)
+    own = worker.call(tracer.wording_of, workspace, case.sources, run.output[-_ENDING:], cancel=cancel)
+    (run, notes), banner, patterns = _with_complaints(own, case, run), own.banner, own.added_to(case.patterns)
     if banner and needs_a_pass and run.log.failures and banner.words not in run.output:
         patterns.passes.append(banner.pattern)
         why = "the testbench prints it in place of a failure"
         notes.append(f"{banner.words!r} was taken for a pass, since {why}; {_ADVICE}")
     return Reworded(replace(case, patterns=patterns), run, notes)
+
+
+def without_a_false_pass(
+    workspace: Workspace, worker: Worker, case: TestCase, run: RunResult, cancel: Cancel
+) -> RunResult:
+    """`row 3 OK` may be followed by a complaint. The code is only read if the last words are not the pass."""
+    if case.driver or case.patterns.passes or run.verdict != "pass" or ends_with_a_pass(run.output, case.patterns):
+        return run
+    own = worker.call(tracer.wording_of, workspace, case.sources, run.output[-_ENDING:], cancel=cancel)
+    run, notes = _with_complaints(own, case, run)
+    return replace(run, notes=[*run.notes, *notes])
+
+
+def _with_complaints(own: "OwnVerdict", case: TestCase, run: RunResult) -> tuple[RunResult, list[str]]:
+    log = own.read(run.output, case.patterns, case.sources.files) if own.complaints or own.watchdogs else None
+    if not log or not log.failures:
+        return run, []
+    why = "the testbench prints it where a check fails or its verdict is not reached"
+    notes = [] if run.verdict == "fail" else [f"{log.line[:120]!r} was taken for a failure, since {why}; {_ADVICE}"]
+    return replace(run, verdict="fail", reason=log.line, log=log), notes

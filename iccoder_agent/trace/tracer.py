@@ -99,9 +99,9 @@ def _trace_symptom(workspace: Workspace, sources: Sources, dump: Dump, symptom: 
     return trace
 
 
-def wording_of(workspace: Workspace, sources: Sources) -> OwnVerdict:
+def wording_of(workspace: Workspace, sources: Sources, log: str) -> OwnVerdict:
     try:
-        return own_verdict(elaborated(sources)[0]) if uses_slang(workspace) else OwnVerdict()
+        return own_verdict(elaborated(sources)[0], log) if uses_slang(workspace) else OwnVerdict()
     except IccoderError:  # If there is something to trace, the trace reports it.
         return OwnVerdict()
 
@@ -199,7 +199,7 @@ def _rank(
 
 def _failures(workspace: Workspace, sources: Sources, log: str) -> tuple[Failure, ...]:
     patterns = load_project(workspace).patterns
-    own = OwnVerdict() if patterns.passes else wording_of(workspace, sources)
+    own = OwnVerdict() if patterns.passes else wording_of(workspace, sources, log)
     return own.read(log_within(log), patterns).failures
 
 

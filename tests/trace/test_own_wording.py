@@ -96,3 +96,45 @@ def test_a_trace_of_a_log_finds_the_complaint_too(project):
     )
     assert "No line of simOutput reads as a failure" not in traced.text
     assert traced.structured["suspects"][0]["line"] == 2
+
+
+@pytest.mark.parametrize(("design", "verdict"), [(WRONG, "fail"), (RIGHT, "pass")], ids=["wrong", "right"])
+def test_rows_that_pass_before_a_complaint_make_no_pass_of_a_simulation_or_a_regression(project, design, verdict):
+    write(project, f'{COUNTED} if (i == 0) $display("row %0d OK", i);', TWO_ARMS, design=design)
+    run = project.call("simulation", rtlPath="rtl", tbPath="tb/tb.v")
+    assert run.structured["verdict"] == verdict
+    assert ("was taken for a failure" in run.text) == (verdict == "fail")
+    for _ in ("run", "from the cache"):
+        [test] = project.call("regress").structured["tests"]
+        assert test["verdict"] == verdict
+        assert [it["line"] for it in test.get("suspects", [])[:1]] == ([2] if verdict == "fail" else [])
+
+
+VERDICT = 'if (n == 0) $display("PASS"); else $display("FAIL");'
+CLOSING = 'begin $display("that is all for today"); $finish; end'
+
+
+@pytest.mark.parametrize(
+    ("ending", "others"),
+    [
+        (VERDICT, f"initial #99 {CLOSING}"),
+        (f"{VERDICT} fine = 0;", f"always @(negedge fine) {CLOSING}"),
+        (f"{VERDICT} #5 {CLOSING}", ""),
+        (f"{VERDICT} #500 $finish;", f"initial #99 {CLOSING}"),
+        (f"{VERDICT} close;", f"task close; {CLOSING} endtask"),
+        (f'{VERDICT} if (n != 0) $display("see above"); else $display("good night"); $finish;', ""),
+        (f'{VERDICT} $finish; $display("good night");', f"initial #99 {CLOSING}"),
+        ('if (y === 1) $display("PASS"); else begin $display("FAIL"); $finish; end $display("good night");', ""),
+    ],
+    ids=["a timer", "an event", "a delay", "a sooner timer", "a task", "another arm", "after the end", "fail fast"],
+)
+def test_closing_words_after_the_verdict_leave_a_pass_standing(project, ending, others):
+    write(project, COUNTED, ending, others, design=RIGHT)
+    for tool in ("simulation", "fix_search"):
+        assert project.call(tool, rtlPath="rtl", tbPath="tb/tb.v").structured["verdict"] == "pass"
+
+
+def test_closing_words_that_every_run_prints_do_not_fail_the_fix(project):
+    write(project, COUNTED, VERDICT, f"initial #99 {CLOSING}")
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=10).structured
+    assert "+  assign y = a & b;" in found["fixes"][0]["diff"]

@@ -69,6 +69,12 @@ def count_passes(log: str, patterns: Patterns | None = None) -> int:
     return sum(evidence == "pass" for _, evidence in evidence_in(without_colour(log).split("\n"), patterns))
 
 
+def ends_with_a_pass(log: str, patterns: Patterns | None = None) -> bool:
+    """Rules of stars and the simulator's own lines aside."""
+    worded = [line for line in _ending(without_colour(log), patterns) if any(map(str.isalpha, line))]
+    return bool(worded) and classify(worded[-1], patterns) == "pass"
+
+
 def _failures(lines: list[str], failing: list[int], files: Collection[str], most: int) -> tuple["Failure", ...]:
     from iccoder_agent.sim.log.failures import read_failure  # Its patterns are slow to compile, and most logs pass.
 

@@ -42,10 +42,12 @@ class OwnVerdict(NamedTuple):
         return Patterns([*patterns.passes], [*patterns.fails, *self.complaints], patterns.ignores)
 
 
-def own_verdict(model: Model) -> OwnVerdict:
+def own_verdict(model: Model, log: str) -> OwnVerdict:
     bench = _Bench(model)
     passing = bench.passing_arm() or bench.last_words()
     cut_off = list(bench.other_endings(passing)) if passing else []
+    if any(_is_printed(site, log) for site in bench.both_arms(passing)):
+        cut_off = [site for site in cut_off if not _is_printed(site, log)]  # These only closed a test that was over.
     complaints = [*cut_off, *(site for site in bench.reports if bench.is_decisive(site, passing))]
 
     def words_of(sites: list[Site], fellows: list[Site]) -> Iterator[str]:
@@ -89,6 +91,13 @@ class _Bench:
             if passing[0].span not in (it.span for it in closing):
                 yield from [it for it in closing if it.guards == guards and _reading(it) != "pass"][-1:]
 
+    def both_arms(self, passing: list[Site]) -> list[Site]:
+        """The verdict's messages, less those that are printed elsewhere too."""
+        tests = {test.span for it in passing[:1] for test, _ in it.guards[-1:]}
+        spans = {it.span for it in self.reports if it in passing or any(test.span in tests for test, _ in it.guards)}
+        elsewhere = {_format(it) for it in self.reports if it.span not in spans}
+        return [it for it in self.reports if it.span in spans and _format(it) not in elsewhere]
+
     def is_timed(self, site: Site) -> bool:
         """It runs when the testbench has counted long enough, and not for a value of the design or a failed check."""
         reads = (signal for test, _ in site.guards for signal in test.reads)
@@ -124,8 +133,7 @@ class _Bench:
                     return Banner(words, re.escape(words))
                 # In `3 error frames` the number is no count of failed checks, so the whole line must match.
                 if site.guards and not any(self._on_failure(it, 0) for it in site.reads):
-                    parts = (re.escape(it.strip()) for it in _VALUE_OR_ESCAPE.split(form))
-                    return Banner(words, r"\s*+\S*\s*+".join(parts))
+                    return Banner(words, _pattern_of(form))
         return None
 
     def _closing(self, process: Process, position: int, guards: Guards) -> list[Site]:
@@ -191,6 +199,15 @@ class _Bench:
 def _format(site: Site) -> str:
     arguments = site.value.operands if site.value else ()
     return next((it.name[1:-1] for it in arguments if isinstance(it, Const) and it.name.startswith('"')), "")
+
+
+def _pattern_of(form: str) -> str:
+    return r"\s*+\S*\s*+".join(re.escape(it.strip()) for it in _VALUE_OR_ESCAPE.split(form))
+
+
+def _is_printed(site: Site, log: str) -> bool:
+    has_words = _WORDS.search(_VALUE_OR_ESCAPE.sub("", form := _format(site)))
+    return bool(has_words and re.search(f"^ *{_pattern_of(form)} *$", log, re.MULTILINE))
 
 
 def _reading(site: Site) -> str | None:
