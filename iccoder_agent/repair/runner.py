@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,12 +48,12 @@ class Runner:
             replace(self.case, sources=sources), BuildOptions(dump=True, runs_once=True), until_failure=False
         )
 
-    def verdicts(self, job: Job) -> list[str]:
+    def verdicts(self, job: Job, judge: Callable[[TestCase, RunResult], str]) -> list[str]:
         """One for each seed, from one build."""
         folder = self._folder / f"edit-{next(self._numbers)}"
         try:
             build = Build(self.workspace, job.case, folder, self._cancel)
-            return [build.run(seed, folder / str(seed), until_failure=True).verdict for seed in job.seeds]
+            return [judge(job.case, build.run(seed, folder / str(seed), until_failure=True)) for seed in job.seeds]
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 

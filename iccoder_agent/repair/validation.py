@@ -16,10 +16,11 @@ from iccoder_agent.process.worker import Worker
 from iccoder_agent.repair.candidate import Candidate
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.repair.worker_calls import silencing
-from iccoder_agent.sim.case import Job, label_of
+from iccoder_agent.sim.case import Job, TestCase, label_of
 from iccoder_agent.sim.log.reader import count_passes
 from iccoder_agent.sim.resolve import all_tests, job_of
 from iccoder_agent.sim.result import RunResult
+from iccoder_agent.trace.own_wording import with_any_complaint
 from iccoder_agent.workspace.project import load_project
 
 _MOST_OTHER_TESTS, _MOST_SEEDS_OF_EACH = 24, 100  # More would leave no time for a fix. The rest are named.
@@ -67,17 +68,23 @@ class Validator:
         passes: list[str] = []
         fails: list[str] = []
         for job in (job for job in self._other_jobs if candidate.texts.keys() & job.case.sources.files.keys()):
-            name, after = job.case.name, self._runner.verdicts(replace(job, case=job.case.with_texts(candidate.texts)))
+            name, after = job.case.name, self._verdicts(replace(job, case=job.case.with_texts(candidate.texts)))
             if set(after) == {"pass"}:
                 passes.append(name)
                 continue
             if name not in self._before:
-                self._before[name] = self._runner.verdicts(job)
+                self._before[name] = self._verdicts(job)
             for seed, old, new in zip(job.seeds, self._before[name], after, strict=True):
                 if _RANKS.get(new, 0) < _RANKS.get(old, 0):
                     return f"it breaks {label_of(name, seed)}"
             fails += [label_of(name, seed) for seed, new in zip(job.seeds, after, strict=True) if new == "fail"][:1]
         return Validated(candidate, tuple(passes), tuple(fails))
+
+    def _verdicts(self, job: Job) -> list[str]:
+        def judge(case: TestCase, run: RunResult) -> str:
+            return with_any_complaint(self._runner.workspace, self._worker, case, run, self._cancel).verdict
+
+        return self._runner.verdicts(job, judge)
 
     def _silences(self, candidate: Candidate) -> str | None:
         runner, baseline = self._runner, self._runner.baseline

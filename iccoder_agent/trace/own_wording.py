@@ -44,7 +44,15 @@ def without_a_false_pass(
     workspace: Workspace, worker: Worker, case: TestCase, run: RunResult, cancel: Cancel
 ) -> RunResult:
     """`row 3 OK` may be followed by a complaint. The code is only read if the last words are not the pass."""
-    if case.driver or case.patterns.passes or run.verdict != "pass" or ends_with_a_pass(run.output, case.patterns):
+    return with_any_complaint(workspace, worker, case, run, cancel) if run.verdict == "pass" else run
+
+
+def with_any_complaint(
+    workspace: Workspace, worker: Worker, case: TestCase, run: RunResult, cancel: Cancel
+) -> RunResult:
+    """The same, and for a run that seemed to check nothing."""
+    is_open = run.verdict == "unchecked" or (run.verdict == "pass" and not ends_with_a_pass(run.output, case.patterns))
+    if case.driver or case.patterns.passes or not is_open:
         return run
     own = worker.call(tracer.wording_of, workspace, case.sources, run.output[-_ENDING:], cancel=cancel)
     run, notes = _with_complaints(own, case, run)

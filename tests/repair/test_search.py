@@ -70,6 +70,24 @@ def test_a_fix_that_breaks_another_test_is_not_offered(project):
     assert all(fix["alsoPasses"] == ("tb/tb_other.v",) for fix in result.structured["fixes"])
 
 
+@pytest.mark.parametrize("progress", ["", '$display("reset OK");'], ids=["unchecked", "a row passes"])
+def test_a_fix_is_not_offered_if_another_test_complains_in_its_own_words(project, progress):
+    project.write("rtl/gate.v", "module gate(input a, b, output y);\n  assign y = a & b;\nendmodule\n")
+    start = "reg a, b; wire y; integer n = 0; gate dut(a, b, y); initial begin"
+    project.write("tb/tb_one.v", f"""module tb_one; {start}
+  a = 1; b = 0; #1 if (y !== 1) $fatal(1, "y is %b", y);
+  $display("PASS"); end endmodule
+""")  # fmt: skip
+    project.write("tb/tb_other.v", f"""module tb_other; {start} {progress}
+  a = 0; b = 1; #1 if (y !== a) n = n + 1;
+  if (n == 0) $display("gate ACCEPTED"); else $display("gate REJECTED");
+  $finish; end endmodule
+""")  # fmt: skip
+    result = search(project, "tb/tb_one.v")
+    assert "it breaks tb/tb_other.v" in result.text
+    assert result.structured["fixes"] and not any("a | b" in fix["diff"] for fix in result.structured["fixes"])
+
+
 def test_an_edit_that_silences_the_checks_is_no_fix(project):
     project.write("rtl/square.v", """module square(input clk, go, input [7:0] x, output reg valid = 0, output reg [7:0] y);
   always @(posedge clk) valid <= go;
