@@ -8,6 +8,10 @@ COUNTED = "if (y !== (a & b)) n = n + 1;"
 TWO_ARMS = 'if (n == 0) $display("gate AUTHENTIC, %0d rows", i); else $display("gate FORGED in %0d rows", n); $finish;'
 FAIL_FAST = 'if (y !== (a & b)) begin $display("gate FORGED in row %0d", i); $finish; end'
 LAST_WORDS = '$display("gate AUTHENTIC, %0d rows", i); $display("======"); $finish;'
+EITHER_COMPLAINT = (
+    'if (n != 0) begin if (i < 4) $display("gate FORGED early"); else $display("gate FORGED late"); n = n + 1; end '
+    'if (n != 0) begin $display("gate FORGED in %0d rows", n); $finish; end'
+)
 WATCHDOG = 'initial begin #99 $display("gate FORGED: that is enough"); $finish; end'
 
 
@@ -32,10 +36,12 @@ def guesses(found):
         (f"wait (y === (a & b)); {COUNTED}", TWO_ARMS),
         (FAIL_FAST, LAST_WORDS),
         (f"wait (y === (a & b)); {FAIL_FAST}", LAST_WORDS),
+        ("if (y !== (a & b)) n = n + 1;", f"{EITHER_COMPLAINT} {LAST_WORDS}"),
     ],
     ids=[
         "a count", "a sum", "a flag", "progress that reads as a pass", "a banner that reads as a failure",
         "an arm that a hang never reached", "each failure ends the run", "a hang before such a failure",
+        "a complaint in two wordings",
     ],
 )  # fmt: skip
 def test_the_failure_is_found_and_fixed_and_both_guesses_are_told(project, check, ending):

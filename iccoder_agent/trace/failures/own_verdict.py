@@ -152,8 +152,9 @@ class _Bench:
                 other = [it for it in closing if (test, not taken) in it.guards]
                 ends_there = any((test, not taken) in guards for guards, _ in self._endings)
                 if any(map(self._is_complaint, other)) and not ends_there and not self._is_mismatch(test, taken):
-                    is_told_apart = self._is_mismatch(test, not taken) or _reading(site) != "fail"
-                    return [it for it in closing if it.guards == site.guards and is_told_apart]
+                    if self._is_mismatch(test, not taken) or not self._is_complaint(site):  # Else two ways to fail.
+                        return [it for it in closing if it.guards == site.guards]
+                    return []
         return []
 
     def _is_complaint(self, site: Site) -> bool:
