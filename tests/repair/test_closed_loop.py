@@ -374,6 +374,26 @@ def test_a_program_that_outlined_tasks_assemble_comes_out_as_on_icarus(project):
     assert batch.is_outlined and batch.run([Trial()], 20, [])[0].passes
 
 
+def test_a_stack_of_tasks_that_wait_is_compiled_once_and_still_drives_the_design(project):
+    layers = "".join(
+        f"  task send{n}(input [7:0] v); begin {''.join(f'send{n - 1}(v + {k}); ' for k in range(4))}end endtask\n"
+        for n in range(1, 7)
+    )
+    bench = f"""module tb;
+  reg clk = 0, valid = 0; reg [7:0] a = 0, y; reg [31:0] seen = 0, clocked = 0; integer i;
+  always #5 clk = !clk;
+  always @* begin y = 0; for (i = 0; i < a[2:0]; i = i + 1) y = y + a; end
+  always @(posedge clk) if (valid) clocked <= clocked * 3 + y;
+  task send0(input [7:0] v); begin #3 a = v; #1 seen = seen * 7 + y; @(posedge clk) valid <= v[0]; end endtask
+{layers}  initial begin send6(1); #1 $display("FAIL: %h %h", seen, clocked); $finish; end
+endmodule
+"""
+    assert "no_inline_task" in with_outlined_subroutines(bench)
+    batch = stand_in(project, bench)
+    [trial] = batch.run([Trial()], 5, [])
+    assert batch.is_outlined and trial.log.line == project.call("simulation", tbPath="tb/tb.v").structured["reason"]
+
+
 def test_a_reference_model_is_compiled_once_however_often_it_is_called():
     outlined = with_outlined_subroutines(OWN_WAYS)
     assert [line.split()[1][:5] for line in outlined.split("\n") if "no_inline_task" in line] == ["model"]

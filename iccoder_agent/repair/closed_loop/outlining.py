@@ -1,7 +1,7 @@
 """Keeps Verilator from copying a testbench's code, which every batch compiles again.
 
-It inlines every task and function, and unrolls every short loop. A reference model that is reached from twenty calls
-then takes minutes to compile.
+It inlines every task and function, and unrolls every short loop. A reference model that is reached from twenty calls,
+or a stack of protocol tasks, then takes minutes to compile.
 """
 
 import re
@@ -10,11 +10,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from iccoder_agent.design.scan import inserted, mask, procedures, statement_end
 from iccoder_agent.mutate.schemata import PACKAGE
+from iccoder_agent.repair.closed_loop.idioms import TARGET
+from iccoder_agent.repair.closed_loop.scheduling import plain_variables
 
 _SUBROUTINE = re.compile(r"\b(task|function)\b(?:[^;(\[]|\[[^\]]*\])*?(\w+)\s*(?:\([^;]*)?;(.*?)\bend\1\b", re.DOTALL)
-_NEEDS_ITS_CALLER = re.compile(
-    r"[@#]|->|\b(?:wait|fork|force|release)\b|(?:;|\bbegin|\belse|\))\s*[\w.]+(?:\[.*?\])*\s*<="
-)
+_NEEDS_ITS_CALLER = re.compile(r"->|\b(?:fork|force|release)\b")
+_IS_TIMED = re.compile(r"[@#]|\bwait\b|(?:;|\bbegin|\belse|\))\s*[\w.]+(?:\[.*?\])*\s*<=")
+_WRITTEN = re.compile(rf"({TARGET}|\{{[^{{}};]*\}})\s*[-+^|&]?=(?!=)")
 _FOR_HEADER = re.compile(r"\bfor\s*\([^;]*;[^;]*;")
 _CONTINUOUS = re.compile(r"\b(?:assign|wire)\b[^;]*")
 _WORD = re.compile(r"\w+")
@@ -23,6 +25,7 @@ _INDEXED_WRITE = re.compile(r"\]\s*<=")  # As a late write, it would take its in
 OPAQUE_ONE = 'bit one = $c1("1");'  # In the package.
 _UNKNOWN, _NOT_INLINED = f"{PACKAGE}::one ? (", " /*verilator no_inline_task*/ "
 _MOST_COPIED = 1500  # Words, in all copies but one.
+_MOST_TIMED_COPIED = 15_000  # A task that waits runs slower and less surely when outlined.
 
 
 def is_outlined(text: str) -> bool:
@@ -53,14 +56,32 @@ def with_outlined_subroutines(text: str) -> str:
         return text
     sizes: dict[str, int] = {}
     inlined = set(_WORD.findall(" ".join(_CONTINUOUS.findall(masked))))  # Verilator must see what those read.
+    timed: set[str] = set()
     for name in order:
         sizes[name] = words[name].total() + sum(count * sizes[callee] for callee, count in calls[name].items())
-        if _NEEDS_ITS_CALLER.search(";" + _FOR_HEADER.sub(")", found[name][3])) or not inlined.isdisjoint(calls[name]):
-            inlined.add(name)
+        body = ";" + _FOR_HEADER.sub(")", found[name][3])
+        for kind, sign in ((inlined, _NEEDS_ITS_CALLER), (timed, _IS_TIMED)):
+            if sign.search(body) or not kind.isdisjoint(calls[name]):
+                kind.add(name)
     copies, outlined = Counter(_WORD.findall(_SUBROUTINE.sub(" ", masked))), []
     for name in reversed(order):
-        if name not in inlined and (copies[name] - 1) * sizes[name] > _MOST_COPIED:
-            outlined.append(found[name].start(3))
+        most = _MOST_TIMED_COPIED if name in timed else _MOST_COPIED
+        if name not in inlined and (copies[name] - 1) * sizes[name] > most:
+            outlined.append(name)
             copies[name] = 1
         copies.update({callee: count * copies[name] for callee, count in calls[name].items()})
-    return inserted(text, [(offset, (0, 0), _NOT_INLINED) for offset in outlined])
+    hidden = timed.intersection(outlined)
+    for name in reversed(order):
+        hidden.update(calls[name] if name in hidden else ())
+    marks = [(found[name].start(3), _NOT_INLINED) for name in outlined]
+    marks += _seen_writes(masked, " ".join(found[name][3] for name in hidden))
+    return inserted(text, [(offset, (0, 0), mark) for offset, mark in marks])
+
+
+def _seen_writes(masked: str, bodies: str) -> list[tuple[int, str]]:
+    """Verilator updates no logic after a write in an outlined task, unless some process seems to make it too."""
+    written = {name for target in _WRITTEN.findall(bodies) for name in _WORD.findall(target)}
+    return [
+        (end, f" initial if ({PACKAGE}::never) @({name}) {name} = ~{name};")
+        for name, end in plain_variables(masked, [[name] for name in written]).items()
+    ]

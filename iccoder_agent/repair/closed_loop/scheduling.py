@@ -30,7 +30,7 @@ def with_late_writes(text: str) -> str:
     So a plain variable gets a stand-by copy, which an `always` block writes to it with the design's registers. Any
     other write waits for a flag that changes with them, which costs a coroutine to compile. See `with_landing`.
     """
-    plain = _plain_variables(mask(text), [_parts(found) for found in _early_writes(text)])
+    plain = plain_variables(mask(text), [_parts(found) for found in _early_writes(text)])
     copies = (
         f" logic [$bits({name})-1:0] {name}__next; bit {name}__due;"
         f" always @(edge {_ASKED}) if ({name}__due) begin {name} <= {name}__next; {name}__due = 0; end"
@@ -56,7 +56,7 @@ def _parts(write: re.Match[str]) -> list[str]:
     return [part.strip() for part in write["target"].strip("{}").split(",")]
 
 
-def _plain_variables(masked: str, targets: list[list[str]]) -> dict[str, int]:
+def plain_variables(masked: str, targets: list[list[str]]) -> dict[str, int]:
     """Those that are declared once, in no process, and always written whole; each with its declaration's end."""
     inner, ends = list(procedures(masked, "initial", "always", "task", "function")), defaultdict(list)
     for found in _DECLARATION.finditer(masked):
