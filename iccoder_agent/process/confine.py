@@ -87,6 +87,7 @@ def landlock_works() -> bool:
         return False
 
 
+@functools.cache
 def _landlock_abi() -> int:
     from landlock import landlock_abi_version
 
@@ -99,44 +100,16 @@ def under_landlock(grants: Grants, work: Callable[[], Result], *, group: int | N
     With `group`, the process group that its children may join, the confinement is strong, and the thread is gone on
     return. Until then it is inside the sandbox, so a child could signal it, and through it all of our process.
     """
-    from landlock import FSAccess, Ruleset
-
-    from iccoder_agent.process import kernel
+    from iccoder_agent.process import kernel, landlock_rules
 
     outcome: Future[Result] = Future()
     scopes_signals = group is not None and _landlock_abi() >= _SIGNAL_ABI
     task = ""
 
-    def allow(ruleset: Ruleset, path: str, rights: int) -> None:
-        descriptor = os.open(path, os.O_PATH)
-        try:
-            opened = f"/proc/self/fd/{descriptor}"
-            if rights & FSAccess.EXECUTE or os.readlink(opened) == path:
-                ruleset.allow(opened, rules=rights | FSAccess.READ_DIR if os.path.isdir(opened) else rights)
-        finally:
-            os.close(descriptor)
-
     def confined() -> None:
         nonlocal task
         try:
-            ruleset = Ruleset()
-            try:
-                if scopes_signals:
-                    scoped = kernel.signal_scoped_ruleset(ruleset.restrict_rules)
-                    os.dup2(scoped, ruleset._fd, inheritable=False)
-                    os.close(scoped)
-                for path in grants.programs:
-                    allow(ruleset, path, FSAccess.READ_FILE | FSAccess.EXECUTE)
-                for path in filter(os.path.exists, grants.read):
-                    allow(ruleset, path, FSAccess.READ_FILE)
-                for path in grants.write:
-                    allow(ruleset, path, ruleset.restrict_rules & ~FSAccess.EXECUTE)
-                for path in filter(os.path.exists, (os.devnull, "/dev/zero")):
-                    ruleset.allow(path, rules=FSAccess.READ_FILE | FSAccess.WRITE_FILE)
-                ruleset.allow(*filter(os.path.exists, ("/dev/random", "/dev/urandom")), rules=FSAccess.READ_FILE)
-                ruleset.apply()
-            finally:
-                os.close(ruleset._fd)  # The package never closes it.
+            landlock_rules.restrict(grants.programs, grants.read, grants.write, scopes_signals=scopes_signals)
             if group is not None:
                 task = "/proc/" + os.readlink("/proc/thread-self")
                 kernel.drop_capabilities()

@@ -10,6 +10,7 @@ import errno
 import functools
 import os
 import stat
+import struct
 import sys
 from contextlib import suppress
 
@@ -50,6 +51,7 @@ _ANSWERS = {
 }
 
 _INT = 0xFFFFFFFF
+_NO_GROUP = 0x5A6B7C1D
 _SET_ID = stat.S_ISUID | stat.S_ISGID
 _CREATES = os.O_CREAT | 0o20000000  # And O_TMPFILE.
 _NAMESPACES_OR_PARENT = 0x7E028000  # CLONE_NEW*, and CLONE_PARENT, which would make the child ours.
@@ -83,12 +85,20 @@ _CONDITIONAL: list[_Row] = [
 
 def only_group(group: int) -> bytes:
     """A second filter, for `program(inherited=True)`: no process group but this one may be joined or made."""
+    before, after = _around_the_group()
+    return before + struct.pack("I", group) + after
+
+
+@functools.cache
+def _around_the_group() -> tuple[bytes, bytes]:
+    """Assembling a filter takes as long as starting the child, so it is done once, with a gap."""
     from seccompy import Filter
 
     rules = Filter()
-    rules.allow("setpgid", args={1: group})
+    rules.allow("setpgid", args={1: _NO_GROUP})
     rules.errno("setpgid", errno.EPERM)
-    return rules.program
+    before, after = rules.program.split(struct.pack("I", _NO_GROUP))
+    return before, after
 
 
 @functools.cache

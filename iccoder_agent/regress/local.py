@@ -37,7 +37,10 @@ class LocalExecutor:
                     while (result := pool.results.get()) is not None:
                         if isinstance(result, Exception):
                             raise result
-                        yield result
+                        if isinstance(result, Path):  # Here, so that no core waits for the disk.
+                            shutil.rmtree(result, ignore_errors=True)
+                        else:
+                            yield result
             finally:
                 stop.request()
                 for thread in filter(threading.Thread.is_alive, threads):
@@ -55,7 +58,7 @@ class _Pool:
     """Seeds of compiled jobs go before new compiles, so that one job's seeds spread over the cores."""
 
     def __init__(self, workspace: Workspace, jobs: Sequence[Job], folder: Path, stop: Cancel) -> None:
-        self.results: queue.SimpleQueue[SeedResult | Exception | None] = queue.SimpleQueue()
+        self.results: queue.SimpleQueue[SeedResult | Path | Exception | None] = queue.SimpleQueue()
         self._workspace, self._folder, self._stop = workspace, folder, stop
         self._jobs = deque(enumerate(jobs))
         self._seeds: deque[tuple[_Compiled, Seed]] = deque()
@@ -103,4 +106,4 @@ class _Pool:
             compiled.unfinished -= 1
             is_last = not compiled.unfinished
         if is_last:
-            shutil.rmtree(compiled.folder, ignore_errors=True)
+            self.results.put(compiled.folder)

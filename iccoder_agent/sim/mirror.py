@@ -11,7 +11,7 @@ import posixpath
 import re
 import shutil
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from iccoder_agent.design.sources import Sources
@@ -49,7 +49,7 @@ class FileUse:
         return *self.loaded, *self.opened, *self.written
 
     def __or__(self, other: "FileUse") -> "FileUse":
-        pairs = zip(astuple(self), astuple(other), strict=True)
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return FileUse(*(ours + theirs if isinstance(ours, tuple) else ours or theirs for ours, theirs in pairs))
 
     def is_only_loaded(self, name: str) -> bool:

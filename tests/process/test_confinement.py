@@ -246,6 +246,7 @@ def other_machine(monkeypatch):
     def forget():
         choose_sandbox.cache_clear()
         confine.is_strong.cache_clear()
+        confine.syscalls._around_the_group.cache_clear()
 
     forget()
     yield monkeypatch

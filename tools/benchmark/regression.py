@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,7 @@ endmodule
 _BARE = 'cd "$0" && iverilog -g2012 -o sim.vvp core.v tb.v && vvp -n sim.vvp'
 _AGENT = (sys.executable, "-m", "iccoder_agent", "regress")
 _CALIBRATION_CYCLES = 200_000
+_TURNS = 5
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,9 @@ def measure(tests: int = 200, test_seconds: float = 0.1, jobs: int | None = None
     with tempfile.TemporaryDirectory(prefix="iccoder-benchmark-") as scratch:
         cycles = _cycles_for(test_seconds, Path(scratch, "calibration"))
         small = _generate(Path(scratch, "small"), tests, cycles)
-        bare = _bare(small, slots)
-        first, again = _regress(small, slots, tests, cached=False), _regress(small, slots, tests, cached=True)
+        turns = [(_bare(small, slots), _regress(small, slots, tests, cached=False)) for _ in range(_TURNS)]
+        bare, first = sorted(turns, key=lambda turn: turn[1].wall / turn[0].wall)[_TURNS // 2]
+        again = _regress(small, slots, tests, cached=True)
         single = _generate(Path(scratch, "single"), 1, 1)
         _regress(single, slots, 1, cached=False)
         start_up = _regress(single, slots, 1, cached=True)
@@ -111,6 +114,8 @@ def _bare(root: Path, slots: str) -> Cost:
 
 
 def _regress(root: Path, slots: str, tests: int, *, cached: bool) -> Cost:
+    if not cached:
+        shutil.rmtree(root / ".iccoder", ignore_errors=True)
     cost, output = _timed([*_AGENT, "--json", "--jobs", slots], root)
     if [(test["verdict"], test["cached"]) for test in json.loads(output)["tests"]] != [("pass", cached)] * tests:
         raise RuntimeError(f"Not every test passed with cached={cached}.")

@@ -1,7 +1,10 @@
 """The words and phrases of a log. All but `SHOUTED` are matched against lower-case text with single spaces."""
 
 import re
+import threading
 from typing import Any, cast
+
+_compiling = threading.Lock()
 
 
 class _CompiledOnUse:
@@ -11,7 +14,8 @@ class _CompiledOnUse:
         self.pattern = source
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(re.compile(self.pattern), name)
+        with _compiling:  # A regression's threads all read their first log at once.
+            found = getattr(re.compile(self.pattern), name)
         setattr(self, name, found)
         return found
 
