@@ -179,6 +179,8 @@ class ExpressionLowering:
         if symbol.kind in _CONSTANT_SYMBOLS:
             return self.named_constant(symbol, span)
         value = self._value_of(symbol)
+        if value is None and node.type.isString:
+            return Opaque(f"the string {symbol.hierarchicalPath}", span=span)
         return ref(value, span) if isinstance(value, Signal) else value
 
     _HierarchicalValue = _NamedValue

@@ -84,6 +84,8 @@ def _constants(point: MutationPoint, node: Const) -> Iterator[Mutation]:
         values = {node.bits * 2: 0.45, node.bits // 2: 0.45, node.bits + 2: 0.45, node.bits - 2: 0.45, 1: 0.55, 0: 0.65}
         if node.width <= 16:
             values = {node.bits ^ 1 << bit: 0.5 for bit in range(node.width)} | {top: 0.55} | values
+        if 4 < node.width < 32:  # The limits of a signed number.
+            values = {top >> 1: 0.5, (top >> 1) + 1: 0.5} | values
         values |= {top: 0.7} if not node.bits and node.width < 32 else {}
         if node.width <= 4:
             values = dict.fromkeys(range(top + 1), 0.4) | values

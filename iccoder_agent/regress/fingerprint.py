@@ -39,5 +39,6 @@ def _digest(text: str) -> str:
 def _own_code() -> str:
     """An install from a checkout can judge logs differently under the same version number."""
     package = Path(__file__).parents[1]
-    paths = sorted([*package.glob("sim/**/*.py"), *package.glob("sim/**/*.cpp"), *package.glob("trace/**/own_*.py")])
+    judging = ("sim/**/*.py", "sim/**/*.cpp", "trace/**/own_*.py", "trace/failures/wordings.py")
+    paths = sorted(path for pattern in judging for path in package.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

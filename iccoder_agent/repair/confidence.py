@@ -8,10 +8,14 @@ from iccoder_agent.repair.validation import Validated
 _CLEAR_LEAD = 4  # A score this many times another's decides between them.
 _WEAK_TEST_LINES = 6
 _MOST_NAMED = 3
+_LIKELY, _LEADING_LINES = 1, 10  # With a lesser score and rank, one unrivalled fix in four is on another line.
 
 
-def ambiguity_of(fix: Validated, rivals: Sequence[tuple[Place, float]]) -> str:
-    """Why it is ambiguous, or nothing. `rivals` is every passing edit, by its place and score."""
+def ambiguity_of(fix: Validated, rivals: Sequence[tuple[Place, float]], traced: Sequence[Place] | None = None) -> str:
+    """Why it is ambiguous, or nothing. `rivals` is every passing edit, by its place and score.
+
+    `traced` is the trace's lines, best first, if the edit came from the shortlist and not from them.
+    """
     own = fix.candidate.places()
     others = sorted((rival for rival in rivals if rival[0] not in own), key=lambda rival: -rival[1])
     lines = list(dict.fromkeys(place for place, _ in others))
@@ -26,4 +30,8 @@ def ambiguity_of(fix: Validated, rivals: Sequence[tuple[Place, float]]) -> str:
             else f"an edit at {named} is likelier"
         )
     failed, tried = fix.other_seeds
-    return f"the test fails with {failed} of {tried} other random seeds" if failed else ""
+    if failed:
+        return f"the test fails with {failed} of {tried} other random seeds"
+    if traced is not None and fix.score < _LIKELY and set(own).isdisjoint(traced[:_LEADING_LINES]):
+        return "the trace does not point at its line, so it may only make up for a fault that no small edit undoes"
+    return ""

@@ -2,7 +2,8 @@
 
 Where a simulation is cheap, the trace's replay proposes edits and the test's own simulator tries each (`search`). That
 takes a second or two on a small design, less than Verilator needs to build anything. Where a simulation is dear, or
-that search has found nothing in its share of the budget, thousands of mutants go into Verilator (`closed_loop`).
+that search has found nothing in its share of the budget, thousands of mutants go into Verilator (`closed_loop`). If
+Verilator cannot run the test, the first of those mutants are tried one by one.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +14,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from iccoder_agent.design.expressions import Place
-from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import Cancelled, IccoderError
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.worker import Worker
@@ -134,17 +134,28 @@ class Repair:
         is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
         if not obstacle and not is_dear:
             found.trace = found.trace or trace()
-            # With no replay to propose edits, or none that stands out among very many, each would be a blind try.
-            is_dear = not found.trace.mutants or (found.trace.is_weak and _lines_of(found.sources) > _LARGE_DESIGN)
+            is_dear = self._is_blind()
         if not obstacle and not is_dear:
             self._one_at_a_time(_FIRST_ENGINE_SHARE)
         if not obstacle and (is_dear or (self._ran_out and self._is_open(_LEAST_CLOSED_LOOP_SECONDS))):
             obstacle = self._in_closed_loop(trace)
         found.trace = found.trace or trace()
+        if not self._engine and self._is_large() and self._is_blind() and self._is_open(_LEAST_CLOSED_LOOP_SECONDS):
+            self._in_closed_loop(trace, on_verilator=False)
         is_first = not self._search and not self._engine
         if is_first or ((not self._search or self._ran_out) and self._is_open(_LEAST_LEFT_OVER)):
             self._one_at_a_time(1)
         return obstacle if is_dear or (self._ran_out and not self._edits()) else ""
+
+    def _is_blind(self) -> bool:
+        """Whether the replay proposes no edit, or none that stands out among very many."""
+        trace = self._found.trace
+        assert trace
+        return not trace.mutants or (trace.is_weak and self._is_large())
+
+    def _is_large(self) -> bool:
+        files, benches = self._found.sources.files, self._found.sources.bench_files
+        return sum(it.text.count("\n") for path, it in files.items() if path not in benches) > _LARGE_DESIGN
 
     def _is_open(self, seconds: float) -> bool:
         """Whether a fix is still wanted, with that long to find it."""
@@ -173,12 +184,12 @@ class Repair:
             self._search = Search(runner, self._validator(runner, stop), self._worker, stop, self._budget.report)
             self._search.run(self._found.trace.mutants, earlier)
 
-    def _in_closed_loop(self, trace: Callable[[], Trace]) -> str:
-        """Gives why it could not be done."""
-        found, budget = self._found, self._budget
+    def _in_closed_loop(self, trace: Callable[[], Trace], *, on_verilator: bool = True) -> str:
+        """Gives why it could not be done on Verilator."""
+        found, budget, obstacle = self._found, self._budget, ""
         with self._share(1) as (runner, stop), ThreadPoolExecutor(1, "explore") as pool:
             engine = self._engine = ClosedLoopEngine(runner, self._folder, budget.deadline, stop, budget.report)
-            exploring = pool.submit(engine.explore, self._culprits)
+            exploring = pool.submit(engine.explore, self._culprits, on_verilator=on_verilator)
             try:
                 found.trace = found.trace or trace()
                 engine.consider(found.trace, validator := self._validator(runner, stop))
@@ -187,13 +198,16 @@ class Repair:
                 raise
             try:
                 exploring.result()
-                engine.confirm(validator)
+                if on_verilator:
+                    engine.confirm(validator)
             except Cancelled:
                 raise
             except IccoderError as error:
-                return str(error).removesuffix(".")
+                obstacle = str(error).removesuffix(".")
+            if (obstacle or not on_verilator) and (self._search or self._is_blind()):
+                engine.do_without_verilator(validator)
         self._ran_out = not engine.fixes() and (self._ran_out or not engine.search.is_exhausted)
-        return ""
+        return obstacle
 
     def _edits(self) -> list[Validated]:
         """What the searches found, best first."""
@@ -215,9 +229,9 @@ class Repair:
             found.simulations_to_first_fix = to_first and found.simulations + to_first
             found.simulations += search.simulations
         if engine:
-            if first := engine.search.trials_to_first_pass:
+            if first := engine.search.trials_to_first_pass or engine.direct.runs_to_first_fix:
                 found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations + first
-            found.simulations += engine.search.trials + engine.direct_runs
+            found.simulations += engine.search.trials + engine.direct.runs
             for other in (it for it in engine.unconfirmed() if not self._reversion or place_of(it) in self._culprits):
                 rivals.append((place := place_of(other), other.score))
                 summary = " and ".join(entry.mutant.summary for entry in other.entries)
@@ -226,7 +240,9 @@ class Repair:
                     passing.append(Suspect(*place, reason, found.sources.line(*place).strip()))
         if fixes:
             found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations
-        found.fixes = [_as_fix(self._workspace, fix, originals, ambiguity_of(fix, rivals)) for fix in fixes]
+        is_from_the_shortlist = bool(engine and engine.fixes() and not self._reversion)
+        traced = [(it.file, it.line) for it in trace.suspects if it.score] if is_from_the_shortlist else None
+        found.fixes = [_as_fix(self._workspace, fix, originals, ambiguity_of(fix, rivals, traced)) for fix in fixes]
         leads, attempts = (search.leads, search.attempts) if search else (None, [])
         ranked = rerank(
             trace.suspects, leads.suspects if leads else [], attempts, fixes, passing, found.sources, self._outcome
@@ -236,10 +252,6 @@ class Repair:
         trace.chain = next(filter(None, chains), trace.chain)
         for validator in self._validators[-1:]:
             found.notes += _validation_notes(validator, fixes)
-
-
-def _lines_of(sources: Sources) -> int:
-    return sum(it.text.count("\n") for path, it in sources.files.items() if path not in sources.bench_files)
 
 
 def _validation_notes(validator: Validator, fixes: list[Validated]) -> list[str]:

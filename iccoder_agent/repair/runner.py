@@ -40,6 +40,11 @@ class Runner:
         case = replace(self.case, sources=sources, timeout=self._timeout)
         return self._run(case, BuildOptions(timeout=self._timeout, runs_once=True), until_failure=self._is_timed)
 
+    def until_it_fails(self, sources: Sources) -> RunResult:
+        timeout = self._timeout * (_SLOWDOWN if self.ended_early else 1)
+        case = replace(self.case, sources=sources, timeout=timeout)
+        return self._run(case, BuildOptions(timeout=self._timeout, runs_once=True), until_failure=True)
+
     def patient(self, sources: Sources) -> RunResult:
         return self._run(replace(self.case, sources=sources), BuildOptions(runs_once=True), until_failure=True)
 

@@ -1,5 +1,6 @@
 """Judges a run again with the verdict's wording that its testbench shows; see `failures.own_verdict`."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -31,9 +32,9 @@ def with_own_wording(
     """It can make this run a failure, but never a pass. With `needs_a_pass`, runs of the case must print the banner."""
     if case.driver or case.patterns.passes or not run.dump or run.verdict == "timeout" or run.log.missing_data:
         return Reworded(case, run, [])
-    own = worker.call(tracer.wording_of, workspace, case.sources, run.output[-_ENDING:], cancel=cancel)
-    (run, notes), banner, patterns = _with_complaints(own, case, run), own.banner, own.added_to(case.patterns)
-    if banner and needs_a_pass and run.log.failures and banner.words not in run.output:
+    own, run, notes = _with_complaints(workspace, worker, case, run, cancel)
+    banner, patterns = own.banner, own.added_to(case.patterns)
+    if banner and needs_a_pass and run.log.failures and not re.search(banner.pattern, run.output):
         patterns.passes.append(banner.pattern)
         why = "the testbench prints it in place of a failure"
         notes.append(f"{banner.words!r} was taken for a pass, since {why}; {_ADVICE}")
@@ -54,15 +55,17 @@ def with_any_complaint(
     is_open = run.verdict == "unchecked" or (run.verdict == "pass" and not ends_with_a_pass(run.output, case.patterns))
     if case.driver or case.patterns.passes or not is_open:
         return run
-    own = worker.call(tracer.wording_of, workspace, case.sources, run.output[-_ENDING:], cancel=cancel)
-    run, notes = _with_complaints(own, case, run)
+    _, run, notes = _with_complaints(workspace, worker, case, run, cancel)
     return replace(run, notes=[*run.notes, *notes])
 
 
-def _with_complaints(own: "OwnVerdict", case: TestCase, run: RunResult) -> tuple[RunResult, list[str]]:
+def _with_complaints(
+    workspace: Workspace, worker: Worker, case: TestCase, run: RunResult, cancel: Cancel
+) -> tuple["OwnVerdict", RunResult, list[str]]:
+    own = worker.call(tracer.wording_of, workspace, case.sources, run.output[-_ENDING:], cancel=cancel)
     log = own.read(run.output, case.patterns, case.sources.files) if own.complaints or own.watchdogs else None
     if not log or not log.failures:
-        return run, []
+        return own, run, []
     why = "the testbench prints it where a check fails or its verdict is not reached"
     notes = [] if run.verdict == "fail" else [f"{log.line[:120]!r} was taken for a failure, since {why}; {_ADVICE}"]
-    return replace(run, verdict="fail", reason=log.line, log=log), notes
+    return own, replace(run, verdict="fail", reason=log.line, log=log), notes

@@ -11,9 +11,10 @@ from pathlib import Path
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.mutate.schemata import Switch, build_schemata
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.repair.closed_loop.idioms import without_stored_z
-from iccoder_agent.repair.closed_loop.outlining import is_outlined
-from iccoder_agent.repair.closed_loop.stand_in import has_output_delays, with_schemata
+from iccoder_agent.repair.closed_loop.delays import has_output_delays
+from iccoder_agent.repair.closed_loop.idioms import forcing_options, without_stored_z
+from iccoder_agent.repair.closed_loop.outlining import is_outlined, outlining_options
+from iccoder_agent.repair.closed_loop.stand_in import with_schemata
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.driver import Linkage
 from iccoder_agent.sim.log.notices import read_report
@@ -34,7 +35,6 @@ _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|
 _DRAW = re.compile(r"random|\$dist_")
 _OPTIONS = ("--timing", "-Wno-ENUMVALUE", "-Wno-BLKANDNBLK", "-Wno-IMPURE", "--error-limit", "10000")
 _NO_MOTION = "-fno-merge-cond-motion"  # Verilator 5.006 moves assignments past a `disable` or a `return`.
-_IN_ORDER = "-fno-reorder"  # It also moves statements past the call of a task that it has not inlined.
 # Verilator's refusals that can be worked round, at a price that other tests should not pay.
 _STORED_Z, _ARRAY_IN_A_LOOP = "tristate", "BLKLOOPINIT"
 OUTLINING = "outlining"  # Given up if the test is not built with it, or runs otherwise.
@@ -123,11 +123,14 @@ class Batch:
                 keeps_delays=keeps_delays,
                 outlines=OUTLINING not in met,
             )
-            self.is_outlined = OUTLINING not in met and any(
-                map(is_outlined, (it.text for it in sources.files.values()))
-            )
+            texts = [source.text for source in sources.files.values()]
+            self.is_outlined = OUTLINING not in met and any(map(is_outlined, texts))
             stands_in = case.stands_in_for_icarus or case.simulator == "icarus"
-            options = (*(_UNROLLING if _ARRAY_IN_A_LOOP in met else ()), *((_IN_ORDER,) if self.is_outlined else ()))
+            options = (
+                *(_UNROLLING if _ARRAY_IN_A_LOOP in met else ()),
+                *outlining_options(texts),
+                *forcing_options(texts),
+            )
             forking = replace(
                 case,
                 sources=without_stored_z(sources) if _STORED_Z in met else sources,

@@ -13,7 +13,9 @@ from dataclasses import dataclass, field
 from iccoder_agent.design.scan import blank, inserted, mask, statement_end, substituted
 from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
 
-_SYSTEM_DRAWS = {"$random": "integer", "$urandom": "int unsigned", "$urandom_range": "int unsigned"}
+_SYSTEM_DRAWS = {
+    "$random": "integer", "$dist_uniform": "integer", "$urandom": "int unsigned", "$urandom_range": "int unsigned",
+}  # fmt: skip
 _FUNCTION = re.compile(
     r"\bfunction\b(?:\s+(?:automatic|static)\b)?([^;(]*?)(\w+)\s*[(;](.*?)\bendfunction\b", re.DOTALL
 )

@@ -16,7 +16,8 @@ from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.process.worker import Worker
 from iccoder_agent.repair import worker_calls
 from iccoder_agent.repair.candidate import Candidate
-from iccoder_agent.repair.closed_loop.entry import Shortlist, Widening
+from iccoder_agent.repair.closed_loop.direct import DirectTrials
+from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist, Widening
 from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch, Pass
 from iccoder_agent.repair.closed_loop.worth import favours
 from iccoder_agent.repair.runner import Runner
@@ -59,13 +60,13 @@ class ClosedLoopEngine:
         self._shortlist: Future[Shortlist] = Future()
         self._first: Collection[Place] = ()
         self._judged: set[int] = set()
+        self._retried: set[Mutant] = set()
         self._confirmed: list[Validated] = []
-        self._direct: list[Validated] = []
+        self.direct = DirectTrials(runner, progress)
         self._unlikely_widenings: list[Widening] = []
         self.search = ClosedLoopSearch(runner, folder, cancel, progress)
-        self.direct_runs = 0
 
-    def explore(self, first: Collection[Place]) -> None:
+    def explore(self, first: Collection[Place], *, on_verilator: bool) -> None:
         """Those lines go first. It needs nothing of the trace, so it can run beside it, with a worker of its own."""
         runner, baseline, found = self._runner, self._runner.baseline, Shortlist([], [])
         assert baseline.dump
@@ -80,7 +81,8 @@ class ClosedLoopEngine:
             self.search.promote(lambda entry: entry.place in first)
         finally:
             self._shortlist.set_result(found)
-        self.search.run(self._end_of_search)
+        if on_verilator:
+            self.search.run(self._end_of_search)
 
     def consider(self, trace: Trace, validator: Validator) -> None:
         """What cured the failure in the trace's replay goes first. Its best is tried even if no build ends in time."""
@@ -108,28 +110,11 @@ class ClosedLoopEngine:
         edits = {steps: traced(steps, worth) for steps, worth in edits.items()}
         for steps, worth in (edits | {it.steps: it.worth for it in likely}).items():
             if not self.search.passes or time.monotonic() < self._end_of_search():
-                self._try_directly(steps, worth, validator)
+                self.direct.attempt(steps, worth, validator)
         until = time.monotonic() + _CALLS_SHARE * (self._deadline - time.monotonic())
         for mutant in shortlist.nested_calls:
-            if not self._direct and time.monotonic() < until:
-                self._try_directly([[mutant]], _UNLISTED * mutant.prior, validator)
-
-    def _try_directly(self, steps: Sequence[Sequence[Mutant]], worth: float, validator: Validator) -> None:
-        candidates = [Candidate.of(self._runner.case.sources, mutants) for mutants in steps]
-        if (candidate := self._first_passing(candidates)) and (found := validator.validate(candidate)):
-            self._direct.append(replace(found, score=worth))
-
-    def _first_passing(self, steps: list[Candidate]) -> Candidate | None:
-        """Those in between are only worth a run if the last one passes."""
-        run = self._runner.patient if self._runner.ended_early else self._runner.quick
-
-        def passes(candidate: Candidate) -> bool:
-            self.direct_runs += 1
-            return run(candidate.sources).verdict == "pass"
-
-        if passes(steps[0]):
-            return steps[0]
-        return next(filter(passes, steps[1:-1]), steps[-1]) if len(steps) > 1 and passes(steps[-1]) else None
+            if not self.direct.fixes and time.monotonic() < until:
+                self.direct.attempt([[mutant]], _UNLISTED * mutant.prior, validator)
 
     def confirm(self, validator: Validator) -> None:
         """The best pass of each line in turn. If none holds and there is time, the search goes on."""
@@ -139,6 +124,8 @@ class ClosedLoopEngine:
                 while self._has_time() and (passes := self._next_to_confirm()):
                     list(pool.map(lambda found: self._confirm(found, validator), passes))
             trials = self.search.trials
+            if not self.fixes():
+                self.direct.work_down(self._new_near_misses(), validator, self._has_time)
             if self.fixes() or not self._has_time():
                 return
             self.search.passes.clear()
@@ -147,14 +134,24 @@ class ClosedLoopEngine:
                 break
         for widening in self._unlikely_widenings:
             if not self.fixes() and self._has_time():
-                self._try_directly(widening.steps, widening.worth, validator)
+                self.direct.attempt(widening.steps, widening.worth, validator)
+
+    def do_without_verilator(self, validator: Validator) -> None:
+        """A hundredth of the trials, but the right edit is often among the first hundred."""
+        entries = sorted(self.search.entries, key=lambda entry: entry.place not in self._first)
+        self.direct.work_down(entries, validator, self._has_time)
+
+    def _new_near_misses(self) -> list[Entry]:
+        new = [entry for entry in self.search.near_misses if entry.mutant not in self._retried]
+        self._retried.update(entry.mutant for entry in new)
+        return new
 
     def fixes(self) -> list[Validated]:
         """The best of each line, best first. The search's score of an edit holds, since it has tried other seeds."""
         scores = {_edits(_in_order(it)): it.score for it in self.search.passes}
         direct = (
             replace(it, score=scores.get(_edits([lead.mutant for lead in it.candidate.leads]), it.score))
-            for it in self._direct
+            for it in self.direct.fixes
         )
         best: dict[Place, Validated] = {}
         for fix in sorted([*self._confirmed, *direct], key=lambda it: -it.score):
@@ -175,7 +172,8 @@ class ClosedLoopEngine:
         return 2 + 1.5 * self._runner.baseline.seconds * self.search.lengthening
 
     def _end_of_search(self) -> float:
-        return self._deadline - self._confirmation_seconds * (1.5 if self.search.passes else 1)
+        rounds = 1.5 if self.search.passes else 2 if self.search.near_misses else 1
+        return self._deadline - self._confirmation_seconds * rounds
 
     def _has_time(self) -> bool:
         return time.monotonic() + (self._confirmation_seconds / 2 if self._confirmed else 0) < self._deadline

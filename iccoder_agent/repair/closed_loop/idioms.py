@@ -1,22 +1,23 @@
 """Rewrites the idioms of testbenches that Verilator refuses or miscompiles. No line moves."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from iccoder_agent.design.scan import inserted, mask, procedures, statement_end, substituted
+from iccoder_agent.design.scan import blank, inserted, mask, statement_end, substituted
 from iccoder_agent.design.sources import Sources
 
 _INDEX = r"\[(?:[^][;]|\[[^][;]*\])*\]"
 TARGET = rf"[A-Za-z_](?:[\w.]|{_INDEX})*(?:\s*{_INDEX})*"
 BRACKETED = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
-# A number below 1000 fits in 32 bits of ticks, at any usual precision.
-_LONG_DELAY = re.compile(rf"#\s*({BRACKETED}|`?[A-Za-z_][\w.]*|\d[\d_]{{3,}}(?![\w.']))")
 FORK = re.compile(r"(?<!disable )(?<!wait )\bfork\b(?:\s*:\s*\w+)?")
 _BRANCH = re.compile(r"\s*+(?!join(?:_any|_none)?\b|\Z)")
 _STANDS_ALONE = re.compile(r"begin\b|`")
 _DECLARATION = re.compile(r"(?:integer|reg|int|logic|bit|real|time|automatic)\b")
 _BUILT_IN_CLASS = re.compile(r"(?<![\w$`])(?:mailbox|semaphore|process)(?![\w$]|\s*::)")
-_DELAYED_WRITE = re.compile(rf"(?P<target>{TARGET})\s*<=\s*#\s*(?P<delay>{BRACKETED})(?P<value>[^;\"]*);")
+_DO = re.compile(r"(?<![\w$`.])do\b(?!\s*[=\[;,)])")
+_POPPING = re.compile(rf"(?<=[\s;)]){TARGET}\s*=\s*(?P<queue>[\w.]+)\.pop_(?P<end>front|back)\s*(?:\(\s*\))?\s*;")
+_OPENINGS = (";", ")", ":", "begin", "end", "else")  # What a statement follows, and a declared name does not.
+_WHILE = re.compile(rf"\s*(while)\s*({BRACKETED})\s*(;)")
 _FLOATING = re.compile(r"(?<=')(?:[bho]\s*z[z_]*|z)\b", re.IGNORECASE)
 _PROCEDURAL_ASSIGNMENT = re.compile(
     r"(?!.*\b(?:assign|wire|tri\w*|parameter|localparam)\b).*(?<![=!])=(?!=)", re.DOTALL
@@ -46,23 +47,30 @@ def without_class_names(text: str) -> str:
     return substituted(_BUILT_IN_CLASS.finditer(mask(text)), lambda found: f"{found[0]}_iccoder", text)
 
 
-def with_plain_delays(text: str) -> str:
-    """Verilator 5.006 crashes on a call in the delay of an assignment."""
+def with_endless_loops(text: str) -> str:
+    """In place of `do`, whose body Verilator 5.006 copies. It then refuses the two blocks of one name."""
+    masked, additions = mask(text), []
+    for loop in _DO.finditer(masked):
+        end = statement_end(masked, loop.end())
+        if (test := _WHILE.match(masked, end)) and not re.search(r"\bcontinue\b", masked[loop.end() : end]):
+            additions += [(loop.start(), (0, 0), "forever begin "), (test.start(1), (0, 0), "if (!")]
+            additions.append((test.end(2), (0, 0), ") break; end"))
+            for start, stop in (loop.span(), test.span(1), test.span(3)):
+                text = text[:start] + blank(text[start:stop]) + text[stop:]
+    return inserted(text, additions)
 
-    def computed_first(found: re.Match[str]) -> str:
-        delay = f"begin real iccoder_delay; iccoder_delay = {found['delay']};"
-        return f" {delay} {found['target']} <= #(iccoder_delay) {found['value']}; end ".replace("\n", " ")
 
-    calling = (it for it in _DELAYED_WRITE.finditer(mask(text)) if re.search(r"\w\s*\(|\$", it["delay"]))
-    return substituted(calling, computed_first, text)
+def with_certain_pops(text: str) -> str:
+    """Verilator 5.006 drops all of `unused = queue.pop_front()`."""
 
+    def certain(found: re.Match[str]) -> str:
+        queue, target = found["queue"], " ".join(found[0].partition("=")[0].split())
+        index = "0" if found["end"] == "front" else f"{queue}.size() - 1"
+        return f" begin {target} = {queue}[{index}]; void'({queue}.pop_{found['end']}()); end "
 
-def with_wide_delays(text: str) -> str:
-    """Verilator 5.006 scales a delay in 32 bits, so with picoseconds a watchdog of 5 ms fires after 0.7 ms."""
-    masked, spans = mask(text), set[tuple[int, int]]()
-    for process in procedures(masked, "initial", "always", "task"):
-        spans.update(it.span(1) for it in _LONG_DELAY.finditer(masked, process.start, process.stop))
-    return inserted(text, [it for start, end in spans for it in ((start, (1, 0), "(64'd0 + "), (end, (0, 0), ")"))])
+    masked = mask(text) if ".pop_" in text else ""
+    statements = (it for it in _POPPING.finditer(masked) if masked[: it.start()].rstrip().endswith(_OPENINGS))
+    return substituted(statements, certain, text)
 
 
 def with_returns(text: str) -> str:
@@ -78,6 +86,11 @@ def without_stored_z(sources: Sources) -> Sources:
 
     texts = {path: source.text for path, source in sources.files.items()}
     return sources.with_texts({path: substituted(_FLOATING.finditer(mask(it)), zero, it) for path, it in texts.items()})
+
+
+def forcing_options(texts: Iterable[str]) -> tuple[str, ...]:
+    """Verilator 5.006 may keep a forced value in a local variable, which no `release` then reaches."""
+    return ("-fno-localize",) if any("force" in it and re.search(r"\bforce\b", mask(it)) for it in texts) else ()
 
 
 def _task_exits(text: str) -> Iterator[re.Match[str]]:

@@ -3,21 +3,26 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from graphlib import CycleError
 
 from iccoder_agent.design.index import SourceFile
-from iccoder_agent.design.scan import inserted, mask, procedures, scan, statement_end, substituted
+from iccoder_agent.design.scan import blank, inserted, mask, procedures, scan, statement_end, substituted
 from iccoder_agent.mutate.schemata import PACKAGE
+from iccoder_agent.repair.closed_loop.call_graph import NOT_INLINED, SUBROUTINE, WORD, CallGraph
 from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
 
-FLAGS = 'bit asked, landed, never = $c1("0");'  # In the package.
-_ASKED, LANDED = f"{PACKAGE}::asked", f"{PACKAGE}::landed"
+FLAGS = 'bit asked, landed, started, never = $c1("0");'  # In the package.
+_ASKED, LANDED, STARTED = f"{PACKAGE}::asked", f"{PACKAGE}::landed", f"{PACKAGE}::started"
+_ON_REQUEST = f"always @(edge {_ASKED} or posedge {STARTED})"  # Verilator 5.006 sees no edge at time 0.
 _WRITE_OR_WAIT = re.compile(
     rf"\bwait\s*(?P<condition>{BRACKETED})|(?P<write>(?<![<>=!])=(?!=))|[@#]|\b(?:initial|always|task)\b"
 )
 _PROCESS_OR_WRITE = re.compile(
     r"\b(?P<process>always\w*|initial|task|function|endtask|endmodule)\b|(?P<bracket>[()])|(?P<end>;)"
-    rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=(?!\s*[#@])(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
+    rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=\s*+(?P<delay>#\s*(?:{BRACKETED}|[\w.`]++))?+"
+    r"(?!@)(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
 )
+_WAITS = re.compile(r"^always\s*[^\s@]|(?:;|\)|\bbegin|\belse)\s*(?:[@#]|wait\b)")
 _DECLARATION = re.compile(r"\b(?:reg|logic|bit|integer|int|byte|longint|time)\b[^;]*;")
 _DECLARED = re.compile(r"(?<![\w$`.'])[A-Za-z_]\w*(?=\s*[,;=)])")
 _NOT_A_NAME = re.compile(rf"=(?:[^,;(){{}}]|{BRACKETED}|\{{[^;]*\}})*")
@@ -29,46 +34,93 @@ def with_late_writes(text: str) -> str:
 
     So a plain variable gets a stand-by copy, which an `always` block writes to it with the design's registers. Any
     other write waits for a flag that changes with them, which costs a coroutine to compile. See `with_landing`.
+    A write with a delay gets a coroutine too, or it would hold up the statements after it.
     """
-    plain = plain_variables(mask(text), [_parts(found) for found in _early_writes(text)])
+    masked = mask(text)
+    on_time = _parts_of_always_blocks(text, masked)
+    writes = [it for it in _writes(masked, "initial", "task") if not any(it.start() in task for task in on_time)]
+    plain = _written_whole(declaration_ends(masked), [_parts(it) for it in writes if not it["delay"]])
     copies = (
         f" logic [$bits({name})-1:0] {name}__next; bit {name}__due;"
-        f" always @(edge {_ASKED}) if ({name}__due) begin {name} <= {name}__next; {name}__due = 0; end"
+        f" {_ON_REQUEST} if ({name}__due) begin {name} <= {name}__next; {name}__due = 0; end"
         for name in plain
     )
-    text = inserted(text, [(end, (0, 0), copy) for end, copy in zip(plain.values(), copies, strict=True)])
+    additions = [(end, (0, 0), copy) for end, copy in zip(plain.values(), copies, strict=True)]
 
     def late(found: re.Match[str]) -> str:
-        parts, value = _parts(found), found["value"].replace("\n", " ")
-        if parts[0] in plain:
+        parts, value = _parts(found), found["value"]
+        if parts[0] in plain and not found["delay"]:
             copied, due = ", ".join(f"{it}__next" for it in parts), " ".join(f"{it}__due = 1;" for it in parts)
-            return f" begin {_ASKED} = !{LANDED}; {{{copied}}} = {value}; {due} end "
-        # Verilator would wait once for each part of a concatenation.
-        shifts = (" + ".join(["0", *(f"$bits({it})" for it in parts[at + 1 :])]) for at in range(len(parts)))
-        values = (f"$bits({found['target']})'({value}) >> {shift}" for shift in shifts) if len(parts) > 1 else [value]
-        writes = " ".join(f"{part} = @({LANDED}) {it};" for part, it in zip(parts, values, strict=True))
-        return f" begin {_ASKED} = !{LANDED}; fork {writes} join_none end ".replace("\n", " ")
+            return f" begin {_ASKED} = !{LANDED}; {{{copied}}} = {value}; {due} end ".replace("\n", " ")
+        timing, request = (found["delay"], "") if found["delay"] else (f"@({LANDED})", f"{_ASKED} = !{LANDED};")
+        forked = " ".join(f"{part} = {timing} {it};" for part, it in _apart(found))
+        return f" begin {request} fork {forked} join_none end ".replace("\n", " ")
 
-    return substituted(_early_writes(text), late, text)
+    additions += ((it.start(), (1, 0), late(it)) for it in writes)
+    for start, end in (it.span() for it in writes):
+        text = text[:start] + blank(text[start:end]) + text[end:]
+    return inserted(text, additions)
+
+
+def with_writes_apart(text: str) -> str:
+    """Verilator 5.006 crashes on `{a, b} <= c` in an `always` block that waits."""
+    masked = mask(text)
+    waiting = [it for it in procedures(masked, "always") if _WAITS.search(masked[it.start : it.stop])]
+    joint = (it for it in _writes(masked, "always") if it[0][0] == "{" and any(it.start() in at for at in waiting))
+
+    def apart(found: re.Match[str]) -> str:
+        writes = " ".join(f"{part} <= {found['delay'] or ''} {value};" for part, value in _apart(found))
+        return f" begin {writes} end ".replace("\n", " ")
+
+    return substituted(joint, apart, text)
+
+
+def _apart(write: re.Match[str]) -> list[tuple[str, str]]:
+    """Each part of a concatenated target with its own value. Verilator would wait once for each."""
+    if len(parts := _parts(write)) == 1:
+        return [(parts[0], write["value"])]
+    shifts = (" + ".join(["0", *(f"$bits({it})" for it in parts[at + 1 :])]) for at in range(len(parts)))
+    whole = f"$bits({write['target']})'({write['value']})"
+    return [(part, f"{whole} >> {shift}") for part, shift in zip(parts, shifts, strict=True)]
+
+
+def _parts_of_always_blocks(text: str, masked: str) -> list[range]:
+    """The tasks that only `always` blocks call. Inlined there, their writes land with the block's own."""
+    try:
+        graph = CallGraph(masked)
+    except CycleError:
+        return []
+
+    def called_by(kind: str) -> set[str]:
+        return {word for it in procedures(masked, kind) for word in WORD.findall(masked, it.start, it.stop)}
+
+    tasks = list(SUBROUTINE.finditer(masked))
+    outlined = {it[2] for it in tasks if NOT_INLINED in text[it.start() : it.end()]}
+    own = graph.reached_from(called_by("always")) - graph.reached_from(called_by("initial") | outlined)
+    return [range(*it.span()) for it in tasks if it[2] in own]
 
 
 def _parts(write: re.Match[str]) -> list[str]:
     return [part.strip() for part in write["target"].strip("{}").split(",")]
 
 
-def plain_variables(masked: str, targets: list[list[str]]) -> dict[str, int]:
-    """Those that are declared once, in no process, and always written whole; each with its declaration's end."""
+def declaration_ends(masked: str) -> dict[str, int]:
+    """Of the variables that are declared once, and in no process."""
     inner, ends = list(procedures(masked, "initial", "always", "task", "function")), defaultdict(list)
     for found in _DECLARATION.finditer(masked):
         for name in _DECLARED.findall(_NOT_A_NAME.sub("", found[0])):
             ends[name].append(0 if any(found.start() in it for it in inner) else found.end())
-    plain = {name for parts in targets for name in parts if len(ends[name]) == 1 and ends[name][0]}
-    # Two writes of one variable must land in their order, and so in one way.
+    return {name: end for name, (end, *others) in ends.items() if end and not others}
+
+
+def _written_whole(declared: dict[str, int], targets: list[list[str]]) -> dict[str, int]:
+    """Two writes of one variable must land in their order, and so in one way."""
+    plain = {name for parts in targets for name in parts if name in declared}
     while mixed := plain & {
         it for parts in targets if not plain.issuperset(parts) for it in re.findall(r"\w+", str(parts))
     }:
         plain -= mixed
-    return {name: ends[name][0] for name in sorted(plain)}
+    return {name: declared[name] for name in sorted(plain)}
 
 
 def with_settled_waits(text: str) -> str:
@@ -86,7 +138,7 @@ def with_settled_waits(text: str) -> str:
 def with_landing(source: SourceFile, top: str) -> SourceFile:
     """The top module gets the process that the late writes wait for."""
     ends = (source.text.rfind("endmodule", unit.start, unit.end) for unit in source.facts.units if unit.name == top)
-    process = f"always @(edge {_ASKED}) {LANDED} <= {_ASKED}; "
+    process = f"initial #0 {STARTED} = 1; {_ON_REQUEST} {LANDED} <= {_ASKED}; "
     text = inserted(source.text, [(end, (0, 0), process) for end in ends if end > 0])
     return source if text == source.text else SourceFile(source.path, text, scan(text))
 
@@ -99,14 +151,14 @@ def with_heeded_sensitivity(text: str) -> str:
     )
 
 
-def _early_writes(text: str) -> Iterator[re.Match[str]]:
-    """A `<=` in brackets, or after a statement's `=`, is a comparison."""
-    masked, position, process, depth, is_value = mask(text), 0, "", 0, False
+def _writes(masked: str, *processes: str) -> Iterator[re.Match[str]]:
+    """Those with `<=`. One in brackets, or after a statement's `=`, is a comparison."""
+    position, process, depth, is_value = 0, "", 0, False
     while found := _PROCESS_OR_WRITE.search(masked, position):
         position, process = found.end(), found["process"] or process
         depth += {"(": 1, ")": -1}.get(found[0], 0)
         if found["target"] and (depth or is_value):
             position = found.start("value")
-        elif found["target"] and process in ("initial", "task"):
+        elif found["target"] and process in processes:
             yield found
         is_value = not found["end"] and (is_value or (bool(found["blocking"]) and not depth))

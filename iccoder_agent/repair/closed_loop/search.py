@@ -24,6 +24,7 @@ from iccoder_agent.repair.closed_loop.batch import OUTLINING, Batch, NotBuilt, T
 from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist
 from iccoder_agent.repair.closed_loop.reproduction import NotReproduced, Reproduction, reproduce
 from iccoder_agent.repair.closed_loop.wiring import Wire, Wiring
+from iccoder_agent.repair.closed_loop.worth import OUTRANKED
 from iccoder_agent.repair.runner import Runner
 
 # Each mutant in a program slows the others a little, so a batch is only large enough to be worth its build.
@@ -37,7 +38,6 @@ _FIRST_SALTS = 2  # A pass that fails these is spared the rest.
 _MOST_HELPS, _MOST_PAIRS, _NEAR_LINES = 6, 100, 6
 _CLEARLY_LATER = 1.2
 _PAIR = 0.3  # Two mistakes are this much less likely than the less likely of them.
-_OUTRANKED = 0.2  # A mutant worth less than this share of the best pass could not even tie with it.
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,17 @@ class ClosedLoopSearch:
         return next(it for it in self._entries if it.mutant is entry.mutant)
 
     @property
+    def entries(self) -> list[Entry]:
+        """Tried or not, the most urgent first."""
+        return sorted(self._entries, key=lambda entry: -entry.urgency)
+
+    @property
+    def near_misses(self) -> list[Entry]:
+        """If Verilator runs the test otherwise, even the right edit may fail there, but later or less."""
+        is_exact = self._baseline is None or self._baseline.is_exact
+        return [] if is_exact else [self._entries[number] for number in self._best_helps()]
+
+    @property
     def is_exhausted(self) -> bool:
         return not self._contenders(self._pending)
 
@@ -111,7 +122,7 @@ class ClosedLoopSearch:
             self._try(numbers, deadline)
 
     def _contenders(self, numbers: Iterable[int]) -> list[int]:
-        least = _OUTRANKED * max((it.score for it in self.passes), default=0)
+        least = OUTRANKED * max((it.score for it in self.passes), default=0)
         return [number for number in numbers if self._entries[number].worth >= least]
 
     def _is_too_late(self, number: int) -> bool:

@@ -1,43 +1,47 @@
 """Rewrites a test so that Verilator runs it as Icarus did, and fast."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from iccoder_agent.design.index import SourceFile
 from iccoder_agent.design.scan import mask, scan, substituted
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
+from iccoder_agent.repair.closed_loop.delays import (
+    with_delays_as_processes,
+    with_plain_delays,
+    with_wide_delays,
+    without_output_delays,
+)
 from iccoder_agent.repair.closed_loop.disabling import with_jumps_for_disable
 from iccoder_agent.repair.closed_loop.draws import drawing_functions, with_ordered_draws
 from iccoder_agent.repair.closed_loop.idioms import (
-    with_plain_delays,
+    with_certain_pops,
+    with_endless_loops,
     with_returns,
     with_whole_branches,
-    with_wide_delays,
     without_class_names,
 )
 from iccoder_agent.repair.closed_loop.outlining import OPAQUE_ONE, with_outlined_subroutines, with_rolled_loops
 from iccoder_agent.repair.closed_loop.scheduling import (
     FLAGS,
     LANDED,
+    STARTED,
     with_heeded_sensitivity,
     with_landing,
     with_late_writes,
     with_settled_waits,
+    with_writes_apart,
 )
 from iccoder_agent.sim.case import Seed
 
 _FILE = f"{PACKAGE}.sv"
-_RANDOM = re.compile(r"\$(u?random|urandom_range)\b(\s*\(\s*\)|\s*\((?=((?:[^()]|\([^()]*\))*)))?")
-_PROCESS_OR_DELAY = re.compile(
-    r"\b(?P<process>always(?:_ff)?|initial|task)\b|(?<=<=)\s*#\s*(?:[\w.`]+|\([^()\n]*\))",
-)
+_RANDOM = re.compile(r"\$(u?random|urandom_range|dist_uniform)\b(\s*\(\s*\)|\s*\((?=((?:[^(),]|\([^()]*\))*)))?")
 _BENCH_IDIOMS = (
     with_plain_delays, with_wide_delays, with_settled_waits, with_jumps_for_disable, with_heeded_sensitivity,
-    with_whole_branches, with_late_writes,
+    with_whole_branches, with_late_writes, with_writes_apart, with_certain_pops,
 )  # fmt: skip
-_HOLD_TIME = re.compile(r"\s*#\s*\(?\s*(?:1|0\.\d+)\s*\)?")
 # Verilator's own generator gives other numbers, and so another test. A seed is passed twice, since Verilator 5.052
 # takes an `inout` for a mere write, and drops the seed's first value.
 _GENERATOR = """
@@ -47,6 +51,10 @@ function automatic integer random_from(input integer old, output integer seed);
 endfunction
 function automatic int unsigned urandom_from(input integer old, output integer seed);
   return random_from(old, seed) ^ 32'h8000_0000;
+endfunction
+function automatic integer dist_uniform_from(input integer old, output integer seed, input integer low, high);
+  seed = low < high ? $c32("iccoder_next(", old, ")") : old;
+  return $c32("iccoder_between(", seed, ",", low, ",", high, ")");
 endfunction
 function automatic integer random(); return random_from(random_seed, random_seed); endfunction
 function automatic int unsigned urandom(); return urandom_from(urandom_seed, urandom_seed); endfunction
@@ -67,17 +75,18 @@ def with_schemata(
         if outlines and path in sources.bench_files:
             text = with_rolled_loops(with_outlined_subroutines(text))
         if sources.predefined == "__ICARUS__" and path in sources.bench_files:
-            text = with_ordered_draws(text, drawing)
-        if sources.predefined == "__ICARUS__" and "random" in text:
+            text = with_ordered_draws(with_endless_loops(text), drawing)
+        if sources.predefined == "__ICARUS__" and ("random" in text or "$dist_" in text):
             text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
         text = with_returns(without_class_names(text) if sources.predefined == "__ICARUS__" else text)
         if sources.predefined == "__ICARUS__" and path in sources.bench_files:
             for rewrite in _BENCH_IDIOMS:
                 text = rewrite(text)
-        if not keeps_delays and "#" in text:
-            text = substituted(_output_delays(text, path in sources.bench_files), lambda found: " ", text)
+        if "#" in text:
+            text = text if keeps_delays else without_output_delays(text, is_bench=path in sources.bench_files)
+            text = with_delays_as_processes(text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
-    if any(LANDED in source.text for source in files.values()):
+    if any(LANDED in source.text or STARTED in source.text for source in files.values()):
         files = {path: with_landing(source, sources.tops[0]) for path, source in files.items()}
     # It is read first, so the other files take the branches that they took for the test's own simulator.
     package = ("" if sources.predefined == "VERILATOR" else "`undef VERILATOR\n") + _package(selectors, seed)
@@ -86,23 +95,6 @@ def with_schemata(
     return replace(
         sources, files=files, order=(_FILE, *sources.order), defines=defines, given_timescale=sources.timescale
     )
-
-
-def has_output_delays(sources: Sources) -> bool:
-    return any(any(_output_delays(it.text, path in sources.bench_files)) for path, it in sources.files.items())
-
-
-def _output_delays(text: str, is_bench: bool) -> Iterator[re.Match[str]]:
-    """Only in `always` blocks: elsewhere, Verilator would run a bare `<=` as `=`, and so race with the design.
-
-    A testbench's longer delays are a model's latency, without which even the right design might fail.
-    """
-    is_always = False
-    for found in _PROCESS_OR_DELAY.finditer(mask(text)):
-        if found["process"]:
-            is_always = found["process"].startswith("always")
-        elif is_always and (not is_bench or _HOLD_TIME.fullmatch(found[0])):
-            yield found
 
 
 def _package(selectors: int, seed: Seed) -> str:

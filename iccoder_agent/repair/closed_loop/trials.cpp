@@ -143,6 +143,12 @@ unsigned iccoder_range(unsigned state, unsigned one, unsigned other) {
     return std::min<double>(high, uniform(state, low, high + 1.0));
 }
 
+unsigned iccoder_between(unsigned state, int low, int high) {
+    if (low >= high) return low;
+    const double drawn = uniform(state, low, high + 1.0);
+    return std::min<long>(high, drawn >= 0 ? drawn : drawn - 1);
+}
+
 int main(int argc, char** argv) {
     VerilatedContext context;
     context.commandArgs(argc, argv);

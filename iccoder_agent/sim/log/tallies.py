@@ -25,6 +25,7 @@ _NAME_FIRST = [
         rf"«(?:(?:uvm|total|num|n|nr|no|tb|test)_?{BAD}|(?:[a-z]+_)+(?:{_PLURAL}|{BAD}(?=_?{_COUNT}))|{BAD})"
         rf"(?:[_ ]?{_COUNT}|\(s\))?(?:[_ ]{ITEMS}| found| detected| seen| so far| (?:after|for|in) [a-z]+)?"
         rf"{_IS}(?P<n>\d+|[xz]»){_ENDS}",
+        rf"(?:^|(?<=[,;|(\d] ))(?:bad|wrong|incorrect|lost|mismatched|corrupted) [a-z]+s(?:{_IS}| )(?P<n>\d+){_ENDS}",
         rf"(?<!第 \d 个){BAD_ZH}{_COUNT_ZH} ?(?:[:=]|为|是|共)? ?(?P<n>\d+)(?![\d.':a-z]| ?号)",
         rf"(?:^|(?<=[,;|(] )|(?<=total )|(?<=with )|(?<=\d ))(?:{_PLURAL}|failed|{BAD} {_COUNT}|(?<=[;\d] )fail)"
         r" (?P<n>\d+)(?= ?$| ?[,;|)]| (?:pass|warn|skip|total))",
@@ -39,7 +40,7 @@ _NUMBER_FIRST = [
         rf"(?<![\w.'=#-])(?P<n>\d+)(?:{_OUT_OF}\d+)? {ITEMS} (?:{BAD}|did not match)»(?! ?[:=] ?\d)",
         rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? [a-z]{{3,}}s (?:differ(?:ed)?|disagreed?)»",
         rf"{_CLAUSE_START}(?P<n>\d+) (?:bad|wrong|incorrect|failed|failing|lost|mismatched) [a-z]+s»",
-        rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? {BAD}(?= ?$| ?[^\w\s:=]| (?:out|of|in|and|found|\d))",
+        rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? {BAD}(?= ?$| ?[^\w\s:=]| ?=>| (?:out|of|in|and|found|\d))",
         rf"(?<![第\d])(?<!第 )(?P<n>\d+) ?[个处次项条例] ?(?:测试|用例|数据|比对)*{BAD_ZH}",
         rf"(?:^|(?<=[,;:共有])|(?<=[,;:共有] ))(?P<n>\d+) ?{BAD_ZH}",
     )

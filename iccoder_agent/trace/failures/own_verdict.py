@@ -6,12 +6,14 @@ pass banner is the other arm of the last complaint or, where each complaint ends
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from iccoder_agent.design.expressions import EQUALITIES, Const, Expr, Operation, Ref, Signal, is_op
 from iccoder_agent.design.model import Guards, Model, Process, Site
 from iccoder_agent.sim.log.lines import read_line
 from iccoder_agent.sim.log.reader import Log, read_log
+from iccoder_agent.trace.failures.wordings import format_of, open_guards, wordings
 from iccoder_agent.workspace.project import Patterns
 
 _VALUE_OR_ESCAPE = re.compile(r"%[\d.-]*[a-zA-Z]|\\\d+|\\.|%%")
@@ -30,12 +32,12 @@ class OwnVerdict(NamedTuple):
 
     banner: Banner | None = None
     complaints: tuple[str, ...] = ()  # Patterns.
-    watchdogs: tuple[str, ...] = ()  # The words of each.
+    watchdogs: tuple[str, ...] = ()  # Likewise.
 
     def read(self, log: str, patterns: Patterns, files: Collection[str] = ()) -> Log:
         found = read_log(log, self.added_to(patterns), files)
         for failure in found.failures:
-            failure.is_from_a_watchdog = any(words in failure.line for words in self.watchdogs)
+            failure.is_from_a_watchdog = any(re.search(pattern, failure.line) for pattern in self.watchdogs)
         return found
 
     def added_to(self, patterns: Patterns) -> Patterns:
@@ -48,31 +50,37 @@ def own_verdict(model: Model, log: str) -> OwnVerdict:
     cut_off = list(bench.other_endings(passing)) if passing else []
     if any(_is_printed(site, log) for site in bench.both_arms(passing)):
         cut_off = [site for site in cut_off if not _is_printed(site, log)]  # These only closed a test that was over.
-    complaints = [*cut_off, *(site for site in bench.reports if bench.is_decisive(site, passing))]
+    decisive = [site for site in bench.reports if bench.is_decisive(site, passing)]
+    complaints = [*cut_off, *decisive, *bench.earlier_arms(passing)]
 
-    def words_of(sites: list[Site], fellows: list[Site]) -> Iterator[str]:
-        others = set(map(_format, bench.reports)) - set(map(_format, fellows))
-        return filter(None, (_known_by(form, others) for form in sorted(set(map(_format, sites)))))
+    def patterns_of(sites: list[Site], fellows: list[Site]) -> tuple[str, ...]:
+        others = set(map(format_of, bench.reports)) - set(map(format_of, fellows))
+        known = filter(None, (_known_by(form, others) for form in sorted(set(map(format_of, sites)))))
+        return tuple(map(_loosely, known))
 
     unread = [site for site in complaints if _reading(site) != "fail"]
     timers = list(filter(bench.is_timed, cut_off))
-    return OwnVerdict(
-        bench.banner(passing), tuple(map(re.escape, words_of(unread, complaints))), tuple(words_of(timers, timers))
-    )
+    return OwnVerdict(bench.banner(passing), patterns_of(unread, complaints), patterns_of(timers, timers))
 
 
 class _Bench:
     def __init__(self, model: Model) -> None:
         self._model, processes = model, [it for it in model.processes if it.in_bench]
-        self.reports = [site for it in processes for site in it.sites if site.kind == "report"]
+        self._wordings = {site: wordings(site) for it in processes for site in it.sites if site.kind == "report"}
+        self.reports = [site for found in self._wordings.values() for site in found]
         self._loop_tests = {loop.test for it in processes for loop in it.loops}
-        self._endings = [(guards, self._closing(it, at, guards)) for it in processes for at, guards in it.ends]
+        self._endings = [
+            (undecided, self._closing(it, at, guards))
+            for it in processes
+            for at, guards in it.ends
+            if (undecided := open_guards(guards)) is not None
+        ]
         # A test may also end by running out of events.
         self._tails = [self._closing(it, len(it.sites), ()) for it in processes if it.kind == "initial"]
 
     def passing_arm(self) -> list[Site]:
         for closings in ([closing for _, closing in self._endings], self._tails):
-            if arms := {_format(arm[0]): arm for closing in closings if (arm := self._last_clean_arm(closing))}:
+            if arms := {format_of(arm[0]): arm for closing in closings if (arm := self._last_clean_arm(closing))}:
                 return next(iter(arms.values())) if len(arms) == 1 else []
         return []
 
@@ -95,8 +103,16 @@ class _Bench:
         """The verdict's messages, less those that are printed elsewhere too."""
         tests = {test.span for it in passing[:1] for test, _ in it.guards[-1:]}
         spans = {it.span for it in self.reports if it in passing or any(test.span in tests for test, _ in it.guards)}
-        elsewhere = {_format(it) for it in self.reports if it.span not in spans}
-        return [it for it in self.reports if it.span in spans and _format(it) not in elsewhere]
+        spans |= {it.span for it in self.earlier_arms(passing)}
+        elsewhere = {format_of(it) for it in self.reports if it.span not in spans}
+        return [it for it in self.reports if it.span in spans and format_of(it) not in elsewhere]
+
+    def earlier_arms(self, passing: list[Site]) -> list[Site]:
+        """The other ways to fail, where the pass is the last `else` of a chain."""
+        chain = takewhile(lambda guard: not guard[1], passing[0].guards[::-1]) if passing else ()
+        tests = {test for test, _ in chain if test.reads}
+        arms = (it for it in self.reports if it.guards and it.guards[-1][0] in tests and it.guards[-1][1])
+        return [it for it in arms if it.epoch == passing[0].epoch and _reading(it) != "pass"]
 
     def is_timed(self, site: Site) -> bool:
         """It runs when the testbench has counted long enough, and not for a value of the design or a failed check."""
@@ -119,21 +135,21 @@ class _Bench:
         verdict = [test for it in passing[:1] for test, _ in it.guards[-1:]]
         counters = {signal for test in verdict for signal in test.reads if self._on_failure(signal, 0)}
         beside = (it for it in site.process.sites if it.guards and it.guards in (site.guards, site.guards[:-1]))
-        return any(test.span == it.span for test, _ in site.guards[-1:] for it in verdict) or any(
+        return any(test.span == it.span for test, _ in site.guards[-2:] for it in verdict) or any(
             counters.intersection(it.writes) for it in beside
         )
 
     def banner(self, passing: list[Site]) -> Banner | None:
         if any(_reading(site) == "pass" for site in passing):
             return None
-        others = set(map(_format, self.reports)) - set(map(_format, passing))
+        others = set(map(format_of, self.reports)) - set(map(format_of, passing))
         for site in passing[::-1]:
-            if words := _known_by(form := _format(site), others):
+            if words := _known_by(form := format_of(site), others):
                 if _reading(site) != "fail":
-                    return Banner(words, re.escape(words))
+                    return Banner(" ".join(words.split()), _loosely(words))
                 # In `3 error frames` the number is no count of failed checks, so the whole line must match.
                 if site.guards and not any(self._on_failure(it, 0) for it in site.reads):
-                    return Banner(words, _pattern_of(form))
+                    return Banner(" ".join(words.split()), _pattern_of(form))
         return None
 
     def _closing(self, process: Process, position: int, guards: Guards) -> list[Site]:
@@ -143,18 +159,21 @@ class _Bench:
             in_a_loop = any(test in self._loop_tests for test, _ in site.guards[len(guards) :])
             return site.kind == "report" and site.guards[: len(guards)] == guards and not in_a_loop
 
-        found = list(filter(leads_there, process.sites[:position]))
+        found = [it for site in filter(leads_there, process.sites[:position]) for it in self._wordings[site]]
         return [site for site in found if site.epoch == found[-1].epoch]
 
     def _last_clean_arm(self, closing: list[Site]) -> list[Site]:
+        failing: Guards = ()  # Those of two arms that both complain. The pass can then only be their alternative.
         for site in closing[::-1]:
             for test, taken in site.guards[-1:]:
+                if failing and (test, not taken) not in failing[:-1]:
+                    continue
                 other = [it for it in closing if (test, not taken) in it.guards]
                 ends_there = any((test, not taken) in guards for guards, _ in self._endings)
                 if any(map(self._is_complaint, other)) and not ends_there and not self._is_mismatch(test, taken):
-                    if self._is_mismatch(test, not taken) or not self._is_complaint(site):  # Else two ways to fail.
+                    if self._is_mismatch(test, not taken) or not self._is_complaint(site):
                         return [it for it in closing if it.guards == site.guards]
-                    return []
+                    failing = site.guards
         return []
 
     def _is_complaint(self, site: Site) -> bool:
@@ -173,15 +192,28 @@ class _Bench:
             return self._differs(node.operands[0], not taken, depth)
         if is_op(node, "&&", "||"):
             return any(self._differs(it, taken, depth) for it in node.operands)
+        if is_op(node, "&", "|") and (terms := _flags_of(node)):
+            return any(self._differs(it, taken, depth) for it in terms)
+        if isinstance(node, Ref) and (meaning := self._meaning(node.signal)) and depth < _DEEPEST:
+            return self._differs(meaning, taken, depth + 1)
         if isinstance(node, Ref):
             return self._on_failure(node.signal, depth) == (1 if taken else -1)
+        if is_op(node, "+", "|") and len(node.operands) == 2:  # Counts of two kinds of failure.
+            return taken and any(self._differs(it, taken, depth) for it in node.operands)
         if not isinstance(node, Operation) or node.op not in (*EQUALITIES, ">"):
             return False
         left, right = node.operands
         is_unequal = taken != (node.op in ("==", "==="))
         if isinstance(right, Const) and (not right.bits or (right.bits == left.width == 1)):
-            return self._differs(left, is_unequal != bool(right.bits), depth)
+            is_a_check = node.op in ("!==", "===") and left.width > 1 and any(not it.in_bench for it in left.reads())
+            return is_unequal if is_a_check else self._differs(left, is_unequal != bool(right.bits), depth)
         return is_unequal and node.op != ">" and not self._model.reactive.isdisjoint(node.reads())
+
+    def _meaning(self, flag: Signal) -> Expr | None:
+        """The condition for which a testbench's flag is only a name."""
+        drivers = self._model.drivers.get(flag, ()) if flag.in_bench and flag.width == 1 else ()
+        values = [it.value for it in drivers if it.kind == "assign" and not isinstance(it.value, Const)]
+        return values[0] if len(values) == 1 and values[0] and flag not in values[0].reads() else None
 
     def _on_failure(self, counter: Signal, depth: int) -> int:
         """1 if a failed check raises it, -1 if that clears it, else 0."""
@@ -197,17 +229,23 @@ class _Bench:
         return 0
 
 
-def _format(site: Site) -> str:
-    arguments = site.value.operands if site.value else ()
-    return next((it.name[1:-1] for it in arguments if isinstance(it, Const) and it.name.startswith('"')), "")
+def _flags_of(node: Expr) -> tuple[Expr, ...]:
+    """The terms of `a & b` or `&{a, b}`, if each is one bit."""
+    terms = node.operands[0].operands if len(node.operands) == 1 and is_op(node.operands[0], "{}") else node.operands
+    return terms if all(it.width == 1 for it in terms) else ()
+
+
+def _loosely(words: str) -> str:
+    """A field's padding counts for nothing."""
+    return r"\s*".join(map(re.escape, words.split()))
 
 
 def _pattern_of(form: str) -> str:
-    return r"\s*+\S*\s*+".join(re.escape(it.strip()) for it in _VALUE_OR_ESCAPE.split(form))
+    return r"\s*+\S*\s*+".join(map(_loosely, _VALUE_OR_ESCAPE.split(form)))
 
 
 def _is_printed(site: Site, log: str) -> bool:
-    has_words = _WORDS.search(_VALUE_OR_ESCAPE.sub("", form := _format(site)))
+    has_words = _WORDS.search(_VALUE_OR_ESCAPE.sub("", form := format_of(site)))
     return bool(has_words and re.search(f"^ *{_pattern_of(form)} *$", log, re.MULTILINE))
 
 
@@ -215,11 +253,15 @@ def _reading(site: Site) -> str | None:
     """By the log's rules."""
     if getattr(site.value, "what", "") in ("$error", "$fatal"):
         return "fail"
-    return read_line(_VALUE_OR_ESCAPE.sub(lambda found: "7" if found[0][0] == "%" else " ", _format(site)))
+    return read_line(_VALUE_OR_ESCAPE.sub(lambda found: "7" if found[0][0] == "%" else " ", format_of(site)))
 
 
 def _known_by(form: str, others: set[str]) -> str:
     """Its longest run of words that none of the others has."""
     parts = (part.strip() for part in _VALUE_OR_ESCAPE.split(form) if _WORDS.search(part))
-    own = (part for part in parts if len(part.encode()) >= _SHORTEST and not any(part in it for it in others))
+    own = (
+        part
+        for part in parts
+        if len(part.encode()) >= _SHORTEST and not any(re.search(_loosely(part), it) for it in others)
+    )
     return max(own, key=len, default="")
