@@ -1,4 +1,4 @@
-"""Edits that get a run of the test's own simulator, where Verilator has no switch for them or cannot be trusted."""
+"""Edits that get a run of the test's own simulator, where Verilator has no switch for them or cannot run the test."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence

@@ -17,7 +17,7 @@ from iccoder_agent.process.worker import Worker
 from iccoder_agent.repair import worker_calls
 from iccoder_agent.repair.candidate import Candidate
 from iccoder_agent.repair.closed_loop.direct import DirectTrials
-from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist, Widening
+from iccoder_agent.repair.closed_loop.entry import Shortlist, Widening
 from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch, Pass
 from iccoder_agent.repair.closed_loop.worth import favours
 from iccoder_agent.repair.runner import Runner
@@ -60,7 +60,6 @@ class ClosedLoopEngine:
         self._shortlist: Future[Shortlist] = Future()
         self._first: Collection[Place] = ()
         self._judged: set[int] = set()
-        self._retried: set[Mutant] = set()
         self._confirmed: list[Validated] = []
         self.direct = DirectTrials(runner, progress)
         self._unlikely_widenings: list[Widening] = []
@@ -124,8 +123,6 @@ class ClosedLoopEngine:
                 while self._has_time() and (passes := self._next_to_confirm()):
                     list(pool.map(lambda found: self._confirm(found, validator), passes))
             trials = self.search.trials
-            if not self.fixes():
-                self.direct.work_down(self._new_near_misses(), validator, self._has_time)
             if self.fixes() or not self._has_time():
                 return
             self.search.passes.clear()
@@ -140,11 +137,6 @@ class ClosedLoopEngine:
         """A hundredth of the trials, but the right edit is often among the first hundred."""
         entries = sorted(self.search.entries, key=lambda entry: entry.place not in self._first)
         self.direct.work_down(entries, validator, self._has_time)
-
-    def _new_near_misses(self) -> list[Entry]:
-        new = [entry for entry in self.search.near_misses if entry.mutant not in self._retried]
-        self._retried.update(entry.mutant for entry in new)
-        return new
 
     def fixes(self) -> list[Validated]:
         """The best of each line, best first. The search's score of an edit holds, since it has tried other seeds."""
@@ -172,8 +164,7 @@ class ClosedLoopEngine:
         return 2 + 1.5 * self._runner.baseline.seconds * self.search.lengthening
 
     def _end_of_search(self) -> float:
-        rounds = 1.5 if self.search.passes else 2 if self.search.near_misses else 1
-        return self._deadline - self._confirmation_seconds * rounds
+        return self._deadline - self._confirmation_seconds * (1.5 if self.search.passes else 1)
 
     def _has_time(self) -> bool:
         return time.monotonic() + (self._confirmation_seconds / 2 if self._confirmed else 0) < self._deadline

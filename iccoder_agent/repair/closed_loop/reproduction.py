@@ -30,7 +30,6 @@ class Reproduction:
     cpu_seconds: float  # What one trial may take.
     passing_ends: tuple[int, ...]  # When it ended, with each salt that it passes.
     follows_the_dump: bool  # Else the dump cannot say when a mutant first acts.
-    is_exact: bool  # It also fails as often.
     checks_passed: int
     end: int
     watch: Watch
@@ -78,7 +77,6 @@ def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproducti
         cpu_seconds=_LEAST_SECONDS + longest * slowdown,
         passing_ends=tuple(it.time for it in passing.values()),
         follows_the_dump=is_same_run,
-        is_exact=is_same_run and whole.log.failure_count == original.log.failure_count,
         checks_passed=whole.checks_passed or 0,
         end=whole.time,
         watch=_watch(whole),

@@ -22,7 +22,7 @@ _PROCESS_OR_WRITE = re.compile(
     rf"|(?P<target>{TARGET}|\{{[^{{}};]*\}})\s*<=\s*+(?P<delay>#\s*(?:{BRACKETED}|[\w.`]++))?+"
     r"(?!@)(?P<value>[^;\"]*);|(?P<blocking>=)|\w+"
 )
-_WAITS = re.compile(r"^always\s*[^\s@]|(?:;|\)|\bbegin|\belse)\s*(?:[@#]|wait\b)")
+_WAITS = re.compile(r"^always\s*[^\s@]|(?:[;):]|\b(?:begin|end|else|forever))\s*(?:[@#]|wait\b)")
 _DECLARATION = re.compile(r"\b(?:reg|logic|bit|integer|int|byte|longint|time)\b[^;]*;")
 _DECLARED = re.compile(r"(?<![\w$`.'])[A-Za-z_]\w*(?=\s*[,;=)])")
 _NOT_A_NAME = re.compile(rf"=(?:[^,;(){{}}]|{BRACKETED}|\{{[^;]*\}})*")
@@ -85,18 +85,19 @@ def _apart(write: re.Match[str]) -> list[tuple[str, str]]:
 
 
 def _parts_of_always_blocks(text: str, masked: str) -> list[range]:
-    """The tasks that only `always` blocks call. Inlined there, their writes land with the block's own."""
+    """The tasks that are only called by `always` blocks that never wait. Their writes land with the block's own."""
     try:
         graph = CallGraph(masked)
     except CycleError:
         return []
 
-    def called_by(kind: str) -> set[str]:
-        return {word for it in procedures(masked, kind) for word in WORD.findall(masked, it.start, it.stop)}
-
-    tasks = list(SUBROUTINE.finditer(masked))
-    outlined = {it[2] for it in tasks if NOT_INLINED in text[it.start() : it.end()]}
-    own = graph.reached_from(called_by("always")) - graph.reached_from(called_by("initial") | outlined)
+    tasks, timed = list(SUBROUTINE.finditer(masked)), graph.reaching(_WAITS)
+    clocked, others = set[str](), {it[2] for it in tasks if NOT_INLINED in text[it.start() : it.end()]}
+    for process in (masked[it.start : it.stop] for it in procedures(masked, "initial", "always")):
+        words = set(WORD.findall(process))
+        is_clocked = process.startswith("always") and not _WAITS.search(process) and timed.isdisjoint(words)
+        (clocked if is_clocked else others).update(words)
+    own = graph.reached_from(clocked) - graph.reached_from(others)
     return [range(*it.span()) for it in tasks if it[2] in own]
 
 

@@ -97,12 +97,6 @@ class ClosedLoopSearch:
         return sorted(self._entries, key=lambda entry: -entry.urgency)
 
     @property
-    def near_misses(self) -> list[Entry]:
-        """If Verilator runs the test otherwise, even the right edit may fail there, but later or less."""
-        is_exact = self._baseline is None or self._baseline.is_exact
-        return [] if is_exact else [self._entries[number] for number in self._best_helps()]
-
-    @property
     def is_exhausted(self) -> bool:
         return not self._contenders(self._pending)
 
