@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, operation, with_operands
+from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op, operation, with_operands
 from iccoder_agent.design.model import Scope, Site
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.point import Mutation, MutationPoint
@@ -39,16 +39,14 @@ def _also_due(site: Site, other: Site) -> list[Expr] | None:
     if not (is_in_an_else or (other.number < site.number and not is_excluded)) or len(further) > 1:
         return None
     tests = [test.value for test, taken in further if taken and test.value and test.value.span]
-    return tests if len(tests) == len(further) and not any(map(_is_a_case, tests)) else None
+    return (
+        tests if len(tests) == len(further) and not any(is_op(it, "case", "casez", "casex") for it in tests) else None
+    )
 
 
 def _selects_from(node: Expr, register: Signal) -> bool:
     """Verilog has no select of an expression."""
     return any(isinstance(it, Select) and register in it.operands[0].reads() for it in node.walk())
-
-
-def _is_a_case(node: Expr) -> bool:
-    return getattr(node, "op", "").startswith("case")
 
 
 def _mutation(point: MutationPoint, tests: list[Expr], first: Expr, second: Expr) -> Mutation:

@@ -39,6 +39,6 @@ def _digest(text: str) -> str:
 def _own_code() -> str:
     """An install from a checkout can judge logs differently under the same version number."""
     package = Path(__file__).parents[1]
-    judging = ("sim/**/*.py", "sim/**/*.cpp", "trace/**/own_*.py", "trace/failures/wordings.py")
+    judging = ("sim/**/*.py", "sim/**/*.cpp", "trace/own_wording.py", "trace/failures/*.py")
     paths = sorted(path for pattern in judging for path in package.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -11,6 +11,7 @@ from iccoder_agent.sim.log.reader import ends_with_a_pass
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.trace.worker_calls import tracer
 from iccoder_agent.workspace.paths import Workspace
+from iccoder_agent.workspace.project import Patterns
 from iccoder_agent.workspace.protection import PROJECT_FILE
 
 if TYPE_CHECKING:
@@ -33,12 +34,13 @@ def with_own_wording(
     if case.driver or case.patterns.passes or not run.dump or run.verdict == "timeout" or run.log.missing_data:
         return Reworded(case, run, [])
     own, run, notes = _with_complaints(workspace, worker, case, run, cancel)
-    banner, patterns = own.banner, own.added_to(case.patterns)
+    case, run, more = _without_statistics(own, replace(case, patterns=own.added_to(case.patterns)), run)
+    banner, notes = own.banner, [*notes, *more]
     if banner and needs_a_pass and run.log.failures and not re.search(banner.pattern, run.output):
-        patterns.passes.append(banner.pattern)
+        case.patterns.passes.append(banner.pattern)
         why = "the testbench prints it in place of a failure"
         notes.append(f"{banner.words!r} was taken for a pass, since {why}; {_ADVICE}")
-    return Reworded(replace(case, patterns=patterns), run, notes)
+    return Reworded(case, run, notes)
 
 
 def without_a_false_pass(
@@ -69,3 +71,16 @@ def _with_complaints(
     why = "the testbench prints it where a check fails or its verdict is not reached"
     notes = [] if run.verdict == "fail" else [f"{log.line[:120]!r} was taken for a failure, since {why}; {_ADVICE}"]
     return own, replace(run, verdict="fail", reason=log.line, log=log), notes
+
+
+def _without_statistics(own: "OwnVerdict", case: TestCase, run: RunResult) -> Reworded:
+    """A line such as `3 faults` would fail every fix. It is only set aside if something else fails the run."""
+    lines = (it.line for it in run.log.failures if any(re.search(pattern, it.line) for pattern in own.statistics))
+    if (line := next(lines, None)) is None:
+        return Reworded(case, run, [])
+    lenient = Patterns(case.patterns.passes, case.patterns.fails, [*case.patterns.ignores, *own.statistics])
+    log, why = own.read(run.output, lenient, case.sources.files), "every run prints it before the testbench's verdict"
+    note = f"{line[:120]!r} {'was taken for' if log.failures else 'may be'} a statistic, since {why}; {_ADVICE}"
+    if not log.failures:
+        return Reworded(case, run, [note])
+    return Reworded(replace(case, patterns=lenient), replace(run, reason=log.line, log=log), [note])

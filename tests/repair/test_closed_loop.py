@@ -397,3 +397,27 @@ endmodule
 def test_a_reference_model_is_compiled_once_however_often_it_is_called():
     outlined = with_outlined_subroutines(OWN_WAYS)
     assert [line.split()[1][:5] for line in outlined.split("\n") if "no_inline_task" in line] == ["model"]
+
+
+RECURSIVE = "function automatic integer depth(input integer n); depth = n ? depth(n - 1) + 1 : 0; endfunction"
+
+
+@pytest.mark.parametrize("obstacle", ["Verilator cannot build the test", "it needs a test that ends by itself"])
+def test_without_verilator_a_large_design_is_searched_down_the_shortlist(project, monkeypatch, obstacle):
+    monkeypatch.setattr(repair, "_LARGE_DESIGN", 0)
+    monkeypatch.setattr(repair.Repair, "_one_at_a_time", lambda *_: None)
+    monkeypatch.setattr(engine, "_MOST_TRACED", 0)
+    bench = BENCH.replace("initial #22 rst = 0;", f"{RECURSIVE} initial #22 rst = depth(sent);")
+    timing = {} if obstacle.startswith("Verilator") else {"duration": "7us"}
+    found = search(project, "if (out_valid && out_ready)", "if (out_valid)", bench, **timing)
+    assert found["fixes"][0]["line"] == 12 and any(obstacle in note for note in found["notes"])
+
+
+def test_what_an_outlined_task_counts_is_seen_by_the_statement_after_it(project):
+    padding = " ".join(f"if (by == {100 + it}) here = here + {it};" for it in range(400))
+    batch = stand_in(
+        project,
+        f"module tb; integer here, mark; task step(input integer by); begin here = here + by; {padding} end endtask\n"
+        'initial begin here = 0; step(1); step(2); step(3); mark = here; $display("FAIL: %0d", mark); end endmodule\n',
+    )
+    assert batch.run([Trial()], 20, [])[0].log.line == "FAIL: 6"

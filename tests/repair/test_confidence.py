@@ -23,3 +23,10 @@ def test_a_fix_is_sure_only_with_a_clear_lead(rivals, other_seeds, reason):
     fix = Validated(CANDIDATE, (), (), 1, other_seeds)
     said = ambiguity_of(fix, [(("a.v", line), score) for line, score in rivals.items()])
     assert said.partition(", such as")[0] == reason
+
+
+@pytest.mark.parametrize(("score", "rank", "is_sure"), [(0.5, 11, False), (0.5, 10, True), (2, 11, True)])
+def test_an_unlikely_edit_that_has_no_rival_is_sure_only_on_a_line_that_the_trace_names(score, rank, is_sure):
+    traced = [*(("b.v", line) for line in range(1, rank)), ("a.v", 1)]
+    said = ambiguity_of(Validated(CANDIDATE, (), (), score), [], traced)
+    assert said == "" if is_sure else said.startswith("the trace does not point at its line")

@@ -45,6 +45,17 @@ IDIOMS = {
     "late writes to a variable and its bits": "initial begin #22 @(posedge clk) d[1] <= 1; d <= 4; go <= 1; #1 r = d; @(posedge clk) d <= 0; d[0] <= 1; #1 s = q + 16 * d; fin; end",
     "late writes to a task's own variable": "task t; reg [7:0] d; begin d = 1; d <= 2; r = d; #1 s = d; end endtask initial begin #22 d <= 5; t; s = s + 16 * d; fin; end",
     "a wait for what was just caused": "initial begin #22 @(negedge clk) d=4; wait(c[2]); r=$time; @(posedge clk); s=$time; fin; end initial #300 fin;",
+    "late writes at time 0": "initial begin go <= 1; d[0] <= 1; #1 r = go + 2 * d; #21 @(posedge clk) d <= 4; #1 s = d; fin; end",
+    "delayed writes in a task": "task t(input [7:0] v); begin @(posedge clk); go <= #1 1; d <= #1 v; r = r + $time; @(posedge clk) {go, d} <= #2 {1'b0, v+8'd1}; end endtask initial begin #22 t(3); t(5); #9 s = q + d; fin; end",
+    "delayed nets": "wire [7:0] f; wire [3:0] #2 g = q[3:0] + 1; assign #3 f[3:0] = d[3:0]; assign #(1 + 1) f[7:4] = 9; initial begin #22 d = 5; #2 r = f; #2 s = f + g; fin; end",
+    "a `do` whose body draws": "task automatic t; repeat (2) begin do begin go <= $random % 3 == 0; @(posedge clk); end while (!done); r = r + $time; end endtask initial begin #22 t; fin; end",
+    "a `do` in an `else`": "integer sd = 3; initial begin #22 if ($random(sd) & 0) r = 1; else do @(posedge clk) s = s + 1; while (s < 3); fin; end",
+    "a port that is released": "initial begin #22 force done = 1; #20 r = done; release done; #20 s = done; fin; end",
+    "$dist_uniform": "integer sd = 3; initial begin repeat (9) r = 3 * r + $dist_uniform(sd, -100, 100); s = $dist_uniform(sd, 4, 4) + $dist_uniform(sd, 0, 9); fin; end",
+    "a popped value that is not used": "reg [7:0] b [$]; reg [7:0] x; initial begin for (i = 1; i < 6; i = i + 1) b.push_back(i[7:0]); x = b.pop_front(); if (!go) x = b.pop_back(); x = b.pop_front(); r = x; s = b.size(); fin; end",
+    "a clocked block's task": "reg [1:0] v = 0; task mark(input integer at); v[at] <= 1; endtask always @(posedge clk) begin r = 3 * r + v; v <= 0; if (go) begin mark(0); mark(1); end end initial begin #22 go = 1; #20 go = 0; #40 fin; end",
+    "a task that waits, in an always block": "task put(input [7:0] v); begin {go, d} <= {1'b1, v}; @(posedge clk) go <= 0; end endtask always begin @(posedge clk) put(r); r = r + 1; end initial begin #122 s = q; fin; end",
+    "a joint write in an always block that waits": "always begin {go, d} <= {r[0], 8'd3}; r = r + 1; repeat (2) @(posedge clk); end initial begin #122 s = q; fin; end",
 }
 
 

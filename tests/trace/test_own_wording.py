@@ -1,5 +1,7 @@
 """A verdict in words that the log's rules do not know is read from the testbench's code."""
 
+import re
+
 import pytest
 
 WRONG, RIGHT = (f"module both(input a, b, output y);\n  assign y = a {op} b;\nendmodule\n" for op in "|&")
@@ -12,12 +14,15 @@ EITHER_COMPLAINT = (
     'if (n != 0) begin if (i < 4) $display("gate FORGED early"); else $display("gate FORGED late"); n = n + 1; end '
     'if (n != 0) begin $display("gate FORGED in %0d rows", n); $finish; end'
 )
+SAID = '$display("gate %s, %0d rows", word, i); $finish;'
+CHAIN = 'if (i < 4) word = "UNFINISHED"; else if (n != 0) word = "FORGED"; else word = "AUTHENTIC";'
 WATCHDOG = 'initial begin #99 $display("gate FORGED: that is enough"); $finish; end'
 
 
 def write(project, check, ending, others="", design=WRONG):
     project.write("rtl/both.v", design)
     head = "module tb; reg a, b, fine = 1; wire y; integer i, n = 0; both dut(a, b, y);"
+    head += " reg [79:0] word; reg [7:0] rc; string text; reg [3:0] alarms = 0; wire is_good = &{i == 4, n == 0};"
     project.write("tb/tb.v", f"{head} initial begin {LOOP % check} {ending} end {others} endmodule")
 
 
@@ -36,12 +41,20 @@ def guesses(found):
         (f"wait (y === (a & b)); {COUNTED}", TWO_ARMS),
         (FAIL_FAST, LAST_WORDS),
         (f"wait (y === (a & b)); {FAIL_FAST}", LAST_WORDS),
+        (COUNTED, SAID.replace("word", 'n == 0 ? "AUTHENTIC" : "FORGED"')),
+        (COUNTED, SAID.replace("word", 'is_good ? "AUTHENTIC" : i < 4 ? "UNFINISHED" : "FORGED"')),
+        (COUNTED, f"{CHAIN} {SAID}"),
+        (COUNTED, f"{CHAIN} {SAID}".replace("word", "text")),
+        (COUNTED, f'word = "FORGED"; if (n == 0) word = "AUTHENTIC"; {SAID}'),
+        (COUNTED, f"{CHAIN} {SAID}".replace("i < 4", "is_good == 0").replace("UNFINISHED", "FORGED now")),
+        ("alarms[i] = y !== (a & b);", f'$display("%0d rows driven", i); {TWO_ARMS.replace("n == 0", "alarms == 0")}'),
         ("if (y !== (a & b)) n = n + 1;", f"{EITHER_COMPLAINT} {LAST_WORDS}"),
     ],
     ids=[
         "a count", "a sum", "a flag", "progress that reads as a pass", "a banner that reads as a failure",
         "an arm that a hang never reached", "each failure ends the run", "a hang before such a failure",
-        "a complaint in two wordings",
+        "a word chosen by ?:", "three words and a wire", "a word in a register", "a word in a string", "a default word",
+        "an earlier arm", "a flag for each check", "a complaint in two wordings",
     ],
 )  # fmt: skip
 def test_the_failure_is_found_and_fixed_and_both_guesses_are_told(project, check, ending):
@@ -49,7 +62,7 @@ def test_the_failure_is_found_and_fixed_and_both_guesses_are_told(project, check
     found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=10).structured
     assert found["verdict"] == "fail"
     failure, banner = guesses(found)
-    assert failure.startswith("'gate FORGED") and "for a failure" in failure and "for a pass" in banner
+    assert re.match("'gate +FORGED", failure) and "for a failure" in failure and "for a pass" in banner
     assert "+  assign y = a & b;" in found["fixes"][0]["diff"]
 
 
@@ -70,9 +83,17 @@ def test_a_test_that_ends_by_running_out_of_events_has_a_banner_too(project):
             "#9 $finish;",
             f'always @(y) if (y !== (a & b)) begin $display("ERROR: y"); $finish; end {WATCHDOG}',
         ),
+        (
+            COUNTED,
+            '$display("all rows driven"); if (n * n) $display("ERROR: y"); $finish;',
+            'always #99 if (i < 4) begin $display("TIMEOUT: no answer"); $finish; end',
+        ),
     ],
-    ids=["last words that any run may print", "a watchdog beside a known pass", "a watchdog beside a silent end"],
-)
+    ids=[
+        "last words that any run may print", "a watchdog beside a known pass", "a watchdog beside a silent end",
+        "words that a complaint may follow",
+    ],
+)  # fmt: skip
 def test_no_banner_is_taken_that_a_failing_run_could_print(project, check, ending, others):
     write(project, check, ending, others)
     found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=3).structured
@@ -144,3 +165,37 @@ def test_closing_words_that_every_run_prints_do_not_fail_the_fix(project):
     write(project, COUNTED, VERDICT, f"initial #99 {CLOSING}")
     found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=10).structured
     assert "+  assign y = a & b;" in found["fixes"][0]["diff"]
+
+
+def test_a_status_code_is_a_verdict(project):
+    stop = 'task stop(input [7:0] code); begin $display("diagnostic ended, RC=%h", code); $finish; end endtask'
+    ending = "if (n != 0) rc = 8'h21; else rc = 0; stop(rc);"
+    write(project, COUNTED, ending, f"{stop} initial #99 stop(8'h7f);")
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=10).structured
+    assert [note.split(" was taken")[0] for note in guesses(found)] == [
+        "'diagnostic ended, RC=21'", "'diagnostic ended, RC= 00'",
+    ]  # fmt: skip
+    assert "+  assign y = a & b;" in found["fixes"][0]["diff"]
+
+
+def test_the_arm_of_a_logging_task_that_a_call_never_takes_is_no_complaint(project):
+    say = 'task say(input is_last, input [127:0] it); if (is_last) begin $display("%0s", it); $finish; end'
+    say += ' else $display("%0s", it); endtask'
+    write(project, COUNTED, f'say(0, "rows driven"); #1 wait (n == 0); #1 {TWO_ARMS}', f"{say} initial #99 $finish;")
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=1).structured
+    assert (found["verdict"], guesses(found)) == ("unchecked", [])
+
+
+@pytest.mark.parametrize(("design", "said"), [(WRONG, "was taken for"), (RIGHT, "may be")], ids=["wrong", "right"])
+def test_a_statistic_that_reads_as_a_failure_bars_no_fix_and_makes_no_pass(project, design, said):
+    write(project, COUNTED, f'$display("4 rows, %0d faults, 1 retry", i); {VERDICT} $finish;', design=design)
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=5).structured
+    assert found["verdict"] == "fail" and any(f"1 retry' {said} a statistic" in note for note in found["notes"])
+    assert ["+  assign y = a & b;" in fix["diff"] for fix in found["fixes"][:1]] == [True] * (design == WRONG)
+
+
+def test_a_count_of_failed_checks_is_no_statistic(project):
+    ending = '$display("%0d errors", n); if (y === 1) $display("PASS"); else $display("FAIL"); $finish;'
+    write(project, COUNTED, ending)
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=1).structured
+    assert found["reason"] == "2 errors" and not any("statistic" in note for note in found["notes"])

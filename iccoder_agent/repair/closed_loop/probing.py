@@ -101,15 +101,7 @@ def _goes_round(pointer: Signal, model: Model) -> bool:
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
     """The few local mutants of every site come before the many others. Sites that seldom run lead, and tables trail."""
     model, mutator, context, seen = around.model, StatementMutator(around), Context(around), set()
-    natural, clocked = Naturalness(around), clocks(model)
-    sites = [site for site in model.sites if is_mutable(site) and site.span.file not in around.sources.bench_files]
-    sites = [site for site in sites if site.process.kind != "initial" and mutator.copies(site)[0] is site]
-    # The samples cannot show what an edit of a clock does, and a switch on one slows every trial.
-    sites = [
-        site
-        for site in sites
-        if not (site.kind == "port" and isinstance(site.value, Ref) and site.value.signal in clocked)
-    ]
+    natural, sites = Naturalness(around), _editable_sites(around, mutator)
     reached = {copy: probe.reached(copy) for site in sites for copy in mutator.copies(site)}
     runs = {site: reduce(or_, map(reached.__getitem__, mutator.copies(site))).bit_count() for site in sites}
     tabled = _in_tables(sites)
@@ -150,6 +142,18 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
                 added = (wires_into(it.site.process, it.reads.difference(it.site.reads), model) for it in changes)
                 probed = probed._replace(naturalness=natural.odds(mutant, changes[0]), wires=frozenset(chain(*added)))
             yield probed
+
+
+def _editable_sites(around: Surroundings, mutator: StatementMutator) -> list[Site]:
+    """One copy of each. The samples cannot show what an edit of a clock does, and a switch on one slows every trial."""
+    clocked = clocks(around.model)
+    return [
+        site
+        for site in filter(is_mutable, around.model.sites)
+        if site.span.file not in around.sources.bench_files and site.process.kind != "initial"
+        if mutator.copies(site)[0] is site
+        if not (site.kind == "port" and isinstance(site.value, Ref) and site.value.signal in clocked)
+    ]
 
 
 def _in_some_copies(infections: Iterator[Infection]) -> Infection:

@@ -190,8 +190,10 @@ class ClosedLoopSearch:
                     runner.workspace, runner.case, mutants, folder, stop,
                     keeps_delays=keeps_delays, refusals=self._refusals,
                 )  # fmt: skip
-        except Cancelled:
+        except (Cancelled, NotBuilt) as error:
             shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, NotBuilt):
+                raise
             self._cancel.check()
             raise NotBuilt("Verilator did not build the test within the budget") from None
 

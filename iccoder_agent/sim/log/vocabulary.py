@@ -56,7 +56,8 @@ TELLING = phrases(
 
 NAMES = phrases(
     r"«[\w/-]+\.(?:hex|mem|txt|dat|bin|log|csv|vcd|s?vh?)»",  # errors.hex
-    r"(?:(?<=phase )|(?<=scenario )|(?<=test )|(?<=case )|(?<=step ))(?:'[a-z][\w -]*'|\"[a-z][\w -]*\")",
+    r"(?:(?<=phase )|(?<=scenario )|(?<=test )|(?<=case )|(?<=step ))(?!.(?:fail|error)\w*['\"])"
+    r"(?:'[a-z][\w -]*'|\"[a-z][\w -]*\")",
     r"«[a-z_]\w*\.(?:error|err|fail|timeout|pass|ok)»(?!:)",  # dut.error
     r"«(?:\w*state|fsm|mode|[a-z]*resp|next) ?(?:[=:]|->) ?(?:error|err|fail|fault|timeout|pass|ok|okay)»",
     r"«(?:low|high|band|single|multi|two|first|second|third|last|next|final)[ -]pass»|«all[ -]pass filter»",

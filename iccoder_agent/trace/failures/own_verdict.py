@@ -9,17 +9,17 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from iccoder_agent.design.expressions import EQUALITIES, Const, Expr, Operation, Ref, Signal, is_op
+from iccoder_agent.design.expressions import Const, Ref, Signal, is_op
 from iccoder_agent.design.model import Guards, Model, Process, Site
 from iccoder_agent.sim.log.lines import read_line
 from iccoder_agent.sim.log.reader import Log, read_log
+from iccoder_agent.trace.failures.polarity import Polarity
 from iccoder_agent.trace.failures.wordings import format_of, open_guards, wordings
 from iccoder_agent.workspace.project import Patterns
 
 _VALUE_OR_ESCAPE = re.compile(r"%[\d.-]*[a-zA-Z]|\\\d+|\\.|%%")
 _WORDS = re.compile(r"[^\W\d_].*[^\W\d_]")
 _SHORTEST = 4  # Bytes of the words by which a message is known.
-_DEEPEST = 3
 
 
 class Banner(NamedTuple):
@@ -33,6 +33,7 @@ class OwnVerdict(NamedTuple):
     banner: Banner | None = None
     complaints: tuple[str, ...] = ()  # Patterns.
     watchdogs: tuple[str, ...] = ()  # Likewise.
+    statistics: tuple[str, ...] = ()  # Likewise, of lines such as `3 faults` that every run prints before its verdict.
 
     def read(self, log: str, patterns: Patterns, files: Collection[str] = ()) -> Log:
         found = read_log(log, self.added_to(patterns), files)
@@ -59,8 +60,9 @@ def own_verdict(model: Model, log: str) -> OwnVerdict:
         return tuple(map(_loosely, known))
 
     unread = [site for site in complaints if _reading(site) != "fail"]
+    statistics = tuple(dict.fromkeys(f"^ *{_pattern_of(format_of(it))} *$" for it in bench.statistics(passing)))
     timers = list(filter(bench.is_timed, cut_off))
-    return OwnVerdict(bench.banner(passing), patterns_of(unread, complaints), patterns_of(timers, timers))
+    return OwnVerdict(bench.banner(passing), patterns_of(unread, complaints), patterns_of(timers, timers), statistics)
 
 
 class _Bench:
@@ -68,7 +70,7 @@ class _Bench:
         self._model, processes = model, [it for it in model.processes if it.in_bench]
         self._wordings = {site: wordings(site) for it in processes for site in it.sites if site.kind == "report"}
         self.reports = [site for found in self._wordings.values() for site in found]
-        self._loop_tests = {loop.test for it in processes for loop in it.loops}
+        self._polarity = Polarity(model)
         self._endings = [
             (undecided, self._closing(it, at, guards))
             for it in processes
@@ -88,7 +90,9 @@ class _Bench:
         """A watchdog alone does not show that a failed check would end the run too."""
         lasts = [(guards, [it for it in closing if it.guards == guards]) for guards, closing in self._endings]
         checks = {last[0].process for guards, last in lasts if guards and any(map(self._is_complaint, last))}
-        ends = [last for guards, last in lasts if not guards and not any(map(self._is_complaint, last))]
+        closings = (closing for guards, closing in self._endings if not guards)
+        ends = [list(takewhile(lambda it: not it.guards, closing[::-1]))[::-1] for closing in closings]
+        ends = [last for last in ends if not any(map(self._is_complaint, last))]
         beside = [last for last in ends if last and last[0].process in checks]
         found = beside or (ends if checks else [])
         return found[0] if len(found) == 1 else []
@@ -114,17 +118,24 @@ class _Bench:
         arms = (it for it in self.reports if it.guards and it.guards[-1][0] in tests and it.guards[-1][1])
         return [it for it in arms if it.epoch == passing[0].epoch and _reading(it) != "pass"]
 
+    def statistics(self, passing: list[Site]) -> list[Site]:
+        """Those that only read as a failure for a number, which counts no failed check."""
+        closings = (closing for _, closing in self._endings if passing and passing[0].guards and passing[0] in closing)
+        always = (it for closing in closings for it in closing if not it.guards and _reading(it) == "fail")
+        counts = (it for it in always if _reading(it, "0") != "fail")
+        return [it for it in counts if not any(self._polarity.on_failure(signal) for signal in it.reads)]
+
     def is_timed(self, site: Site) -> bool:
         """It runs when the testbench has counted long enough, and not for a value of the design or a failed check."""
         reads = (signal for test, _ in site.guards for signal in test.reads)
-        return not self._follows_a_mismatch(site, 0) and all(map(self._is_a_timer, reads))
+        return not self._polarity.follows_a_mismatch(site) and all(map(self._is_a_timer, reads))
 
     def _is_a_timer(self, signal: Signal) -> bool:
         values = [site.value for site in self._model.drivers.get(signal, ()) if site.value]
         counts = any(is_op(node, "+", "-") and signal in node.reads() for value in values for node in value.walk())
         is_copied = bool(values) and all(isinstance(it, Const | Ref) for it in values) and not signal.is_net
         is_own = counts or (is_copied and signal not in self._model.reactive)
-        return signal.in_bench and is_own and not self._on_failure(signal, 0)
+        return signal.in_bench and is_own and not self._polarity.on_failure(signal)
 
     def is_decisive(self, site: Site, passing: list[Site]) -> bool:
         """A monitor also prints where two values differ, but nothing comes of it."""
@@ -133,7 +144,7 @@ class _Bench:
         if any(guards == site.guards != () and site in closing for guards, closing in self._endings):
             return True
         verdict = [test for it in passing[:1] for test, _ in it.guards[-1:]]
-        counters = {signal for test in verdict for signal in test.reads if self._on_failure(signal, 0)}
+        counters = {signal for test in verdict for signal in test.reads if self._polarity.on_failure(signal)}
         beside = (it for it in site.process.sites if it.guards and it.guards in (site.guards, site.guards[:-1]))
         return any(test.span == it.span for test, _ in site.guards[-2:] for it in verdict) or any(
             counters.intersection(it.writes) for it in beside
@@ -148,7 +159,7 @@ class _Bench:
                 if _reading(site) != "fail":
                     return Banner(" ".join(words.split()), _loosely(words))
                 # In `3 error frames` the number is no count of failed checks, so the whole line must match.
-                if site.guards and not any(self._on_failure(it, 0) for it in site.reads):
+                if site.guards and not any(self._polarity.on_failure(it) for it in site.reads):
                     return Banner(" ".join(words.split()), _pattern_of(form))
         return None
 
@@ -156,7 +167,7 @@ class _Bench:
         """What may be printed just before the run ends there."""
 
         def leads_there(site: Site) -> bool:
-            in_a_loop = any(test in self._loop_tests for test, _ in site.guards[len(guards) :])
+            in_a_loop = any(test in self._polarity.loop_tests for test, _ in site.guards[len(guards) :])
             return site.kind == "report" and site.guards[: len(guards)] == guards and not in_a_loop
 
         found = [it for site in filter(leads_there, process.sites[:position]) for it in self._wordings[site]]
@@ -170,69 +181,18 @@ class _Bench:
                     continue
                 other = [it for it in closing if (test, not taken) in it.guards]
                 ends_there = any((test, not taken) in guards for guards, _ in self._endings)
-                if any(map(self._is_complaint, other)) and not ends_there and not self._is_mismatch(test, taken):
-                    if self._is_mismatch(test, not taken) or not self._is_complaint(site):
+                if (
+                    any(map(self._is_complaint, other))
+                    and not ends_there
+                    and not self._polarity.is_mismatch(test, taken)
+                ):
+                    if self._polarity.is_mismatch(test, not taken) or not self._is_complaint(site):
                         return [it for it in closing if it.guards == site.guards]
                     failing = site.guards
         return []
 
     def _is_complaint(self, site: Site) -> bool:
-        return reading == "fail" if (reading := _reading(site)) else self._follows_a_mismatch(site, 0)
-
-    def _follows_a_mismatch(self, site: Site, depth: int) -> bool:
-        """The nearest condition may only limit the messages, as in `if (errors < 10)`."""
-        return any(self._is_mismatch(test, taken, depth) for test, taken in site.guards[-2:])
-
-    def _is_mismatch(self, test: Site, taken: bool, depth: int = 0) -> bool:
-        return test not in self._loop_tests and test.value is not None and self._differs(test.value, taken, depth)
-
-    def _differs(self, node: Expr, taken: bool, depth: int) -> bool:
-        """Whether this outcome of a condition means that something was not as expected."""
-        if is_op(node, "!", "~") and node.width == 1:
-            return self._differs(node.operands[0], not taken, depth)
-        if is_op(node, "&&", "||"):
-            return any(self._differs(it, taken, depth) for it in node.operands)
-        if is_op(node, "&", "|") and (terms := _flags_of(node)):
-            return any(self._differs(it, taken, depth) for it in terms)
-        if isinstance(node, Ref) and (meaning := self._meaning(node.signal)) and depth < _DEEPEST:
-            return self._differs(meaning, taken, depth + 1)
-        if isinstance(node, Ref):
-            return self._on_failure(node.signal, depth) == (1 if taken else -1)
-        if is_op(node, "+", "|") and len(node.operands) == 2:  # Counts of two kinds of failure.
-            return taken and any(self._differs(it, taken, depth) for it in node.operands)
-        if not isinstance(node, Operation) or node.op not in (*EQUALITIES, ">"):
-            return False
-        left, right = node.operands
-        is_unequal = taken != (node.op in ("==", "==="))
-        if isinstance(right, Const) and (not right.bits or (right.bits == left.width == 1)):
-            is_a_check = node.op in ("!==", "===") and left.width > 1 and any(not it.in_bench for it in left.reads())
-            return is_unequal if is_a_check else self._differs(left, is_unequal != bool(right.bits), depth)
-        return is_unequal and node.op != ">" and not self._model.reactive.isdisjoint(node.reads())
-
-    def _meaning(self, flag: Signal) -> Expr | None:
-        """The condition for which a testbench's flag is only a name."""
-        drivers = self._model.drivers.get(flag, ()) if flag.in_bench and flag.width == 1 else ()
-        values = [it.value for it in drivers if it.kind == "assign" and not isinstance(it.value, Const)]
-        return values[0] if len(values) == 1 and values[0] and flag not in values[0].reads() else None
-
-    def _on_failure(self, counter: Signal, depth: int) -> int:
-        """1 if a failed check raises it, -1 if that clears it, else 0."""
-        for site in self._model.drivers.get(counter, ()) if counter.in_bench and depth < _DEEPEST else ():
-            if site.kind != "assign" or not (value := site.value):
-                continue
-            if self._follows_a_mismatch(site, depth + 1) and (isinstance(value, Const) or counter in site.reads):
-                return -1 if isinstance(value, Const) and not value.bits else 1
-            if is_op(value, "+", "|") and counter in site.reads:
-                added = (it for it in value.operands if counter not in it.reads())
-                if any(self._differs(it, True, depth + 1) for it in added):
-                    return 1
-        return 0
-
-
-def _flags_of(node: Expr) -> tuple[Expr, ...]:
-    """The terms of `a & b` or `&{a, b}`, if each is one bit."""
-    terms = node.operands[0].operands if len(node.operands) == 1 and is_op(node.operands[0], "{}") else node.operands
-    return terms if all(it.width == 1 for it in terms) else ()
+        return reading == "fail" if (reading := _reading(site)) else self._polarity.follows_a_mismatch(site)
 
 
 def _loosely(words: str) -> str:
@@ -249,11 +209,11 @@ def _is_printed(site: Site, log: str) -> bool:
     return bool(has_words and re.search(f"^ *{_pattern_of(form)} *$", log, re.MULTILINE))
 
 
-def _reading(site: Site) -> str | None:
+def _reading(site: Site, value: str = "7") -> str | None:
     """By the log's rules."""
     if getattr(site.value, "what", "") in ("$error", "$fatal"):
         return "fail"
-    return read_line(_VALUE_OR_ESCAPE.sub(lambda found: "7" if found[0][0] == "%" else " ", format_of(site)))
+    return read_line(_VALUE_OR_ESCAPE.sub(lambda found: value if found[0][0] == "%" else " ", format_of(site)))
 
 
 def _known_by(form: str, others: set[str]) -> str:

@@ -68,7 +68,8 @@ def _is_literal(node: Expr) -> TypeGuard[Const]:
 
 
 def _ends_the_run(report: Site) -> bool:
-    return (report.process.sites.index(report) + 1, report.guards) in report.process.ends
+    sites = report.process.sites
+    return any(at and sites[at - 1] is report and guards == report.guards for at, guards in report.process.ends)
 
 
 def _arguments(report: Site, form: str) -> Iterator[tuple[re.Match[str], Expr]]:
@@ -101,16 +102,17 @@ def _assigned(variable: Expr, report: Site) -> list[_Choice]:
         values = _choices(write.value, write) if write.value and not isinstance(write.value, Ref | Opaque) else []
         if not values:
             return []
-        overridden = tuple((test, not taken) for test, taken in guards[-1:])
-        choices = [
-            it if any((test, not taken) in it.guards for test, taken in guards) else it._replace(
-                guards=it.guards + overridden
-            )
-            for it in choices
-            if guards
-        ]  # fmt: skip
+        choices = [_unless_overridden(it, guards) for it in choices] if guards else []
         choices += [_Choice(guards + it.guards, it.value) for it in values]
     return choices if len(choices) > 1 else []
+
+
+def _unless_overridden(earlier: _Choice, later: Guards) -> _Choice:
+    """A default only stands if the later write is not made."""
+    if any((test, not taken) in earlier.guards for test, taken in later):
+        return earlier
+    test, taken = later[-1]
+    return earlier._replace(guards=(*earlier.guards, (test, not taken)))
 
 
 def _is_same(target: Expr, variable: Expr) -> bool:
