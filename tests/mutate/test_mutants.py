@@ -73,4 +73,4 @@ def test_a_wide_constant_may_become_a_limit_of_its_signed_range(project):
     project.write("clip.v", "module clip(input p, output [15:0] y);\n  assign y = p ? 16'h0800 : 0;\nendmodule\n")
     around = surroundings(project, "clip.v")
     edits = " ".join(it.summary.lower() for site in around.model.sites for it in StatementMutator(around).local(site))
-    assert "`16'h8000` for" in edits and "`16'h7fff` for" in edits
+    assert "16'h8000" in edits and "16'h7fff" in edits

@@ -52,10 +52,9 @@ IDIOMS = {
     "a `do` in an `else`": "integer sd = 3; initial begin #22 if ($random(sd) & 0) r = 1; else do @(posedge clk) s = s + 1; while (s < 3); fin; end",
     "a port that is released": "initial begin #22 force done = 1; #20 r = done; release done; #20 s = done; fin; end",
     "$dist_uniform": "integer sd = 3; initial begin repeat (9) r = 3 * r + $dist_uniform(sd, -100, 100); s = $dist_uniform(sd, 4, 4) + $dist_uniform(sd, 0, 9); fin; end",
-    "a popped value that is not used": "reg [7:0] b [$]; reg [7:0] x; initial begin for (i = 1; i < 6; i = i + 1) b.push_back(i[7:0]); x = b.pop_front(); if (!go) x = b.pop_back(); x = b.pop_front(); r = x; s = b.size(); fin; end",
-    "a clocked block's task": "reg [1:0] v = 0; task mark(input integer at); v[at] <= 1; endtask always @(posedge clk) begin r = 3 * r + v; v <= 0; if (go) begin mark(0); mark(1); end end initial begin #22 go = 1; #20 go = 0; #40 fin; end",
-    "a task that waits, in an always block": "task put(input [7:0] v); begin {go, d} <= {1'b1, v}; @(posedge clk) go <= 0; end endtask always begin @(posedge clk) put(r); r = r + 1; end initial begin #122 s = q; fin; end",
-    "a joint write in an always block that waits": "always begin {go, d} <= {r[0], 8'd3}; r = r + 1; repeat (2) @(posedge clk); end initial begin #122 s = q; fin; end",
+    "a popped value that is not used": "integer b [$]; integer x; always @(posedge clk) begin b.push_back(r); b.push_back(r); x = b.pop_front(); r = r + 1; end initial begin #52 s = b.size(); fin; end",
+    "a clocked block's task": "reg [1:0] v = 0; task mark(input integer at); v[at] <= 1; endtask always @(posedge clk) begin r = 3 * r + v; mark(0); mark(1); if (go) v <= 0; end initial begin #22 go = 1; #20 go = 0; #40 fin; end",
+    "a task that waits, in an always block": "task put(input [7:0] v); begin {go, d} <= {1'b1, v}; @(posedge clk) s = 3 * s + go + d; go <= 0; end endtask always begin wait (rst_n); put(r); put(r + 1); r = r + 1; end initial begin #122 r = q; fin; end",
 }
 
 

@@ -84,9 +84,9 @@ def test_a_test_that_ends_by_running_out_of_events_has_a_banner_too(project):
             f'always @(y) if (y !== (a & b)) begin $display("ERROR: y"); $finish; end {WATCHDOG}',
         ),
         (
-            COUNTED,
+            "wait (y === (a & b));",
             '$display("all rows driven"); if (n * n) $display("ERROR: y"); $finish;',
-            'always #99 if (i < 4) begin $display("TIMEOUT: no answer"); $finish; end',
+            'always #99 if (y !== a) begin $display("ERROR: no answer"); $finish; end',
         ),
     ],
     ids=[

@@ -38,7 +38,7 @@ def with_late_writes(text: str) -> str:
     """
     masked = mask(text)
     on_time = _parts_of_always_blocks(text, masked)
-    writes = [it for it in _writes(masked, "initial", "task") if not any(it.start() in task for task in on_time)]
+    writes = [it for it in _early_writes(masked) if not any(it.start() in task for task in on_time)]
     plain = _written_whole(declaration_ends(masked), [_parts(it) for it in writes if not it["delay"]])
     copies = (
         f" logic [$bits({name})-1:0] {name}__next; bit {name}__due;"
@@ -60,19 +60,6 @@ def with_late_writes(text: str) -> str:
     for start, end in (it.span() for it in writes):
         text = text[:start] + blank(text[start:end]) + text[end:]
     return inserted(text, additions)
-
-
-def with_writes_apart(text: str) -> str:
-    """Verilator 5.006 crashes on `{a, b} <= c` in an `always` block that waits."""
-    masked = mask(text)
-    waiting = [it for it in procedures(masked, "always") if _WAITS.search(masked[it.start : it.stop])]
-    joint = (it for it in _writes(masked, "always") if it[0][0] == "{" and any(it.start() in at for at in waiting))
-
-    def apart(found: re.Match[str]) -> str:
-        writes = " ".join(f"{part} <= {found['delay'] or ''} {value};" for part, value in _apart(found))
-        return f" begin {writes} end ".replace("\n", " ")
-
-    return substituted(joint, apart, text)
 
 
 def _apart(write: re.Match[str]) -> list[tuple[str, str]]:
@@ -152,14 +139,14 @@ def with_heeded_sensitivity(text: str) -> str:
     )
 
 
-def _writes(masked: str, *processes: str) -> Iterator[re.Match[str]]:
-    """Those with `<=`. One in brackets, or after a statement's `=`, is a comparison."""
+def _early_writes(masked: str) -> Iterator[re.Match[str]]:
+    """A `<=` in brackets, or after a statement's `=`, is a comparison."""
     position, process, depth, is_value = 0, "", 0, False
     while found := _PROCESS_OR_WRITE.search(masked, position):
         position, process = found.end(), found["process"] or process
         depth += {"(": 1, ")": -1}.get(found[0], 0)
         if found["target"] and (depth or is_value):
             position = found.start("value")
-        elif found["target"] and process in processes:
+        elif found["target"] and process in ("initial", "task"):
             yield found
         is_value = not found["end"] and (is_value or (bool(found["blocking"]) and not depth))

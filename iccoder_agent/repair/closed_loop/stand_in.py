@@ -32,7 +32,6 @@ from iccoder_agent.repair.closed_loop.scheduling import (
     with_landing,
     with_late_writes,
     with_settled_waits,
-    with_writes_apart,
 )
 from iccoder_agent.sim.case import Seed
 
@@ -40,7 +39,7 @@ _FILE = f"{PACKAGE}.sv"
 _RANDOM = re.compile(r"\$(u?random|urandom_range|dist_uniform)\b(\s*\(\s*\)|\s*\((?=((?:[^(),]|\([^()]*\))*)))?")
 _BENCH_IDIOMS = (
     with_plain_delays, with_wide_delays, with_settled_waits, with_jumps_for_disable, with_heeded_sensitivity,
-    with_whole_branches, with_late_writes, with_writes_apart, with_certain_pops,
+    with_whole_branches, with_late_writes, with_certain_pops,
 )  # fmt: skip
 # Verilator's own generator gives other numbers, and so another test. A seed is passed twice, since Verilator 5.052
 # takes an `inout` for a mere write, and drops the seed's first value.
