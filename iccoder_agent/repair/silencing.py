@@ -11,6 +11,7 @@ _BUSY = 6  # Changes that make a signal's falling silent remarkable.
 _AT_RESET = 2  # From X to its first value.
 _CONTROL_BITS = 4
 _LEAST_STILLED, _STILLED_SHARE = 8, 0.08
+_LEAST_FURTHER, _FURTHER_SHARE = 2, 0.1
 
 
 def how_it_silences(
@@ -19,13 +20,13 @@ def how_it_silences(
     """Compares the testbench's own signals in the two runs."""
     before, after = open_dump(workspace, failing_dump), open_dump(workspace, passing_dump)
     end_before, end_after = before.end_time or 0, after.end_time or 0
-    if not gave_up and end_after < 0.4 * end_before:
-        return f"it ends the run at {after.time(end_after)} instead of {before.time(end_before)}"
     inner = {name.rpartition(".")[2] for name in before.variables if name.count(".") == 2}
     names = [name for name in before.variables if name.count(".") == 1 and name in after.variables]
     names = [name for name in names if before.variables[name].kind == "bits"]
     before.load(names)
     after.load(names)
+    if not gave_up and end_after < 0.4 * end_before and not _gets_further(names, before, after):
+        return f"it ends the run at {after.time(end_after)} instead of {before.time(end_before)}"
     for name in names:
         old, new = before.changes(name), after.changes(name)
         if _unknown_share(new, after) > 0.5 + _unknown_share(old, before):
@@ -42,6 +43,13 @@ def how_it_silences(
         ):
             return f"it stops {name} from ever changing, so the checks behind it never run"
     return _part_switched_off(before, after)
+
+
+def _gets_further(names: list[str], before: Dump, after: Dump) -> bool:
+    """If the shorter run has more traffic, the longer one had hung, whatever its words."""
+    busy = [name for name in names if after.count(name) > _BUSY]
+    further = [name for name in busy if after.count(name) > 2 * before.count(name)]
+    return len(further) >= max(_LEAST_FURTHER, _FURTHER_SHARE * len(busy))
 
 
 def _part_switched_off(before: Dump, after: Dump) -> str | None:

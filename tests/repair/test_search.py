@@ -198,3 +198,34 @@ endmodule
     result = search(project, "tb/tb.v")
     assert "passes but is no fix: it switches off part of the design" in result.text
     assert 3 not in [fix["line"] for fix in result.structured["fixes"]]
+
+
+COUNTING = """module tb; reg clk = 0; wire [7:0] n; wire done; integer errors = 0, sum = 0; counter dut(clk, n, done);
+  always #5 clk = ~clk;
+  task report; begin if (errors == 0) $display("PASS"); $finish; end endtask
+  initial begin
+    while (!done) begin @(posedge clk) #1 sum = sum + n; if (CHECK) begin errors++; $display("ERROR: n=%0d", n); end end
+    report;
+  end
+  initial begin #9000 errors++; $display("ERROR: that is enough"); report; end
+endmodule
+"""
+
+
+def counter(project, step, check):
+    project.write(
+        "rtl/counter.v",
+        "module counter(input clk, output reg [7:0] n = 0, output done);\n"
+        f"  always @(posedge clk) if ({step}) n <= n + 1;\n  assign done = n == 64;\nendmodule\n",
+    )
+    project.write("tb/tb.v", COUNTING.replace("CHECK", check))
+    return search(project, "tb/tb.v", budget=5)
+
+
+def test_an_edit_that_ends_the_run_before_the_failure_is_no_fix(project):
+    result = counter(project, "n != 99", "sum > 500")
+    assert "passes but is no fix: it ends the run at" in result.text and not result.structured["fixes"]
+
+
+def test_a_fix_may_shorten_a_run_that_hung_though_its_watchdog_does_not_say_so(project):
+    assert counter(project, "n == 99", "0").structured["fixes"][0]["line"] == 2
