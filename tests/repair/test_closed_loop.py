@@ -399,16 +399,13 @@ def test_a_reference_model_is_compiled_once_however_often_it_is_called():
     assert [line.split()[1][:5] for line in outlined.split("\n") if "no_inline_task" in line] == ["model"]
 
 
-RECURSIVE = "function automatic integer depth(input integer n); depth = n ? depth(n - 1) + 1 : 0; endfunction"
-
-
-@pytest.mark.parametrize("obstacle", ["Verilator cannot build the test", "it needs a test that ends by itself"])
+@pytest.mark.parametrize("obstacle", ["does not reproduce the failure", "it needs a test that ends by itself"])
 def test_without_verilator_a_large_design_is_searched_down_the_shortlist(project, monkeypatch, obstacle):
     monkeypatch.setattr(repair, "_LARGE_DESIGN", 0)
     monkeypatch.setattr(repair.Repair, "_one_at_a_time", lambda *_: None)
     monkeypatch.setattr(engine, "_MOST_TRACED", 0)
-    bench = BENCH.replace("initial #22 rst = 0;", f"{RECURSIVE} initial #22 rst = depth(sent);")
-    timing = {} if obstacle.startswith("Verilator") else {"duration": "7us"}
+    bench = BENCH.replace("#6000 if (", "#6000 if (unset !== 1'bx || ").replace("reg clk", "reg unset, clk")
+    timing = {} if obstacle.startswith("does") else {"duration": "7us"}
     found = search(project, "if (out_valid && out_ready)", "if (out_valid)", bench, **timing)
     assert found["fixes"][0]["line"] == 12 and any(obstacle in note for note in found["notes"])
 

@@ -126,7 +126,9 @@ def with_settled_waits(text: str) -> str:
 def with_landing(source: SourceFile, top: str) -> SourceFile:
     """The top module gets the process that the late writes wait for."""
     ends = (source.text.rfind("endmodule", unit.start, unit.end) for unit in source.facts.units if unit.name == top)
-    process = f"initial #0 {STARTED} = 1; {_ON_REQUEST} {LANDED} <= {_ASKED}; "
+    # With the registers, or Verilator 5.052 would run the requests twice before they land, and lose them.
+    start = f"bit iccoder_begun; initial #0 iccoder_begun = 1; always @(posedge iccoder_begun) {STARTED} <= 1;"
+    process = f"{start} {_ON_REQUEST} {LANDED} <= {_ASKED}; "
     text = inserted(source.text, [(end, (0, 0), process) for end in ends if end > 0])
     return source if text == source.text else SourceFile(source.path, text, scan(text))
 
