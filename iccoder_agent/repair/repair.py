@@ -8,7 +8,7 @@ Verilator cannot run the test, the first of those mutants are tried one by one.
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,6 +43,7 @@ _LUCKY = 2  # A pass that fails so many other seeds says less of its line than t
 _LEAST_CLOSED_LOOP_SECONDS = 15  # For the shortlist, one build and one confirmation.
 _LEAST_LEFT_OVER = 8  # Seconds. With fewer, a second engine would not get beyond its start.
 _FIRST_ENGINE_SHARE = 0.4
+_BY_CHANCE = 150  # Simulations. A fix that took more was not what the replay pointed at, so its rivals are sought.
 _SMALL_REVERSION = 3  # Lines. A larger one undoes work that was meant, so a smaller fix is sought too.
 
 
@@ -137,11 +138,11 @@ class Repair:
             is_dear = self._is_blind()
         if not obstacle and not is_dear:
             self._one_at_a_time(_FIRST_ENGINE_SHARE)
-        if not obstacle and (is_dear or (self._ran_out and self._is_open(_LEAST_CLOSED_LOOP_SECONDS))):
+        if not obstacle and (is_dear or self._wants_a_second_engine()):
             obstacle = self._in_closed_loop(trace)
         found.trace = found.trace or trace()
         if not self._engine and self._is_large() and self._is_blind() and self._is_open(_LEAST_CLOSED_LOOP_SECONDS):
-            self._in_closed_loop(trace, on_verilator=False)
+            self._down_the_shortlist(found.trace)
         is_first = not self._search and not self._engine
         if is_first or ((not self._search or self._ran_out) and self._is_open(_LEAST_LEFT_OVER)):
             self._one_at_a_time(1)
@@ -157,9 +158,17 @@ class Repair:
         files, benches = self._found.sources.files, self._found.sources.bench_files
         return sum(it.text.count("\n") for path, it in files.items() if path not in benches) > _LARGE_DESIGN
 
+    def _wants_a_second_engine(self) -> bool:
+        to_first = self._search and self._search.simulations_to_first_fix
+        is_unsettled = to_first > _BY_CHANCE if to_first else self._ran_out
+        return is_unsettled and self._has_left(_LEAST_CLOSED_LOOP_SECONDS)
+
     def _is_open(self, seconds: float) -> bool:
         """Whether a fix is still wanted, with that long to find it."""
-        return self._budget.seconds_left > seconds and not self._budget.is_stopped and not self._edits()
+        return self._has_left(seconds) and not self._edits()
+
+    def _has_left(self, seconds: float) -> bool:
+        return self._budget.seconds_left > seconds and not self._budget.is_stopped
 
     @contextmanager
     def _share(self, fraction: float) -> Iterator[tuple[Runner, Cancel]]:
@@ -184,12 +193,12 @@ class Repair:
             self._search = Search(runner, self._validator(runner, stop), self._worker, stop, self._budget.report)
             self._search.run(self._found.trace.mutants, earlier)
 
-    def _in_closed_loop(self, trace: Callable[[], Trace], *, on_verilator: bool = True) -> str:
+    def _in_closed_loop(self, trace: Callable[[], Trace]) -> str:
         """Gives why it could not be done on Verilator."""
         found, budget, obstacle = self._found, self._budget, ""
         with self._share(1) as (runner, stop), ThreadPoolExecutor(1, "explore") as pool:
             engine = self._engine = ClosedLoopEngine(runner, self._folder, budget.deadline, stop, budget.report)
-            exploring = pool.submit(engine.explore, self._culprits, on_verilator=on_verilator)
+            exploring = pool.submit(engine.explore, self._culprits)
             try:
                 found.trace = found.trace or trace()
                 engine.consider(found.trace, validator := self._validator(runner, stop))
@@ -198,20 +207,35 @@ class Repair:
                 raise
             try:
                 exploring.result()
-                if on_verilator:
-                    engine.confirm(validator)
+                engine.confirm(validator)
             except Cancelled:
                 raise
             except IccoderError as error:
                 obstacle = str(error).removesuffix(".")
-            if (obstacle or not on_verilator) and (self._search or self._is_blind()):
+            if obstacle and (self._search or self._is_blind()):
                 engine.do_without_verilator(validator)
         self._ran_out = not engine.fixes() and (self._ran_out or not engine.search.is_exhausted)
         return obstacle
 
+    def _down_the_shortlist(self, trace: Trace) -> None:
+        """Without Verilator."""
+        budget = self._budget
+        with self._share(1) as (runner, stop):
+            engine = self._engine = ClosedLoopEngine(runner, self._folder, budget.deadline, stop, budget.report)
+            with suppress(IccoderError):  # The trace's own edits are still worth a run.
+                engine.list_edits(self._culprits)
+            engine.consider(trace, validator := self._validator(runner, stop))
+            engine.do_without_verilator(validator)
+        self._ran_out = not engine.fixes() and (self._ran_out or not engine.search.is_exhausted)
+
     def _edits(self) -> list[Validated]:
         """What the searches found, best first."""
-        return (self._engine.fixes() if self._engine else []) or (self._search.fixes() if self._search else [])
+        listed = self._engine.fixes() if self._engine else []
+        places = [it.candidate.places()[0] for it in listed]
+        replayed = (
+            it for it in (self._search.fixes() if self._search else ()) if it.candidate.places()[0] not in places
+        )
+        return [*listed, *replayed]
 
     def _fixes(self) -> list[Validated]:
         """Once the changes that broke the test are known, an edit elsewhere only makes up for them."""

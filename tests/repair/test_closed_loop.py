@@ -269,6 +269,16 @@ def test_a_test_on_verilator_is_searched_though_its_random_numbers_differ(projec
     assert clearing.keys() == {12, 16} and clearing[12] == "ambiguous"
 
 
+def test_the_rivals_of_a_chance_find_are_sought_in_closed_loop(project, monkeypatch):
+    """One at a time, an edit of line 23 passes after hundreds of simulations, and would seem to be the only fix."""
+    monkeypatch.setattr(repair, "_DEAR_SECONDS", math.inf)
+    shutil.copytree(REPOSITORY / "fixtures/held_out/rle_encoder", project.root, dirs_exist_ok=True)
+    core = project.root / "rtl/rle_core.sv"
+    core.write_text(core.read_text().replace("valid_i && have_run && !extend", "have_run && !extend"))
+    fixes = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.sv", budget=600).structured["fixes"]
+    assert {23, 28} <= {fix["line"] for fix in fixes} and fixes[0]["confidence"] == "ambiguous"
+
+
 def test_a_failure_that_two_states_hide_is_searched_one_edit_at_a_time(project):
     found = search(project, "count <= 0; sum <= 0;", "count <= 0;")
     assert found["mismatches"][0]["signal"] == "tb.total" and set(found["mismatches"][0]["actual"]) == {"x"}

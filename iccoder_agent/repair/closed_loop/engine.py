@@ -65,7 +65,11 @@ class ClosedLoopEngine:
         self._unlikely_widenings: list[Widening] = []
         self.search = ClosedLoopSearch(runner, folder, cancel, progress)
 
-    def explore(self, first: Collection[Place], *, on_verilator: bool) -> None:
+    def explore(self, first: Collection[Place]) -> None:
+        self.list_edits(first)
+        self.search.run(self._end_of_search)
+
+    def list_edits(self, first: Collection[Place]) -> None:
         """Those lines go first. It needs nothing of the trace, so it can run beside it, with a worker of its own."""
         runner, baseline, found = self._runner, self._runner.baseline, Shortlist([], [])
         assert baseline.dump
@@ -80,8 +84,6 @@ class ClosedLoopEngine:
             self.search.promote(lambda entry: entry.place in first)
         finally:
             self._shortlist.set_result(found)
-        if on_verilator:
-            self.search.run(self._end_of_search)
 
     def consider(self, trace: Trace, validator: Validator) -> None:
         """What cured the failure in the trace's replay goes first. Its best is tried even if no build ends in time."""
