@@ -137,12 +137,23 @@ def mask(text: str) -> str:
     return _COMMENT_OR_STRING.sub(hide, text)
 
 
-def inserted(text: str, additions: list[tuple[int, tuple[int, int], str]]) -> str:
-    """Each addition is an offset, its order among those at that offset, and new text."""
-    pieces, position = [], 0
+def inserted(
+    text: str, additions: list[tuple[int, tuple[int, int], str]], blanked: Iterable[tuple[int, int]] = ()
+) -> str:
+    """Each addition is an offset, its order among those at that offset, and new text. The spans turn into spaces."""
+    text, pieces, position = with_blanks(text, blanked), [], 0
     for at, _, new in sorted(additions):
         pieces += [text[position:at], new]
         position = at
+    return "".join([*pieces, text[position:]])
+
+
+def with_blanks(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """They may overlap. Offsets and lines still hold."""
+    pieces, position = [], 0
+    for start, end in sorted(spans):
+        pieces += [text[position:start], blank(text[max(start, position) : end])]
+        position = max(position, end)
     return "".join([*pieces, text[position:]])
 
 

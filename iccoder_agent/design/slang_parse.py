@@ -11,7 +11,7 @@ import pyslang
 from pyslang import ast, parsing, syntax
 
 from iccoder_agent.design.expressions import Const, Span
-from iccoder_agent.design.scan import blank, calls, format_exponent, mask
+from iccoder_agent.design.scan import calls, format_exponent, mask, with_blanks
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.confine import Grants, landlock_works, under_landlock
@@ -89,9 +89,12 @@ def _for_slang(text: str, offsets: Sequence[int]) -> str:
             if offsets
             else []
         )
-        for start, end in [*calls(masked, _IRRELEVANT_TASKS), *faulty]:
-            if masked[end:].lstrip().startswith(";") and not masked[:start].rstrip().endswith("="):
-                text = text[:start] + blank(text[start:end]) + text[end:]
+        statements = (
+            (start, end)
+            for start, end in [*calls(masked, _IRRELEVANT_TASKS), *faulty]
+            if masked[end:].lstrip().startswith(";") and not masked[:start].rstrip().endswith("=")
+        )
+        text = with_blanks(text, statements)
     return text
 
 

@@ -37,13 +37,10 @@ class Runner:
 
     def quick(self, sources: Sources) -> RunResult:
         """With no dump. Where the first failure's time tells enough, the run stops there."""
-        case = replace(self.case, sources=sources, timeout=self._timeout)
-        return self._run(case, BuildOptions(timeout=self._timeout, runs_once=True), until_failure=self._is_timed)
+        return self._limited(sources, self._timeout, until_failure=self._is_timed)
 
     def until_it_fails(self, sources: Sources) -> RunResult:
-        timeout = self._timeout * (_SLOWDOWN if self.ended_early else 1)
-        case = replace(self.case, sources=sources, timeout=timeout)
-        return self._run(case, BuildOptions(timeout=self._timeout, runs_once=True), until_failure=True)
+        return self._limited(sources, self._timeout * (_SLOWDOWN if self.ended_early else 1), until_failure=True)
 
     def patient(self, sources: Sources) -> RunResult:
         return self._run(replace(self.case, sources=sources), BuildOptions(runs_once=True), until_failure=True)
@@ -75,6 +72,10 @@ class Runner:
     def discard(self, result: RunResult) -> None:
         if result.dump:
             result.dump.unlink(missing_ok=True)
+
+    def _limited(self, sources: Sources, seconds: float, *, until_failure: bool) -> RunResult:
+        case = replace(self.case, sources=sources, timeout=seconds)
+        return self._run(case, BuildOptions(timeout=self._timeout, runs_once=True), until_failure=until_failure)
 
     def _run(self, case: TestCase, options: BuildOptions, *, until_failure: bool) -> RunResult:
         folder = self._folder / f"edit-{next(self._numbers)}"

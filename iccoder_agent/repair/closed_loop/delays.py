@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from iccoder_agent.design.scan import blank, inserted, mask, procedures, substituted
+from iccoder_agent.design.scan import inserted, mask, procedures, substituted
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
 from iccoder_agent.repair.closed_loop.scheduling import STARTED
@@ -46,7 +46,7 @@ def with_delays_as_processes(text: str) -> str:
 
     Unlike the assignment, the process lets through a pulse that is shorter than its delay.
     """
-    additions = []
+    additions, heads = [], []
     for found in _DELAYED_NET.finditer(mask(text)):
         if not _FLOATS_OR_GOES_ON.search(found["value"]):
             (start, end), target = found.span("head"), " ".join(found["target"].split())
@@ -57,8 +57,8 @@ def with_delays_as_processes(text: str) -> str:
             process = f"; logic {kind} {late}; always begin {late} <= {delay} {early}; {change}; end"
             additions += [(start, (0, 0), f"{declared}wire {kind} {early}")]
             additions += [(found.end(), (0, 0), f"{process} assign {target} = {late}")]
-            text = text[:start] + blank(text[start:end]) + text[end:]
-    return inserted(text, additions)
+            heads.append((start, end))
+    return inserted(text, additions, heads)
 
 
 def has_output_delays(sources: Sources) -> bool:

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.scan import blank, inserted, mask, statement_end
+from iccoder_agent.design.scan import inserted, mask, statement_end
+from iccoder_agent.repair.closed_loop.call_graph import CallGraph
 from iccoder_agent.repair.closed_loop.idioms import BRACKETED, FORK, branches_of
 
 _MODULE = re.compile(r"\bmodule\b.*?(?=\bendmodule\b)", re.DOTALL)
@@ -62,11 +63,10 @@ class _Module:
         text, disables = self._text, {it: found for it in _DISABLE.finditer(self._masked) if (found := self._ended(it))}
         if not disables:
             return text
-        targets, timed = self._targets.values(), self._timed_tasks()
+        targets, graph = self._targets.values(), CallGraph(self._masked)
+        timed = graph.reaching(_WAITING) & self._tasks.keys()
         for target in targets:
-            for span in (spans := [target.span]):
-                spans += {self._tasks[name] for name in self._calls(span) if name in timed} - set(spans)
-            target.tasks = spans[1:]
+            target.tasks = [self._tasks[name] for name in timed & graph.reached_from(self._calls(target.span))]
         self._branches = {it for span, branches in self._forks.items() if self._flags(span.start) for it in branches}
         for span in dict.fromkeys([*self._forks, *self._targets]):
             self._rewrite_construct(span)
@@ -79,8 +79,8 @@ class _Module:
         for disable, ended in disables.items():
             raising = " ".join(f"{it.flag} = {it.count} != 0;" for it in ended)
             self._wrap(range(*disable.span()), f"begin {raising}", f"{self._check(disable.start())} end")
-            text = text[: disable.start()] + blank(disable[0]) + text[disable.end() :]
-        return inserted(text, self._additions) + "".join(f" bit {it.flag}; int {it.count}; " for it in targets)
+        text = inserted(text, self._additions, (it.span() for it in disables))
+        return text + "".join(f" bit {it.flag}; int {it.count}; " for it in targets)
 
     def _ended(self, disable: re.Match[str]) -> list[_Target]:
         """None for a plain jump out of a block or a task."""
@@ -94,12 +94,6 @@ class _Module:
             crossed = [fork for fork in self._forks if here in fork and any(fork.start in span for span in spans)]
             spans = [span for span in spans if crossed or here not in span]
         return [self._targets.setdefault(span, _Target(span, self._forks.get(span, [span]))) for span in spans]
-
-    def _timed_tasks(self) -> set[str]:
-        timed = {name for name, span in self._tasks.items() if _WAITING.search(self._masked, span.start, span.stop)}
-        while callers := {name for name, span in self._tasks.items() if timed & set(self._calls(span))} - timed:
-            timed |= callers
-        return timed
 
     def _rewrite_construct(self, span: range) -> None:
         """A fork, or a block that is disabled. Whoever comes out of it may have been disabled too."""

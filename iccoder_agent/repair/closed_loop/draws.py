@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.scan import blank, inserted, mask, statement_end, substituted
+from iccoder_agent.design.scan import inserted, mask, statement_end, substituted
 from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
 
 _SYSTEM_DRAWS = {
@@ -57,19 +57,17 @@ def with_ordered_draws(text: str, drawing: Mapping[str, str]) -> str:
 
 
 def _with_conditions_drawn_ahead(text: str, drawing: Mapping[str, str]) -> str:
-    masked, additions = mask(text), []
+    masked, additions, subjects = mask(text), [], []
     for found in _CHOICE.finditer(masked):
         if drawing.keys() & set(_NAME.findall(found["subject"])):
-            hoisting, (start, end) = (
-                _Hoisting(text, masked, drawing, f"iccoder_at{found.start()}_"),
-                found.span("subject"),
-            )
+            hoisting = _Hoisting(text, masked, drawing, f"iccoder_at{found.start()}_")
+            start, end = found.span("subject")
             subject = _on_one_line(hoisting.without_draws(start, end))
             ahead = _on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, ""]))
             additions += [(found.start(), (1, 0), ahead), (start, (1, 0), subject)]
             additions.append((statement_end(masked, found.start()), (0, 0), " end "))
-            text = text[:start] + blank(text[start:end]) + text[end:]
-    return inserted(text, additions)
+            subjects.append((start, end))
+    return inserted(text, additions, subjects)
 
 
 def _statements(masked: str) -> Iterator[re.Match[str]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from iccoder_agent.design.scan import blank, inserted, mask, statement_end, substituted
+from iccoder_agent.design.scan import inserted, mask, statement_end, substituted
 from iccoder_agent.design.sources import Sources
 
 _INDEX = r"\[(?:[^][;]|\[[^][;]*\])*\]"
@@ -49,15 +49,14 @@ def without_class_names(text: str) -> str:
 
 def with_endless_loops(text: str) -> str:
     """In place of `do`, whose body Verilator 5.006 copies. It then refuses the two blocks of one name."""
-    masked, additions = mask(text), []
+    masked, additions, keywords = mask(text), [], []
     for loop in _DO.finditer(masked):
         end = statement_end(masked, loop.end())
         if (test := _WHILE.match(masked, end)) and not re.search(r"\bcontinue\b", masked[loop.end() : end]):
             additions += [(loop.start(), (0, 0), "forever begin "), (test.start(1), (0, 0), "if (!")]
             additions.append((test.end(2), (0, 0), ") break; end"))
-            for start, stop in (loop.span(), test.span(1), test.span(3)):
-                text = text[:start] + blank(text[start:stop]) + text[stop:]
-    return inserted(text, additions)
+            keywords += [loop.span(), test.span(1), test.span(3)]
+    return inserted(text, additions, keywords)
 
 
 def with_certain_pops(text: str) -> str:

@@ -50,12 +50,12 @@ def with_rolled_loops(text: str) -> str:
 def with_outlined_subroutines(text: str) -> str:
     masked = mask(text)
     found = {it[2]: it for it in SUBROUTINE.finditer(masked)}
+    graph = CallGraph(masked)
+    timed = graph.reaching(_IS_TIMED)
     try:
-        graph = CallGraph(masked)
+        outlined = _most_copied(graph, masked, timed)
     except CycleError:
         return text
-    timed = graph.reaching(_IS_TIMED)
-    outlined = _most_copied(graph, masked, timed)
     hidden = graph.reached_from(timed.intersection(outlined))
     marks = [(found[name].start(3), NOT_INLINED) for name in outlined]
     marks += _seen_writes(masked, " ".join(found[name][3] for name in hidden))

@@ -3,10 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from graphlib import CycleError
 
 from iccoder_agent.design.index import SourceFile
-from iccoder_agent.design.scan import blank, inserted, mask, procedures, scan, statement_end, substituted
+from iccoder_agent.design.scan import inserted, mask, procedures, scan, statement_end, substituted
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.call_graph import NOT_INLINED, SUBROUTINE, WORD, CallGraph
 from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
@@ -57,9 +56,7 @@ def with_late_writes(text: str) -> str:
         return f" begin {request} fork {forked} join_none end ".replace("\n", " ")
 
     additions += ((it.start(), (1, 0), late(it)) for it in writes)
-    for start, end in (it.span() for it in writes):
-        text = text[:start] + blank(text[start:end]) + text[end:]
-    return inserted(text, additions)
+    return inserted(text, additions, (it.span() for it in writes))
 
 
 def _apart(write: re.Match[str]) -> list[tuple[str, str]]:
@@ -73,11 +70,7 @@ def _apart(write: re.Match[str]) -> list[tuple[str, str]]:
 
 def _parts_of_always_blocks(text: str, masked: str) -> list[range]:
     """The tasks that are only called by `always` blocks that never wait. Their writes land with the block's own."""
-    try:
-        graph = CallGraph(masked)
-    except CycleError:
-        return []
-
+    graph = CallGraph(masked)
     tasks, timed = list(SUBROUTINE.finditer(masked)), graph.reaching(_WAITS)
     clocked, others = set[str](), {it[2] for it in tasks if NOT_INLINED in text[it.start() : it.end()]}
     for process in (masked[it.start : it.stop] for it in procedures(masked, "initial", "always")):

@@ -190,10 +190,11 @@ class ClosedLoopSearch:
                     runner.workspace, runner.case, mutants, folder, stop,
                     keeps_delays=keeps_delays, refusals=self._refusals,
                 )  # fmt: skip
-        except (Cancelled, NotBuilt) as error:
+        except NotBuilt:
             shutil.rmtree(folder, ignore_errors=True)
-            if isinstance(error, NotBuilt):
-                raise
+            raise
+        except Cancelled:
+            shutil.rmtree(folder, ignore_errors=True)
             self._cancel.check()
             raise NotBuilt("Verilator did not build the test within the budget") from None
 

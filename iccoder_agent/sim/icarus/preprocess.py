@@ -4,7 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from iccoder_agent.design.scan import blank, mask
+from iccoder_agent.design.scan import mask, with_blanks
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.process.cancel import Cancel
@@ -17,11 +17,8 @@ def preprocess_design(sources: Sources, settings: Settings) -> str:
     bench = sources.bench_modules
     texts = {}
     for index, (path, source) in enumerate(sources.files.items()):
-        text = source.text
-        for unit in source.facts.units:
-            if unit.name in bench:
-                text = text[: unit.start] + blank(text[unit.start : unit.end]) + text[unit.end :]
-        texts[path] = _marked(text, index)
+        benches = ((unit.start, unit.end) for unit in source.facts.units if unit.name in bench)
+        texts[path] = _marked(with_blanks(source.text, benches), index)
     with tempfile.TemporaryDirectory(prefix="iccoder-") as folder:
         options = CompileOptions(dialects=(("-E",),))
         done = compile_design(sources.with_texts(texts), Path(folder).resolve(), options, settings, Cancel())

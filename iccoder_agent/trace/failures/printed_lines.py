@@ -9,7 +9,7 @@ from iccoder_agent.design.expressions import Const, Expr
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.sim.log.failures import Failure
 
-_SPECIFIER = re.compile(r"%-?\d*(?:\.\d+)?([a-zA-Z%])")
+SPECIFIER = re.compile(r"%(?P<field>-?\d*(?:\.\d+)?)(?P<kind>[a-zA-Z%])")
 _CAPTURES = {
     "d": r"(-?\d+|[xz])", "h": "([0-9a-fxz]+)", "x": "([0-9a-fxz]+)", "b": "([01xz]+)", "o": "([0-7xz]+)",
     "t": r"(\d+(?:\.\d+)?(?:\s*[munpf]?s)??)", "f": r"(-?[\d.]+)", "g": r"([-+\d.e]+)", "e": r"([-+\d.e]+)",
@@ -57,7 +57,7 @@ class Message:
         for site in sites:
             task = getattr(site.value, "what", "")
             arguments = list(site.value.operands if site.value else ())
-            if task in ("$fatal", "$fdisplay", "$fwrite") and arguments and _string(arguments[0]) is None:
+            if task in ("$fatal", "$fdisplay", "$fwrite") and arguments and literal_text(arguments[0]) is None:
                 del arguments[0]
             self._lines[-1].site = site
             self._add(arguments, task[-1] if task[:-1] in ("$display", "$write") else "d")
@@ -79,16 +79,19 @@ class Message:
     def _add(self, arguments: list[Expr], default: str) -> None:
         while arguments:
             argument = arguments.pop(0)
-            if (text := _string(argument)) is None:
+            if (text := literal_text(argument)) is None:
                 self._add_value(argument, default)
                 continue
-            for position, piece in enumerate(_SPECIFIER.split(text)):
-                if position % 2 == 0 or piece == "%":
-                    self._add_text(piece)
-                elif piece == "m" or not arguments:
+            first, *pieces = SPECIFIER.split(text)
+            self._add_text(first)
+            for kind, words in zip(pieces[1::3], pieces[2::3], strict=True):
+                if kind == "%":
+                    self._add_text(kind)
+                elif kind in "mMlL" or not arguments:
                     self._lines[-1].parts.append(r"\S*")
                 else:
-                    self._add_value(arguments.pop(0), piece.lower())
+                    self._add_value(arguments.pop(0), kind.lower())
+                self._add_text(words)
 
     def _add_text(self, text: str) -> None:
         for index, piece in enumerate(text.split("\\n")):
@@ -100,7 +103,7 @@ class Message:
 
     def _add_value(self, argument: Expr, kind: str) -> None:
         line = self._lines[-1]
-        if kind == "s" and (text := _string(argument)) is not None:
+        if kind == "s" and (text := literal_text(argument)) is not None:
             self._add_text(text)
         elif getattr(argument, "what", "") == "$sformatf":
             self._add(list(argument.operands), "d")
@@ -123,5 +126,5 @@ def _run_on(lines: Sequence[_Line], texts: Sequence[str]) -> Iterator[Printed]:
         yield from values
 
 
-def _string(argument: Expr) -> str | None:
+def literal_text(argument: Expr) -> str | None:
     return argument.name[1:-1] if isinstance(argument, Const) and argument.name.startswith('"') else None

@@ -7,13 +7,13 @@ a variable that each arm of an `if` or a `case` has set, or the argument of a ta
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 from iccoder_agent.design.codegen import constant_value
 from iccoder_agent.design.expressions import Const, Expr, Opaque, Ref, is_op
 from iccoder_agent.design.model import Guards, Site
+from iccoder_agent.trace.failures.printed_lines import SPECIFIER, literal_text
 
-_SPECIFIER = re.compile(r"%(?P<field>[\d.-]*)(?P<kind>[a-zA-Z%])")
 _DIGITS = {"h": ("x", 4), "x": ("x", 4), "b": ("b", 1), "d": ("d", 0)}  # Python's letter, and the bits of a digit.
 _MOST_WORDINGS = 16
 
@@ -24,7 +24,8 @@ class _Choice(NamedTuple):
 
 
 def format_of(site: Site) -> str:
-    return next((it.name[1:-1] for it in filter(_is_literal, site.value.operands if site.value else ())), "")
+    texts = map(literal_text, site.value.operands if site.value else ())
+    return next((text for text in texts if text is not None), "")
 
 
 def open_guards(guards: Guards) -> Guards | None:
@@ -56,15 +57,11 @@ def wordings(report: Site) -> list[Site]:
             ]
     if found[0][0] == form or not report.value:
         return [replace(report, guards=found[0][1])]
-    value, others = report.value, tuple(it for it in report.value.operands if not _is_literal(it))
+    value, others = report.value, tuple(it for it in report.value.operands if literal_text(it) is None)
     return [
         replace(report, guards=own, span=span, value=replace(value, operands=(Const(0, name=f'"{text}"'), *others)))
         for text, own, span in found
     ]
-
-
-def _is_literal(node: Expr) -> TypeGuard[Const]:
-    return isinstance(node, Const) and node.name.startswith('"')
 
 
 def _ends_the_run(report: Site) -> bool:
@@ -74,8 +71,8 @@ def _ends_the_run(report: Site) -> bool:
 
 def _arguments(report: Site, form: str) -> Iterator[tuple[re.Match[str], Expr]]:
     operands = report.value.operands if report.value else ()
-    first = next((at + 1 for at, it in enumerate(operands) if _is_literal(it)), len(operands))
-    taking = (it for it in _SPECIFIER.finditer(form) if it["kind"] not in "%mMlL")
+    first = next((at + 1 for at, it in enumerate(operands) if literal_text(it) is not None), len(operands))
+    taking = (it for it in SPECIFIER.finditer(form) if it["kind"] not in "%mMlL")
     return zip(taking, operands[first:], strict=False)
 
 
