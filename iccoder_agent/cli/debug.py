@@ -4,7 +4,8 @@ import os
 from argparse import Namespace
 from dataclasses import replace
 
-from iccoder_agent.cli.outputs import REPORT, SAVE_FILE, output_file, save_file_text, show_waveform
+from iccoder_agent.cli.excerpts import save_file_text, show_waveform
+from iccoder_agent.cli.outputs import REPORT, SAVE_FILE, output_file
 from iccoder_agent.cli.places import path_from_here
 from iccoder_agent.cli.tools import design_arguments, person_at_terminal, show_result
 from iccoder_agent.cli.wiring import open_toolbox, run_until_stopped

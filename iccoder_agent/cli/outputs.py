@@ -1,22 +1,14 @@
-"""What a command leaves besides its text: a drawing, and files that the person named, wherever they lie."""
+"""The files that a command writes because the person named them, wherever they lie."""
 
 import os
 from argparse import Namespace
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from iccoder_agent.design.filelist import LIST_SUFFIXES
 from iccoder_agent.design.index import HEADER_SUFFIXES, SOURCE_SUFFIXES
 from iccoder_agent.errors import UsageError
-from iccoder_agent.handlers.toolbox import Toolbox
-from iccoder_agent.process.cancel import Cancel, in_thread
-from iccoder_agent.process.worker import Arguments, Result
-from iccoder_agent.ui.failure_wave import Mark
 from iccoder_agent.ui.terminal import console, inert
-from iccoder_agent.ui.waveform import draw
-from iccoder_agent.wave.lanes import Excerpt
-from iccoder_agent.wave.worker_calls import gtkw
 from iccoder_agent.workspace.atomic import write_bytes
 from iccoder_agent.workspace.paths import Workspace, explained
 
@@ -67,20 +59,3 @@ class OutputFile:
 
 def output_file(kind: OutputKind, given: str | None) -> OutputFile | None:
     return None if given is None else OutputFile(kind, given)
-
-
-async def in_worker(
-    toolbox: Toolbox, function: Callable[[Workspace, *Arguments], Result], *arguments: *Arguments
-) -> Result:
-    cancel = Cancel()
-    return await in_thread(lambda: toolbox.worker.call(function, toolbox.workspace, *arguments, cancel=cancel), cancel)
-
-
-async def save_file_text(toolbox: Toolbox, excerpt: Excerpt, names: Sequence[str], marker: str) -> str:
-    return await in_worker(toolbox, gtkw.save_file, excerpt.dump, names, excerpt.start, excerpt.end, marker)
-
-
-def show_waveform(excerpt: Excerpt, marks: Sequence[Mark] = ()) -> None:
-    screen = console()
-    screen.print()
-    screen.print(draw(excerpt, screen.width, marks, ascii_only=screen.options.ascii_only))

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from iccoder_agent.cli.outputs import SAVE_FILE, in_worker, output_file, save_file_text, show_waveform
+from iccoder_agent.cli.excerpts import in_worker, save_file_text, show_waveform
+from iccoder_agent.cli.outputs import SAVE_FILE, output_file
 from iccoder_agent.cli.tools import call_one, person_at_terminal, show_result
 from iccoder_agent.cli.wiring import from_shell, open_toolbox, run_until_stopped
 from iccoder_agent.errors import UsageError
