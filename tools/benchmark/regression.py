@@ -33,7 +33,7 @@ endmodule
 _BARE = 'cd "$0" && iverilog -g2012 -o sim.vvp core.v tb.v && vvp -n sim.vvp'
 _AGENT = (sys.executable, "-m", "iccoder_agent", "regress")
 _CALIBRATION_CYCLES = 200_000
-_TURNS = 5
+_TURNS = 15  # The same vvp run varies by a quarter on a shared machine, which is more than all our overhead.
 
 
 @dataclass(frozen=True)
