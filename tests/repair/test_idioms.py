@@ -6,6 +6,7 @@ from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
+from iccoder_agent.repair.closed_loop.scheduling import with_late_writes
 from iccoder_agent.sim import case
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
@@ -69,3 +70,13 @@ def test_it_runs_as_on_icarus(project, idiom):
         batch = Batch(workspace, test, {}, folder / "batch", Cancel(), keeps_delays=False, refusals=set())
         assert batch.run([Trial()], 20, [])[0].log.line == expected
     assert expected.startswith("FAIL: r ")
+
+
+def test_functions_that_call_each_other_do_not_delay_the_writes_of_a_clocked_blocks_task():
+    """Verilator 5.006 cannot build recursion, so only the text is compared."""
+    recursion = (
+        "function automatic even(input integer n); even = n ? odd(n - 1) : 1; endfunction "
+        "function automatic odd(input integer n); odd = n ? even(n - 1) : 0; endfunction "
+    )
+    bench = BENCH % (recursion + IDIOMS["a clocked block's task"])
+    assert with_late_writes(bench) == bench

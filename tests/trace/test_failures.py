@@ -4,10 +4,14 @@ import subprocess
 
 import pytest
 
+from iccoder_agent.design.gather import gather
+from iccoder_agent.design.index import Index
+from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.replay.recording import Recording
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.trace.dumped_design import load_design, sources_for_dump
 from iccoder_agent.trace.failures.locate import find_mismatches
+from iccoder_agent.trace.failures.printed_lines import Message
 from iccoder_agent.trace.failures.printed_values import parse_value
 from iccoder_agent.wave.dump import open_dump
 
@@ -253,3 +257,13 @@ def test_a_watchdog_blames_the_awaited_output(project, wait):
 )
 def test_values_are_read_in_their_own_radix(text, base, value):
     assert parse_value(text, 8, base) == value
+
+
+@pytest.mark.parametrize("scope", ["%m", "%M", "%l", "%L"])
+def test_a_scope_in_a_message_takes_no_argument(project, scope):
+    project.write("rtl/step.v", DESIGN)
+    project.write("tb/tb.sv", BENCH % (WRONG + f'$display("FAIL in {scope} with %h for %h", q, want);'))
+    model = build_model(gather(Index(project.workspace()), "rtl", "tb/tb.sv"))
+    [site] = [it for it in model.sites if getattr(it.value, "what", "") == "$display"]
+    _, printed = Message([site]).match(read_log("FAIL in work.tb with 3a for 25").failures[0], whole=True)
+    assert [(it.argument.signal.leaf, it.text) for it in printed] == [("q", "3a"), ("want", "25")]
