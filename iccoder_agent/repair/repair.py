@@ -8,7 +8,7 @@ Verilator cannot run the test, the first of those mutants are tried one by one.
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from iccoder_agent.process.worker import Worker
 from iccoder_agent.repair.budget import Budget
 from iccoder_agent.repair.candidate import Candidate
 from iccoder_agent.repair.closed_loop.engine import ClosedLoopEngine, place_of, why_unavailable
+from iccoder_agent.repair.closed_loop.listing import Listing
 from iccoder_agent.repair.confidence import ambiguity_of
 from iccoder_agent.repair.rerank import rerank
 from iccoder_agent.repair.runner import Runner
@@ -56,6 +57,7 @@ class Repair:
         self._validators: list[Validator] = []
         self._search: Search | None = None
         self._engine: ClosedLoopEngine | None = None
+        self._listing = Listing(workspace, found.case, baseline, budget)
         self._reversion: Validated | None = None
         self._culprits: list[Place] = []
         self._ran_out = False
@@ -110,7 +112,8 @@ class Repair:
         if since and since.culprits:
             found.trace = trace()
             self._revert(since.undone(since.culprits), since.places)
-        obstacle = "" if self._reversion and len(self._culprits) <= _SMALL_REVERSION else self._seek(trace)
+        with closing(self._listing):
+            obstacle = "" if self._reversion and len(self._culprits) <= _SMALL_REVERSION else self._seek(trace)
         assert found.trace
         self._conclude(found.trace, originals)
         if obstacle:
@@ -133,16 +136,19 @@ class Repair:
             else "the budget is too short"
         )
         is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
+        if self._is_large() and self._has_left(_LEAST_CLOSED_LOOP_SECONDS):
+            self._listing.start()  # It is nearly always wanted, and the trace leaves a core idle.
         if not obstacle and not is_dear:
             found.trace = found.trace or trace()
             is_dear = self._is_blind()
         if not obstacle and not is_dear:
             self._one_at_a_time(_FIRST_ENGINE_SHARE)
         if not obstacle and (is_dear or self._wants_a_second_engine()):
-            obstacle = self._in_closed_loop(trace)
+            obstacle = self._from_the_shortlist(trace, on_verilator=True)
         found.trace = found.trace or trace()
-        if not self._engine and self._is_large() and self._is_blind() and self._is_open(_LEAST_CLOSED_LOOP_SECONDS):
-            self._down_the_shortlist(found.trace)
+        wants_the_shortlist = self._is_large() and self._is_blind() and self._is_open(_LEAST_CLOSED_LOOP_SECONDS)
+        if wants_the_shortlist and not self._engine and (fault := self._from_the_shortlist(trace, on_verilator=False)):
+            found.notes.append(f"Only the trace's own edits were tried, since no others could be listed: {fault}.")
         is_first = not self._search and not self._engine
         if is_first or ((not self._search or self._ran_out) and self._is_open(_LEAST_LEFT_OVER)):
             self._one_at_a_time(1)
@@ -193,12 +199,12 @@ class Repair:
             self._search = Search(runner, self._validator(runner, stop), self._worker, stop, self._budget.report)
             self._search.run(self._found.trace.mutants, earlier)
 
-    def _in_closed_loop(self, trace: Callable[[], Trace]) -> str:
-        """Gives why it could not be done on Verilator."""
+    def _from_the_shortlist(self, trace: Callable[[], Trace], *, on_verilator: bool) -> str:
+        """Gives why the edits could not be listed, or not be tried on Verilator."""
         found, budget, obstacle = self._found, self._budget, ""
         with self._share(1) as (runner, stop), ThreadPoolExecutor(1, "explore") as pool:
             engine = self._engine = ClosedLoopEngine(runner, self._folder, budget.deadline, stop, budget.report)
-            exploring = pool.submit(engine.explore, self._culprits)
+            exploring = pool.submit(engine.explore, self._listing, self._culprits, on_verilator=on_verilator)
             try:
                 found.trace = found.trace or trace()
                 engine.consider(found.trace, validator := self._validator(runner, stop))
@@ -207,26 +213,16 @@ class Repair:
                 raise
             try:
                 exploring.result()
-                engine.confirm(validator)
+                if on_verilator:
+                    engine.confirm(validator)
             except Cancelled:
                 raise
             except IccoderError as error:
                 obstacle = str(error).removesuffix(".")
-            if obstacle and (self._search or self._is_blind()):
+            if not on_verilator or (obstacle and (self._search or self._is_blind())):
                 engine.do_without_verilator(validator)
         self._ran_out = not engine.fixes() and (self._ran_out or not engine.search.is_exhausted)
         return obstacle
-
-    def _down_the_shortlist(self, trace: Trace) -> None:
-        """Without Verilator."""
-        budget = self._budget
-        with self._share(1) as (runner, stop):
-            engine = self._engine = ClosedLoopEngine(runner, self._folder, budget.deadline, stop, budget.report)
-            with suppress(IccoderError):  # The trace's own edits are still worth a run.
-                engine.list_edits(self._culprits)
-            engine.consider(trace, validator := self._validator(runner, stop))
-            engine.do_without_verilator(validator)
-        self._ran_out = not engine.fixes() and (self._ran_out or not engine.search.is_exhausted)
 
     def _edits(self) -> list[Validated]:
         """What the searches found, best first."""

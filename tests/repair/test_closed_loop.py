@@ -10,6 +10,8 @@ from project import REPOSITORY
 
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
+from iccoder_agent.errors import IccoderError
+from iccoder_agent.handlers import debugging
 from iccoder_agent.mutate.enumeration import mutants_of
 from iccoder_agent.mutate.schemata import Region, Regions, Switch
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
@@ -19,6 +21,7 @@ from iccoder_agent.repair import repair
 from iccoder_agent.repair.closed_loop import engine
 from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
+from iccoder_agent.repair.closed_loop.listing import Listing
 from iccoder_agent.repair.closed_loop.outlining import with_outlined_subroutines
 from iccoder_agent.repair.closed_loop.shortlist import shortlist
 from iccoder_agent.sim.log.reader import read_log
@@ -418,6 +421,39 @@ def test_without_verilator_a_large_design_is_searched_down_the_shortlist(project
     timing = {} if obstacle.startswith("does") else {"duration": "7us"}
     found = search(project, "if (out_valid && out_ready)", "if (out_valid)", bench, **timing)
     assert found["fixes"][0]["line"] == 12 and any(obstacle in note for note in found["notes"])
+
+
+def test_without_verilator_a_shortlist_that_cannot_be_made_is_noted(project, monkeypatch):
+    def too_large(listing):
+        raise IccoderError("The analysis ran out of memory.")
+
+    monkeypatch.setattr(repair, "_LARGE_DESIGN", 0)
+    monkeypatch.setattr(Listing, "_make", too_large)
+    found = search(project, "if (out_valid && out_ready)", "if (out_valid)", duration="7us")
+    assert any("no others could be listed: The analysis ran out of memory." in note for note in found["notes"])
+
+
+def test_a_large_designs_shortlist_is_begun_before_its_trace_and_stopped_if_unwanted(project, monkeypatch):
+    begun, stopped, trace = threading.Event(), threading.Event(), debugging.trace_failure
+
+    def endless(listing):
+        begun.set()
+        with listing._cancel.calling(stopped.set):
+            stopped.wait()
+
+    monkeypatch.setattr(repair, "_LARGE_DESIGN", 0)
+    monkeypatch.setattr(repair, "_DEAR_SECONDS", math.inf)
+    monkeypatch.setattr(Listing, "_make", endless)
+    monkeypatch.setattr(debugging, "trace_failure", lambda *given: begun.wait(60) and trace(*given))
+    project.write("rtl/add.v", "module add(input [3:0] a, b, output [3:0] y); assign y = a - b; endmodule\n")
+    project.write(
+        "tb/tb.v",
+        "module tb; reg [3:0] a = 0, b = 0; wire [3:0] y; add dut(a, b, y); initial begin repeat (9) begin\n"
+        'a = a + 3; b = b + 5; #1 if (y !== a + b) $display("FAIL at %0t: y %0d, expected %0d", $time, y, a + b);\n'
+        '#1; end $display("PASS"); end endmodule\n',
+    )
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=600).structured
+    assert "a + b" in found["fixes"][0]["diff"] and stopped.is_set()
 
 
 def test_what_an_outlined_task_counts_is_seen_by_the_statement_after_it(project):

@@ -26,6 +26,7 @@ from iccoder_agent.sim.simulator import BuildOptions
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.text import decode_loosely
 
+_MAIN = ("speed.h", "progress.h", "trials.cpp")
 _PLAN, _RESULTS = "plan.txt", "trials.out"
 _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
 _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
@@ -87,7 +88,7 @@ class _Forker:
 
     def linkage(self, simulator: str, workspace: Workspace, cancel: Cancel) -> Linkage:
         # In the model's unit, which saves two seconds.
-        main = "".join(Path(__file__).with_name(name).read_text() for name in ("progress.h", "trials.cpp"))
+        main = "".join(Path(__file__).with_name(name).read_text() for name in _MAIN)
         return Linkage(FileUse(), model="Vtop", verilator_options=self.options, prelude=main)
 
     def environment(self, seed: int | None, folder: Path) -> Mapping[str, str]:

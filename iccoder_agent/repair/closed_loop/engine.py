@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,11 +12,10 @@ from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.confine import require_strong_sandbox
 from iccoder_agent.process.cores import usable_cores
-from iccoder_agent.process.worker import Worker
-from iccoder_agent.repair import worker_calls
 from iccoder_agent.repair.candidate import Candidate
 from iccoder_agent.repair.closed_loop.direct import DirectTrials
 from iccoder_agent.repair.closed_loop.entry import Shortlist, Widening
+from iccoder_agent.repair.closed_loop.listing import Listing
 from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch, Pass
 from iccoder_agent.repair.closed_loop.worth import favours
 from iccoder_agent.repair.runner import Runner
@@ -28,7 +26,7 @@ from iccoder_agent.sim.verilator.install import find_verilator
 from iccoder_agent.trace.result import Trace
 from iccoder_agent.workspace.paths import Workspace
 
-_SHORTLIST_SHARE, _CALLS_SHARE = 0.3, 0.25  # Of the time left.
+_CALLS_SHARE = 0.25  # Of the time left.
 _MOST_FIXES = 4
 # Edits that get a run of the test's own simulator: the trace's best, and those that can have no switch.
 _MOST_TRACED, _MOST_DECLARATIONS, _MOST_WIDENINGS = 1, 2, 3
@@ -65,25 +63,16 @@ class ClosedLoopEngine:
         self._unlikely_widenings: list[Widening] = []
         self.search = ClosedLoopSearch(runner, folder, cancel, progress)
 
-    def explore(self, first: Collection[Place]) -> None:
-        self.list_edits(first)
-        self.search.run(self._end_of_search)
-
-    def list_edits(self, first: Collection[Place]) -> None:
-        """Those lines go first. It needs nothing of the trace, so it can run beside it, with a worker of its own."""
-        runner, baseline, found = self._runner, self._runner.baseline, Shortlist([], [])
-        assert baseline.dump
-        self._first = first
-        dump = baseline.dump.relative_to(runner.workspace.root).as_posix()
-        seconds = _SHORTLIST_SHARE * (self._deadline - time.monotonic())
-        given = runner.workspace, runner.case.sources, dump, baseline.log.failures, seconds
+    def explore(self, listing: Listing, first: Collection[Place], *, on_verilator: bool) -> None:
+        """Those lines go first. It can run beside the trace."""
+        self._first, found = first, Shortlist([], [])
         try:
-            with closing(Worker(runner.workspace.limits)) as worker:
-                found = worker.call(worker_calls.shortlist.shortlist, *given, cancel=self._cancel)
-            self.search.add(found)
+            self.search.add(found := listing.result(self._cancel))
             self.search.promote(lambda entry: entry.place in first)
         finally:
             self._shortlist.set_result(found)
+        if on_verilator:
+            self.search.run(self._end_of_search)
 
     def consider(self, trace: Trace, validator: Validator) -> None:
         """What cured the failure in the trace's replay goes first. Its best is tried even if no build ends in time."""

@@ -9,7 +9,7 @@ template (`repeats`).
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from iccoder_agent.sim.log import notices, tallies
@@ -144,7 +144,12 @@ def _ending(log: str, patterns: Patterns | None) -> dict[str, str]:
     lines = [line.strip() for line in log[-4096:].split("\n") if not notices.is_chatter(line)]
     lines = [line for line in lines if line and not _is_ignored(line, patterns)][-_SUMMARY_LINES:]
     last_of_each = reversed(dict.fromkeys(reversed(lines)))
-    return {line: without_signals(normalise(line[-600:])) for line in last_of_each}
+    return {line: _closing_text(line[-600:]) for line in last_of_each}
+
+
+@lru_cache(maxsize=4096)
+def _closing_text(line: str) -> str:
+    return without_signals(normalise(line))
 
 
 def _from_summary(texts: dict[str, str]) -> Log | None:

@@ -1,5 +1,6 @@
 """Counts in a log: `0 errors`, `Failed: 2`, `14/16 passed`, `通过率 95%`."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -120,8 +121,10 @@ def compares_counts(text: str) -> bool:
     return bool(_COMPARES_COUNTS.search(text)) and read_tally(text).rest != " ".join(text.split())
 
 
+@functools.lru_cache(maxsize=4096)  # The trials of a fix search print much the same lines.
 def failed_count(text: str) -> int | None:
-    found = (pattern.search(_PASSES.sub(" ; ", text)) for pattern in (*_NAME_FIRST, *_NUMBER_FIRST))
+    without_passes = _PASSES.sub(" ; ", text)
+    found = (pattern.search(without_passes) for pattern in (*_NAME_FIRST, *_NUMBER_FIRST))
     return next((int(it["n"]) for it in found if it and it["n"].isdecimal() and not _MESSAGE.match(text)), None)
 
 

@@ -1,0 +1,17 @@
+// Makes a trial's program quicker to build and to run. It goes first, so that it applies to the model's code.
+
+// The scheduler loops over a few flags at every step. The other passes are slow on a model's very long functions.
+#pragma GCC optimize("peel-loops,no-tree-dse,no-dse,no-tree-dominator-opts,no-tree-pta,no-ipa-modref")
+
+// Verilator 5.006 calls this for every awaited event at every step, nearly always with nothing to move. Out of line,
+// that is up to half of a trial.
+#if VERILATOR_VERSION_INTEGER <= 5006000
+[[gnu::noinline]] static void iccoder_move(std::vector<VlCoroutineHandle>& from, std::vector<VlCoroutineHandle>& to) {
+    for (auto& waiting : from) to.push_back(std::move(waiting));
+    from.clear();
+}
+
+[[gnu::always_inline]] inline void VlTriggerScheduler::commit(const char*) {
+    if (!m_uncommitted.empty()) iccoder_move(m_uncommitted, m_ready);
+}
+#endif
