@@ -4,6 +4,7 @@ A declaration cannot be switched while a design runs, but its uses can. That is 
 something, so an edit found this way must be tried for real.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +16,8 @@ from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.mutant import Mutant, Splice, Variant
 from iccoder_agent.mutate.statements import is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
+
+_INDEX = re.compile(r"\s*\[")
 
 
 class Revaluation(NamedTuple):
@@ -42,7 +45,8 @@ def revaluations(around: Surroundings) -> Iterator[Revaluation]:
 
             text, splices = f"{new.width}'{'s' if new.signed else ''}d{new.bits}", defaultdict(list)
             for span in dict.fromkeys(node.span for _, node in places if node.span):
-                splices[span.file].append(Splice(span.start, span.end, text))
+                is_indexed = _INDEX.match(around.sources.files[span.file].text, span.end)  # A bare literal cannot be.
+                splices[span.file].append(Splice(span.start, span.end, f"{{{text}}}" if is_indexed else text))
             at_uses = [replace(mutant, file=file, splices=tuple(own)) for file, own in splices.items()]
             yield Revaluation(replace(mutant, variants=variants), at_uses)
 

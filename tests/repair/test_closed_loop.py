@@ -8,11 +8,13 @@ import threading
 import pytest
 from project import REPOSITORY
 
+from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.handlers import debugging
 from iccoder_agent.mutate.enumeration import mutants_of
+from iccoder_agent.mutate.parameters import revaluations
 from iccoder_agent.mutate.schemata import Region, Regions, Switch
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
@@ -24,9 +26,11 @@ from iccoder_agent.repair.closed_loop.batch import Batch, Trial
 from iccoder_agent.repair.closed_loop.listing import Listing
 from iccoder_agent.repair.closed_loop.outlining import with_outlined_subroutines
 from iccoder_agent.repair.closed_loop.shortlist import shortlist
+from iccoder_agent.sim import case
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.sim.resolve import Request, resolve
 from iccoder_agent.sim.run import run_case
+from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.workspace.project import load_project
 
 pytestmark = pytest.mark.verilator
@@ -200,6 +204,27 @@ def test_a_mutant_that_verilator_refuses_is_left_out_alone(project):
     region = Region("rtl/summer.v", start, SUMMER.index(";", start), "value", "1")
     mutants = {number: [Switch(region, text)] for number, text in enumerate(["in_valid", "no_such.name", "in_ready"])}
     assert stand_in(project, BENCH, mutants).numbers == [0, 2]
+
+
+def test_many_mutants_with_syntax_errors_do_not_lose_the_batch(project):
+    start = SUMMER.index("in_valid && in_ready")
+    region = Region("rtl/summer.v", start, SUMMER.index(";", start), "value", "1")
+    texts = ["in_valid", *(f"8'd{number}[in_data]" for number in range(12))]
+    assert stand_in(project, BENCH, {at: [Switch(region, text)] for at, text in enumerate(texts)}).numbers == [0]
+
+
+def test_another_value_of_an_indexed_parameter_can_be_switched_on(project):
+    design = SUMMER.replace("count == LAST", "ENDS[count]").replace("LAST = 3'd5", "ENDS = 8'd32")
+    project.write("rtl/summer.v", design)
+    project.write("tb/tb.v", BENCH)
+    workspace = project.workspace()
+    test = case.TestCase("", gather(Index(workspace), "rtl", "tb/tb.v"), simulator="icarus")
+    regions = Regions(model := build_model(test.sources), test.sources)
+    found = revaluations(Surroundings(model, test.sources))
+    mutants = {number: regions.switches(it.at_uses[0]) for number, it in enumerate(found)}
+    with run_folder(workspace) as folder:
+        batch = Batch(workspace, test, mutants, folder / "batch", Cancel(), keeps_delays=False, refusals=set())
+    assert batch.numbers == list(mutants) != []
 
 
 def test_a_build_that_never_ends_leaves_time_to_confirm_what_has_passed(project, monkeypatch):

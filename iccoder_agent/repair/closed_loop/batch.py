@@ -31,6 +31,7 @@ _PLAN, _RESULTS = "plan.txt", "trials.out"
 _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
 _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
 _MOST_REBUILDS = 6
+_SYNTAX_REBUILD = 0.25  # Verilator reports one such error at a time, but at once.
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
 _DRAW = re.compile(r"random|\$dist_")
@@ -113,7 +114,8 @@ class Batch:
         refusals: set[str],
     ) -> None:
         self._case, self._folder, self._runs = case, folder, itertools.count()
-        for _ in range(_MOST_REBUILDS):
+        rebuilds = 0.0
+        while rebuilds < _MOST_REBUILDS:
             met = set(refusals)  # Another batch may add to them meanwhile.
             self._schemata = schemata = build_schemata(case.sources, mutants)
             sources = with_schemata(
@@ -146,6 +148,7 @@ class Batch:
                 self.draws_random_numbers = any(_DRAW.search(it.text) for it in case.sources.files.values())
                 self.lost_delays = not keeps_delays and has_output_delays(case.sources)
                 return
+            rebuilds += _SYNTAX_REBUILD if errors[0].kind == "syntax" else 1
             blamed = {schemata.mutant_on(error.file, error.line) for error in errors}
             own = [error for error in errors if schemata.mutant_on(error.file, error.line) is None]
             if new := {it for it in {_STORED_Z, _ARRAY_IN_A_LOOP} - met for error in own if it in error.message}:

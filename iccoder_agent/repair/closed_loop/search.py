@@ -29,8 +29,9 @@ from iccoder_agent.repair.runner import Runner
 
 # Each mutant in a program slows the others a little, so a batch is only large enough to be worth its build.
 _FIRST_BATCH, _LARGEST_BATCH, _SMALLEST_BATCH = 400, 1200, 40
-_BUILDS_OF_TRIALS = 3
-_STUCK_BUILD = 5  # Times the usual. One mutant can keep a compiler busy for minutes.
+_OWN_BUILD = 600  # The test itself takes about as long to build as this many mutants.
+_OWN_BUILDS_A_BATCH = 8  # A batch may take this many times that part of its build.
+_STUCK_BUILD = 4  # Times the usual. One mutant can keep a compiler busy for minutes.
 _CHUNK_SECONDS = 1.0  # Between looks at the clock.
 _OVERRUN = 1.5  # A trial that goes on this many times as long as any that passed has hung.
 _FAILED_SALT, _MOST_FAILED_SALTS = 0.25, 4
@@ -65,7 +66,7 @@ class ClosedLoopSearch:
         self._misleading: set[str] = set()
         self._refusals: set[str] = set()
         self._latest_pass = 0
-        self._build_seconds, self._seconds_each = 4.0, 0.015  # Until they are measured.
+        self._to_build, self._to_try = 0.004, 0.015  # Seconds for each mutant, until they are measured.
         self._has_timed_a_build = False
         self._helps: dict[int, float] = {}  # A mutant → how many times later its first failure comes.
         self.passes: list[Pass] = []
@@ -123,10 +124,14 @@ class ClosedLoopSearch:
         """It goes last, since it could only mend a second fault."""
         return self._baseline is not None and self._baseline.has_failed_before(self._entries[number].start)
 
+    def _build_seconds(self, mutants: int) -> float:
+        return self._to_build * (_OWN_BUILD + mutants)
+
     def _next_batch(self, seconds: float) -> list[int]:
         with self._lock:
-            for_trials = min(seconds - self._build_seconds, _BUILDS_OF_TRIALS * self._build_seconds)
-            if (size := int(for_trials / self._seconds_each)) < _SMALLEST_BATCH and seconds < 2 * self._build_seconds:
+            own = self._build_seconds(0)
+            size = int(min(seconds - own, _OWN_BUILDS_A_BATCH * own) / (self._to_build + self._to_try))
+            if size < _SMALLEST_BATCH and seconds < 2 * self._build_seconds(_SMALLEST_BATCH):
                 return []
             size = min(max(size, _SMALLEST_BATCH), _LARGEST_BATCH if self._baseline else _FIRST_BATCH)
             wiring, contenders = Wiring(self._wires), sorted(self._contenders(self._pending), key=self._is_too_late)
@@ -144,14 +149,16 @@ class ClosedLoopSearch:
             if self._baseline is None:  # The test itself may be what Verilator cannot build.
                 self._build([], deadline)[0].discard()
             for half in (numbers[::2], numbers[1::2]) if halvings else ():  # No one mutant could be blamed.
-                if time.monotonic() + self._build_seconds < deadline():
+                if time.monotonic() + self._build_seconds(len(half)) < deadline():
                     self._try(half, deadline, halvings - 1)
             return
         built, own = time.monotonic(), set(numbers)
+        to_build = (built - started) / (_OWN_BUILD + len(numbers))
+        self._to_build = (self._to_build + to_build) / 2 if self._has_timed_a_build else to_build
+        self._has_timed_a_build = True
         try:
             done = self._run(batch, baseline, [(number,) for number in batch.numbers if number in own], deadline)
-            self._build_seconds, self._has_timed_a_build = (self._build_seconds + built - started) / 2, True
-            self._seconds_each = (time.monotonic() - built) / done if done else self._seconds_each
+            self._to_try = (time.monotonic() - built) / done if done else self._to_try
             if not self.passes:
                 self._run(batch, baseline, self._pairs(batch), deadline)
         finally:
@@ -181,8 +188,8 @@ class ClosedLoopSearch:
         stop, started = self._cancel.child(), time.monotonic()
 
         def is_overdue() -> bool:
-            is_stuck = self._has_timed_a_build and time.monotonic() - started > _STUCK_BUILD * self._build_seconds
-            return is_stuck or time.monotonic() > deadline()
+            now, longest = time.monotonic(), _STUCK_BUILD * self._build_seconds(len(numbers))
+            return (self._has_timed_a_build and now - started > longest) or now > deadline()
 
         try:
             with stop.when(is_overdue):
@@ -202,7 +209,7 @@ class ClosedLoopSearch:
         self, batch: Batch, baseline: Reproduction, trials: list[tuple[int, ...]], deadline: Callable[[], float]
     ) -> int:
         """Gives how many were tried."""
-        done, each = 0, max(self._seconds_each, baseline.first_failure.seconds)
+        done, each = 0, max(self._to_try, baseline.first_failure.seconds)
         while trials and (left := deadline() - time.monotonic()) > 0:
             started, size = time.monotonic(), 1 + int(min(left, _CHUNK_SECONDS) / each)
             chunk, trials = trials[:size], trials[size:]
