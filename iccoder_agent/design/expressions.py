@@ -60,7 +60,14 @@ class Expr:
             pending += reversed(node.operands)
 
     def reads(self) -> list[Signal]:
-        return list(dict.fromkeys(node.signal for node in self.walk() if isinstance(node, Ref)))
+        # `walk` is unrolled, since a fix search calls this for every mutant.
+        found: dict[Signal, None] = {}
+        pending = [self]
+        while pending:
+            if isinstance(node := pending.pop(), Ref):
+                found[node.signal] = None
+            pending += node.operands[::-1]
+        return list(found)
 
 
 @dataclass(eq=False, slots=True)

@@ -32,20 +32,23 @@ class DeclarationMutator:
         found = self._declarations(signal)
         if not found or not signal.declared:
             return
-        file = signal.declared.file
         if found[0]["high"]:
             for by, prior in ((1, 0.8), (2, 0.5), (signal.word, 0.45), (-1, 0.5)):
                 yield from (replace(mutant, prior=prior) for mutant in self.widened(signal, signal.word + by))
-            sign = [Splice(*it.span("sign"), "" if signal.signed else " signed") for it in found]
-            yield replace(
-                self._mutant("sign", 0.6, file, sign),
-                summary=f"making {signal.leaf} {'un' if signal.signed else ''}signed",
-            )
+            yield from filter(None, [self.with_other_sign(signal)])
         elif widths := {site.value.width for site in self._around.model.drivers.get(signal, ()) if site.value} - {
             1,
             32,
         }:
             yield from self.widened(signal, max(widths))
+
+    def with_other_sign(self, signal: Signal) -> Mutant | None:
+        found = self._declarations(signal)
+        if not found or not found[0]["high"] or not signal.declared:
+            return None
+        splices = [Splice(*it.span("sign"), "" if signal.signed else " signed") for it in found]
+        summary = f"making {signal.leaf} {'un' if signal.signed else ''}signed"
+        return replace(self._mutant("sign", 0.6, signal.declared.file, splices), summary=summary)
 
     def widened(self, signal: Signal, width: int) -> Iterator[Mutant]:
         found = self._declarations(signal)

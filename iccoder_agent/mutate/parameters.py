@@ -6,7 +6,7 @@ something, so an edit found this way must be tried for real.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,12 +20,35 @@ from iccoder_agent.mutate.surroundings import Surroundings
 _INDEX = re.compile(r"\s*\[")
 
 
-class Revaluation(NamedTuple):
+class Use(NamedTuple):
+    """A node, and what stands in for it under the new declaration."""
+
+    site: Site
+    node: Expr
+    new: Expr
+    text: str
+
+
+class Redeclaration(NamedTuple):
     mutant: Mutant  # Its variants are those of the uses.
     at_uses: list[Mutant]  # One for each file.
+    odds: float = 1  # On its prior, by its context.
 
 
-def revaluations(around: Surroundings) -> Iterator[Revaluation]:
+def redeclared(mutant: Mutant, uses: Sequence[Use]) -> Redeclaration:
+    def variants() -> list[Variant]:
+        new = {use.node: use.new for use in uses}
+        sites = dict.fromkeys(use.site for use in uses)
+        return [(site, site.target, site.value and _substituted(site.value, new)) for site in sites]
+
+    splices = defaultdict(list)
+    for span, text in {use.node.span: use.text for use in uses if use.node.span}.items():
+        splices[span.file].append(Splice(span.start, span.end, text))
+    at_uses = [replace(mutant, file=file, splices=tuple(own)) for file, own in splices.items()]
+    return Redeclaration(replace(mutant, variants=variants), at_uses)
+
+
+def revaluations(around: Surroundings) -> Iterator[Redeclaration]:
     uses: dict[Span, list[tuple[Site, Const]]] = defaultdict(list)
     for site in filter(is_mutable, around.model.sites):
         for node in (node for root in site.inputs for node in _switchable(root)):
@@ -33,22 +56,19 @@ def revaluations(around: Surroundings) -> Iterator[Revaluation]:
                 uses[node.declared].append((site, node))
     mutator = DeclarationMutator(around)
     for places in uses.values():
-        constant, sites = places[0][1], list(dict.fromkeys(site for site, _ in places))
+        constant = places[0][1]
         if len({node.bits for _, node in places}) > 1:
             continue
         for mutant, value in mutator.values_of(constant):
             if value is None or (new := replace(constant, bits=value % (1 << constant.width))).bits == constant.bits:
                 continue
+            yield redeclared(mutant, [Use(site, node, new, _literal(new, node, around)) for site, node in places])
 
-            def variants(new: Const = new, sites: list[Site] = sites) -> list[Variant]:
-                return [(site, site.target, site.value and _revalued(site.value, new)) for site in sites]
 
-            text, splices = f"{new.width}'{'s' if new.signed else ''}d{new.bits}", defaultdict(list)
-            for span in dict.fromkeys(node.span for _, node in places if node.span):
-                is_indexed = _INDEX.match(around.sources.files[span.file].text, span.end)  # A bare literal cannot be.
-                splices[span.file].append(Splice(span.start, span.end, f"{{{text}}}" if is_indexed else text))
-            at_uses = [replace(mutant, file=file, splices=tuple(own)) for file, own in splices.items()]
-            yield Revaluation(replace(mutant, variants=variants), at_uses)
+def _literal(new: Const, use: Const, around: Surroundings) -> str:
+    """In braces if it is indexed, which a bare literal cannot be."""
+    text = f"{new.width}'{'s' if new.signed else ''}d{new.bits}"
+    return f"{{{text}}}" if use.span and _INDEX.match(around.sources.files[use.span.file].text, use.span.end) else text
 
 
 def _switchable(node: Expr) -> Iterator[Const]:
@@ -60,7 +80,5 @@ def _switchable(node: Expr) -> Iterator[Const]:
         yield from _switchable(operand)
 
 
-def _revalued(node: Expr, new: Const) -> Expr:
-    if isinstance(node, Const) and node.declared == new.declared:
-        return new
-    return with_operands(node, tuple(_revalued(operand, new) for operand in node.operands))
+def _substituted(node: Expr, new: Mapping[Expr, Expr]) -> Expr:
+    return new.get(node) or with_operands(node, tuple(_substituted(operand, new) for operand in node.operands))

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from iccoder_agent.design.expressions import Place
+from iccoder_agent.repair.closed_loop.worth import LIKELY
 from iccoder_agent.repair.validation import Validated
 
 _CLEAR_LEAD = 4  # A score this many times another's decides between them.
 _WEAK_TEST_LINES = 6
 _MOST_NAMED = 3
-_LIKELY, _LEADING_LINES = 1, 10  # With a lesser score and rank, one unrivalled fix in four is on another line.
+_LEADING_LINES = 10
 
 
 def ambiguity_of(fix: Validated, rivals: Sequence[tuple[Place, float]], traced: Sequence[Place] | None = None) -> str:
@@ -32,6 +33,6 @@ def ambiguity_of(fix: Validated, rivals: Sequence[tuple[Place, float]], traced: 
     failed, tried = fix.other_seeds
     if failed:
         return f"the test fails with {failed} of {tried} other random seeds"
-    if traced is not None and fix.score < _LIKELY and set(own).isdisjoint(traced[:_LEADING_LINES]):
+    if traced is not None and fix.score < LIKELY and set(own).isdisjoint(traced[:_LEADING_LINES]):
         return "the trace does not point at its line, so it may only make up for a fault that no small edit undoes"
     return ""

@@ -24,7 +24,8 @@ def rerank(
 ) -> list[Suspect]:
     """`traced` is the ranking before the search, and `replayed` the one after its further what-if work.
 
-    `passing` is the lines, best first, of edits that passed and were not confirmed. `outcome` is what a fix achieves.
+    `passing` is the lines, best first, of edits that passed and were not confirmed, and those near them.
+    `outcome` is what a fix achieves.
     """
     lines = {(suspect.file, suspect.line): suspect for suspect in (*traced, *replayed)}
 

@@ -1,6 +1,8 @@
 """The closed-loop search from start to end: shortlist, trials, and confirmation on the test's own simulator."""
 
+import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -27,7 +29,7 @@ from iccoder_agent.trace.result import Trace
 from iccoder_agent.workspace.paths import Workspace
 
 _CALLS_SHARE = 0.25  # Of the time left.
-_MOST_FIXES = 4
+_MOST_FIXES, _MOST_NEAR = 4, 3
 # Edits that get a run of the test's own simulator: the trace's best, and those that can have no switch.
 _MOST_TRACED, _MOST_DECLARATIONS, _MOST_WIDENINGS = 1, 2, 3
 _DECLARATIONS = ("width", "parameter", "sign", "blocking", "edge", "sensitivity")
@@ -57,6 +59,7 @@ class ClosedLoopEngine:
         self._runner, self._deadline, self._cancel, self._progress = runner, deadline, cancel, progress
         self._shortlist: Future[Shortlist] = Future()
         self._first: Collection[Place] = ()
+        self._favours: dict[Place, float] = {}
         self._judged: set[int] = set()
         self._confirmed: list[Validated] = []
         self.direct = DirectTrials(runner, progress)
@@ -78,7 +81,7 @@ class ClosedLoopEngine:
         """What cured the failure in the trace's replay goes first. Its best is tried even if no build ends in time."""
         curing, shortlist = [lead.mutant for lead in trace.mutants if lead.quality], self._shortlist.result()
         favoured = {(mutant.file, mutant.splices) for mutant in curing}
-        factors = favours([(it.file, it.line) for it in trace.suspects if it.score])
+        factors = self._favours = favours([(it.file, it.line) for it in trace.suspects if it.score])
         self.search.favour(factors)
         self.search.promote(
             lambda entry: entry.place in self._first or (entry.mutant.file, entry.mutant.splices) in favoured
@@ -149,6 +152,22 @@ class ClosedLoopEngine:
             if id(found) not in self._judged and place_of(found) not in confirmed:
                 best.setdefault(place_of(found), found)
         return list(best.values())
+
+    def near_a_pass(self) -> dict[Place, str]:
+        """The likeliest lines, each with its reason, if the edits that pass only make up for the fault."""
+        clues, passing = self.search.clues, {entry.place for it in self.search.passes for entry in it.entries}
+        worths: dict[Place, float] = defaultdict(float)
+        for entry in self.search.entries:
+            worths[entry.place] += entry.worth
+        files = {file for file, _ in passing}
+        near = [it for it in worths if it not in passing and (it[0] in files or clues.fed_by(it))]
+        near.sort(key=lambda it: -math.sqrt(worths[it] * self._favours.get(it, 1)) * clues.odds(it))
+
+        def reason(place: Place) -> str:
+            fed = next((f"it feeds {file}:{line}," for file, line in clues.fed_by(place)[-1:]), "it is in a file")
+            return f"a guess: no edit of this line passed, but {fed} where one did"
+
+        return {place: reason(place) for place in near[:_MOST_NEAR]}
 
     @property
     def _confirmation_seconds(self) -> float:

@@ -1,7 +1,7 @@
 """What the shortlist holds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from iccoder_agent.design.expressions import Place
 from iccoder_agent.mutate.mutant import Mutant
@@ -40,3 +40,4 @@ class Shortlist:
     widenings: list[Widening]
     nested_calls: Sequence[Mutant] = ()  # They have no switch either.
     wires: frozenset[Wire] = frozenset()  # Of the design as it is.
+    feeders: Mapping[Place, frozenset[Place]] = field(default_factory=dict)  # The lines that give what a line reads.

@@ -12,7 +12,7 @@ from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.result import RunResult
 from iccoder_agent.workspace.paths import Workspace
 
-_SHARE = 0.3  # Of the time left.
+_SHARE = 0.25  # Of the time left.
 
 
 class Listing:

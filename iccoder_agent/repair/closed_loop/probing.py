@@ -4,11 +4,11 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache, reduce
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from operator import or_
 from typing import NamedTuple
 
-from iccoder_agent.design.expressions import Const, Ref, Select, Signal
+from iccoder_agent.design.expressions import Const, Ref, Select, Signal, Span
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.scan import mask, procedures
 from iccoder_agent.design.signal_roles import clocks
@@ -19,6 +19,7 @@ from iccoder_agent.mutate.mutant import Mutant, changes_of
 from iccoder_agent.mutate.naturalness import Naturalness
 from iccoder_agent.mutate.parameters import revaluations
 from iccoder_agent.mutate.priorities import reorderings
+from iccoder_agent.mutate.signs import sign_changes
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.mutate.widening import can_widen, widened_onward
@@ -43,10 +44,10 @@ class Probed(NamedTuple):
 
 
 def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
-    """After the deadline, the remaining statements are left out."""
-    for mutant, at_uses in revaluations(around):
+    """After the deadline, the remaining mutants are left out."""
+    for mutant, at_uses, odds in chain(revaluations(around), sign_changes(around)):
         variants = mutant.variants() if mutant.variants else []
-        yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), at_uses)
+        yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), at_uses, odds=odds)
     for mutant, stand_in in reorderings(around):
         if mutant.variants and (variants := mutant.variants()):
             yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), [stand_in])
@@ -99,7 +100,7 @@ def _goes_round(pointer: Signal, model: Model) -> bool:
 
 
 def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
-    """The few local mutants of every site come before the many others. Sites that seldom run lead, and tables trail."""
+    """The few local mutants of every site come before the many others. Sites that seldom run lead; tables trail."""
     model, mutator, context, seen = around.model, StatementMutator(around), Context(around), set()
     natural, sites = Naturalness(around), _editable_sites(around, mutator)
     reached = {copy: probe.reached(copy) for site in sites for copy in mutator.copies(site)}
@@ -111,37 +112,51 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
     logic = [site for site in running if site not in tabled]
     # In a function, the caller's names are out of scope or out of bounds.
     free = [site for site in logic if not any(site.span.start in it for it in subroutines[site.span.file])]
-    for site, mutants in chain(
-        ((site, mutator.local(site)) for site in logic),
-        ((site, mutants_beyond_local(site, around, mutator)) for site in free),
-        ((site, mutator.local(site)) for site in running if site in tabled),
+    compiled = {site: len(mutator.copies(site)) + _calls_in(site, inlined) for site in running}
+    for site, mutant in chain(
+        ((it, local) for it in logic for local in mutator.local(it)),
+        _likeliest_first(free, around, mutator, deadline),
+        ((it, local) for it in running if it in tabled for local in mutator.local(it)),
     ):
         if time.monotonic() > deadline:
             return
-        span, copies = site.value.span if site.value and site.value.span else site.span, mutator.copies(site)
-        called = (
-            count for call, count in inlined.items() if call.file == span.file and span.start <= call.start < span.end
+        copies = mutator.copies(site)
+        if (key := (mutant.file, mutant.splices)) in seen:
+            continue
+        seen.add(key)
+        if not (in_model := mutant.in_model()):
+            continue
+        variants, guards = in_model
+        changes = list(islice(changes_of(variants, guards), _MOST_COPIES))
+        if not (odds := context.odds(copies, next(iter(changes), None)) * (_TABLE_ENTRY if site in tabled else 1)):
+            continue
+        infections = chain(
+            (probe.of_variant(*it) for it in variants if reached.get(it[0], 1)),
+            (probe.of_guard(*it) for it in guards if reached.get(it[0], 1)),
         )
-        compiled = len(copies) + (sum(called) if site.kind != "gap" else 0)
-        for mutant in mutants:
-            if (key := (mutant.file, mutant.splices)) in seen:
-                continue
-            seen.add(key)
-            if not (in_model := mutant.in_model()):
-                continue
-            variants, guards = in_model
-            changes = list(islice(changes_of(variants, guards), _MOST_COPIES))
-            if not (odds := context.odds(copies, next(iter(changes), None)) * (_TABLE_ENTRY if site in tabled else 1)):
-                continue
-            infections = chain(
-                (probe.of_variant(*it) for it in variants if reached.get(it[0], 1)),
-                (probe.of_guard(*it) for it in guards if reached.get(it[0], 1)),
-            )
-            probed = Probed(mutant, _in_some_copies(infections) if changes else None, [mutant], compiled, odds)
-            if probed.infection and probed.infection.local:
-                added = (wires_into(it.site.process, it.reads.difference(it.site.reads), model) for it in changes)
-                probed = probed._replace(naturalness=natural.odds(mutant, changes[0]), wires=frozenset(chain(*added)))
-            yield probed
+        probed = Probed(mutant, _in_some_copies(infections) if changes else None, [mutant], compiled[site], odds)
+        if probed.infection and probed.infection.local:
+            added = (wires_into(it.site.process, it.reads.difference(it.site.reads), model) for it in changes)
+            probed = probed._replace(naturalness=natural.odds(mutant, changes[0]), wires=frozenset(chain(*added)))
+        yield probed
+
+
+def _likeliest_first(
+    sites: list[Site], around: Surroundings, mutator: StatementMutator, deadline: float
+) -> Iterator[tuple[Site, Mutant]]:
+    """So that the deadline costs each site its least likely mutants, and not some sites all of theirs."""
+    halfway = (time.monotonic() + deadline) / 2
+    in_time = takewhile(lambda _: time.monotonic() < halfway, sites)
+    made = [(site, mutant) for site in in_time for mutant in mutants_beyond_local(site, around, mutator)]
+    yield from sorted(made, key=lambda pair: -pair[1].prior)
+
+
+def _calls_in(site: Site, inlined: Counter[Span]) -> int:
+    span = site.value.span if site.value and site.value.span else site.span
+    counts = (
+        count for call, count in inlined.items() if call.file == span.file and span.start <= call.start < span.end
+    )
+    return sum(counts) if site.kind != "gap" else 0
 
 
 def _editable_sites(around: Surroundings, mutator: StatementMutator) -> list[Site]:

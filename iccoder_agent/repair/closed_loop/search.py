@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from math import prod
 from pathlib import Path
 
@@ -21,10 +22,11 @@ from iccoder_agent.errors import Cancelled
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.cores import usable_cores
 from iccoder_agent.repair.closed_loop.batch import OUTLINING, Batch, NotBuilt, Trial, TrialResult, shape_of
+from iccoder_agent.repair.closed_loop.clues import Clues
 from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist
 from iccoder_agent.repair.closed_loop.reproduction import NotReproduced, Reproduction, reproduce
 from iccoder_agent.repair.closed_loop.wiring import Wire, Wiring
-from iccoder_agent.repair.closed_loop.worth import OUTRANKED
+from iccoder_agent.repair.closed_loop.worth import LIKELY, OUTRANKED
 from iccoder_agent.repair.runner import Runner
 
 # Each mutant in a program slows the others a little, so a batch is only large enough to be worth its build.
@@ -38,6 +40,7 @@ _FAILED_SALT, _MOST_FAILED_SALTS = 0.25, 4
 _FIRST_SALTS = 2  # A pass that fails these is spared the rest.
 _MOST_HELPS, _MOST_PAIRS, _NEAR_LINES = 6, 100, 6
 _CLEARLY_LATER = 1.2
+_UPSTREAM = 4  # On the worth that a mutant counts for, if its line feeds one with a pass.
 _PAIR = 0.3  # Two mistakes are this much less likely than the less likely of them.
 
 
@@ -69,17 +72,19 @@ class ClosedLoopSearch:
         self._to_build, self._to_try = 0.004, 0.015  # Seconds for each mutant, until they are measured.
         self._has_timed_a_build = False
         self._helps: dict[int, float] = {}  # A mutant → how many times later its first failure comes.
+        self._promoted: set[int] = set()
+        self.clues = Clues({})
         self.passes: list[Pass] = []
         self.trials = 0
         self.trials_to_first_pass: int | None = None
 
     def add(self, shortlist: Shortlist) -> None:
         self._entries, self._pending = list(shortlist.entries), list(range(len(shortlist.entries)))
-        self._wires = shortlist.wires
+        self._wires, self.clues = shortlist.wires, Clues(shortlist.feeders)
 
     def promote(self, is_wanted: Callable[[Entry], bool]) -> None:
         with self._lock:
-            self._pending.sort(key=lambda number: not is_wanted(self._entries[number]))
+            self._promoted.update(number for number in self._pending if is_wanted(self._entries[number]))
 
     def favour(self, factors: Mapping[Place, float]) -> None:
         with self._lock:
@@ -87,7 +92,6 @@ class ClosedLoopSearch:
                 if factor := max(factors.get(place, 0) for place in entry.acts_at):
                     self._entries[number] = replace(entry, worth=entry.worth * factor, urgency=entry.urgency * factor)
             self.passes = [replace(it, entries=tuple(map(self._current, it.entries))) for it in self.passes]
-            self._pending.sort(key=lambda number: -self._entries[number].urgency)
 
     def _current(self, entry: Entry) -> Entry:
         return next(it for it in self._entries if it.mutant is entry.mutant)
@@ -117,12 +121,24 @@ class ClosedLoopSearch:
             self._try(numbers, deadline)
 
     def _contenders(self, numbers: Iterable[int]) -> list[int]:
-        least = OUTRANKED * max((it.score for it in self.passes), default=0)
-        return [number for number in numbers if self._entries[number].worth >= least]
+        """Those that could tie with the best pass, or be the fault that an unlikely pass only makes up for."""
+        best, fed_by = max((it.score for it in self.passes), default=0), cache(self.clues.fed_by)
 
-    def _is_too_late(self, number: int) -> bool:
-        """It goes last, since it could only mend a second fault."""
-        return self._baseline is not None and self._baseline.has_failed_before(self._entries[number].start)
+        def contends(entry: Entry) -> bool:
+            return entry.worth * (_UPSTREAM if best < LIKELY and fed_by(entry.place) else 1) >= OUTRANKED * best
+
+        return [number for number in numbers if contends(self._entries[number])]
+
+    def _in_order(self, numbers: list[int]) -> list[int]:
+        """One that first acts after the failure goes last, since it could only mend a second fault."""
+        odds, baseline = cache(self.clues.odds), self._baseline
+
+        def turn(number: int) -> tuple[bool, bool, float]:
+            entry = self._entries[number]
+            is_too_late = baseline is not None and baseline.has_failed_before(entry.start)
+            return is_too_late, number not in self._promoted, -entry.urgency * odds(entry.place)
+
+        return sorted(numbers, key=turn)
 
     def _build_seconds(self, mutants: int) -> float:
         return self._to_build * (_OWN_BUILD + mutants)
@@ -134,7 +150,7 @@ class ClosedLoopSearch:
             if size < _SMALLEST_BATCH and seconds < 2 * self._build_seconds(_SMALLEST_BATCH):
                 return []
             size = min(max(size, _SMALLEST_BATCH), _LARGEST_BATCH if self._baseline else _FIRST_BATCH)
-            wiring, contenders = Wiring(self._wires), sorted(self._contenders(self._pending), key=self._is_too_late)
+            wiring, contenders = Wiring(self._wires), self._in_order(self._contenders(self._pending))
             admitted = (number for number in contenders if wiring.admits(self._entries[number].wires))
             numbers = contenders if len(contenders) <= size else list(itertools.islice(admitted, size))
             taken = set(numbers := numbers or contenders[:size])
@@ -223,14 +239,19 @@ class ClosedLoopSearch:
                 if baseline.is_cured_by(result):
                     curing.append(numbers)
                     self.trials_to_first_pass = self.trials_to_first_pass or self.trials
-                elif len(numbers) == 1 and (gain := _gain(result, baseline.first_failure)) >= _CLEARLY_LATER:
-                    with self._lock:
-                        self._helps[numbers[0]] = gain
+                elif len(numbers) == 1:
+                    self._learn(numbers[0], result, baseline.first_failure)
             self._salt(batch, baseline, curing)
             self._progress(f"{self.trials} simulations, {len(self.passes)} passing")
         with self._lock:
             self._pending[:0] = [numbers[0] for numbers in trials if len(numbers) == 1]
         return done
+
+    def _learn(self, number: int, result: TrialResult, original: TrialResult) -> None:
+        with self._lock:
+            self.clues.note_failure(self._entries[number].place, result, original)
+            if (gain := _gain(result, original)) >= _CLEARLY_LATER:
+                self._helps[number] = gain
 
     def _results(self, batch: Batch, baseline: Reproduction, trials: list[Trial]) -> list[TrialResult]:
         """Also learns which lines are failures and how long a pass takes, so that later trials stop sooner."""
@@ -260,6 +281,8 @@ class ClosedLoopSearch:
             hopeful = [numbers for numbers in hopeful if failed[numbers] < _FIRST_SALTS]
         with self._lock:
             self.passes += [Pass(tuple(self._entries[n] for n in it), failed[it], tried[it]) for it in passing]
+            by_score = sorted(self.passes, key=lambda it: it.score)
+            self.clues.note_passes({entry.place: it.score for it in by_score for entry in it.entries})
 
     def _best_helps(self) -> list[int]:
         """The best of each line."""

@@ -20,6 +20,7 @@ _UNOBSERVED = 0.3  # The probe only approximates what a register would notice.
 _BY_OPERATOR = {"constant": 0.26, "width": 4, "dropped select": 5, "priority": 11, "merged updates": 11}
 _UNPROBED = 0.1  # For all that the run would have said, of a mutant that cannot be evaluated.
 OUTRANKED = 0.2  # A mutant worth less than this share of the best pass could not even tie with it.
+LIKELY = 1  # With a lesser worth and a poor rank, one unrivalled fix in four is on another line.
 _UNRANKED = 60  # The rank that a line is taken to have if the trace does not list it.
 
 
