@@ -18,7 +18,6 @@ from iccoder_agent.mutate.spelling import binding
 
 _MOST_SIGNALS = 24
 _MOST_CONDITIONS = 10
-_NEAR_LINES = 6
 # A likeness of 1 needs the same name, the same width, and a use in the same process.
 _SAME_WIDTH, _OTHER_WIDTH, _SAME_PROCESS = 0.8, 0.4, 0.2
 _SIMILAR_NAME = 0.6  # A signal of another width is offered only above this.
@@ -106,18 +105,7 @@ class Surroundings:
                     found.append((other, _OTHER_WIDTH * likeness_of(name, other)))
         nearby = {signal.leaf for signal in site.process.reads} if len(site.process.reads) < 60 else set()
         scored = ((other, likeness + (_SAME_PROCESS if other in nearby else 0)) for other, likeness in self._alike[key])
-        ranked = sorted(scored, key=lambda pair: -pair[1])
-        if len(ranked) <= _MOST_SIGNALS:
-            return ranked
-        beside = self._used_beside(site)
-        kept = set(sorted(ranked, key=lambda pair: -pair[1] - _SAME_PROCESS * (pair[0] in beside))[:_MOST_SIGNALS])
-        return [pair for pair in ranked if pair in kept]
-
-    def _used_beside(self, site: Site) -> set[str]:
-        """For a wire or a port, the lines around it are what a process is to a statement."""
-        others = self.neighbours(site) if site.process.kind == "continuous" else ()
-        near = (other for other in others if abs(other.span.line - site.span.line) <= _NEAR_LINES)
-        return {signal.leaf for other in near for signal in (*other.reads, *other.writes)}
+        return sorted(scored, key=lambda pair: -pair[1])[:_MOST_SIGNALS]
 
     def constants_like(self, site: Site, constant: Const) -> list[tuple[str, Const]]:
         """Its fellows: the other states, opcodes or macros declared near it."""

@@ -258,7 +258,7 @@ class Repair:
                 reason = f"with {summary}, the testbench passes in the fast search; it was not confirmed"
                 if other.salts_failed < _LUCKY:
                     passing.append(Suspect(*place, reason, found.sources.line(*place).strip()))
-            near = engine.near_a_pass() if fixes and not self._reversion else {}
+            near = engine.near_a_pass() if fixes and trace.is_weak and not self._reversion else {}
             passing += (Suspect(*place, reason, found.sources.line(*place).strip()) for place, reason in near.items())
         if fixes:
             found.simulations_to_first_fix = found.simulations_to_first_fix or found.simulations

@@ -8,13 +8,11 @@ import threading
 import pytest
 from project import REPOSITORY
 
-from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.handlers import debugging
 from iccoder_agent.mutate.enumeration import mutants_of
-from iccoder_agent.mutate.parameters import revaluations
 from iccoder_agent.mutate.schemata import Region, Regions, Switch
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
@@ -26,11 +24,9 @@ from iccoder_agent.repair.closed_loop.batch import Batch, Trial
 from iccoder_agent.repair.closed_loop.listing import Listing
 from iccoder_agent.repair.closed_loop.outlining import with_outlined_subroutines
 from iccoder_agent.repair.closed_loop.shortlist import shortlist
-from iccoder_agent.sim import case
 from iccoder_agent.sim.log.reader import read_log
 from iccoder_agent.sim.resolve import Request, resolve
 from iccoder_agent.sim.run import run_case
-from iccoder_agent.sim.runs import run_folder
 from iccoder_agent.workspace.project import load_project
 
 pytestmark = pytest.mark.verilator
@@ -95,9 +91,9 @@ def any_run_is_dear(monkeypatch):
     monkeypatch.setattr(repair, "_DEAR_SECONDS", 0)
 
 
-def search(project, old, new, bench=BENCH, **arguments):
-    assert SUMMER.count(old) == 1
-    project.write("rtl/summer.v", SUMMER.replace(old, new))
+def search(project, old, new, bench=BENCH, design=SUMMER, **arguments):
+    assert design.count(old) == 1
+    project.write("rtl/summer.v", design.replace(old, new))
     project.write("tb/tb.v", bench)
     before = project.files()
     found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=600, **arguments).structured
@@ -213,18 +209,22 @@ def test_many_mutants_with_syntax_errors_do_not_lose_the_batch(project):
     assert stand_in(project, BENCH, {at: [Switch(region, text)] for at, text in enumerate(texts)}).numbers == [0]
 
 
-def test_another_value_of_an_indexed_parameter_can_be_switched_on(project):
-    design = SUMMER.replace("count == LAST", "ENDS[count]").replace("LAST = 3'd5", "ENDS = 8'd32")
-    project.write("rtl/summer.v", design)
-    project.write("tb/tb.v", BENCH)
-    workspace = project.workspace()
-    test = case.TestCase("", gather(Index(workspace), "rtl", "tb/tb.v"), simulator="icarus")
-    regions = Regions(model := build_model(test.sources), test.sources)
-    found = revaluations(Surroundings(model, test.sources))
-    mutants = {number: regions.switches(it.at_uses[0]) for number, it in enumerate(found)}
-    with run_folder(workspace) as folder:
-        batch = Batch(workspace, test, mutants, folder / "batch", Cancel(), keeps_delays=False, refusals=set())
-    assert batch.numbers == list(mutants) != []
+def test_another_value_of_an_indexed_parameter_can_be_switched_on(project, monkeypatch):
+    monkeypatch.setattr(engine, "_MOST_TRACED", 0)
+    monkeypatch.setattr(engine, "_MOST_DECLARATIONS", 0)
+    found = search(
+        project, "if (count == LAST)", "if (ENDS[count])", design=SUMMER.replace("LAST = 3'd5", "ENDS = 8'd64")
+    )
+    assert any(fix["line"] == 1 and fix["summary"].endswith("for `8'd64`") for fix in found["fixes"])
+
+
+def test_a_declaration_that_lost_its_sign_is_found_by_its_switch(project, monkeypatch):
+    monkeypatch.setattr(engine, "_MOST_TRACED", 0)
+    monkeypatch.setattr(engine, "_MOST_DECLARATIONS", 0)
+    offsets = "wire signed [3:0] up = $signed(4'd1), down = $signed(in_data[3:0] | 4'hf);\n  wire take"
+    design = SUMMER.replace("wire take", offsets).replace("count + 1'b1", "count + (down < up)")
+    found = search(project, "wire signed [3:0] up", "wire [3:0] up", design=design)
+    assert any(fix["line"] == 6 and "signed" in fix["summary"] for fix in found["fixes"])
 
 
 def test_a_build_that_never_ends_leaves_time_to_confirm_what_has_passed(project, monkeypatch):

@@ -98,7 +98,7 @@ endmodule
 """
 
 
-def test_mutants_that_would_close_a_loop_between_them_get_different_batches(project):
+def test_mutants_that_would_close_a_loop_between_them_get_different_batches(project, monkeypatch):
     runner, found = listed(project, TWO_WIRES, TOGGLING)
     search = ClosedLoopSearch(runner, project.root, Cancel(), print)
     search.add(found)
@@ -108,7 +108,8 @@ def test_mutants_that_would_close_a_loop_between_them_get_different_batches(proj
         return {it.line for it in mutants if {2: "right", 3: "left"}.get(it.line, "?") in it.splices[0].text}
 
     assert feeding(range(len(found.entries))) == {2, 3}
-    assert len(feeding(search._next_batch(4 + 0.015 * (len(found.entries) - 2)))) == 1
+    monkeypatch.setattr(closed_loop, "_FIRST_BATCH", len(found.entries) - 2)
+    assert len(feeding(search._next_batch(600))) == 1
 
 
 def test_a_mutant_starts_before_it_first_acts_though_no_register_seems_to_notice(project):

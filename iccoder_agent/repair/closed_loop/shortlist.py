@@ -1,19 +1,19 @@
 """Which of a design's mutants to simulate, and in what order. Runs in the worker."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice, starmap
 from typing import NamedTuple
 
-from iccoder_agent.design.expressions import Place, Signal
-from iccoder_agent.design.model import Model
+from iccoder_agent.design.expressions import Place
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.mutant import line_at
 from iccoder_agent.mutate.schemata import Regions
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist, Widening
+from iccoder_agent.repair.closed_loop.feeders import feeders_of
 from iccoder_agent.repair.closed_loop.probing import Probed, nested_calls, probed_mutants, probed_widenings
 from iccoder_agent.repair.closed_loop.wiring import wires_of
 from iccoder_agent.repair.closed_loop.worth import worth_of
@@ -64,23 +64,8 @@ def shortlist(
         sorted(by_place.values(), key=lambda it: -it.worth),
         nested_calls(around),
         wires_of(design.model),
-        _feeders(design.model),
+        feeders_of(design.model),
     )
-
-
-def _feeders(model: Model) -> dict[Place, frozenset[Place]]:
-    """A condition gives what the statements just under it do."""
-    sites = [site for site in model.sites if not site.process.in_bench]
-    givers: dict[Signal, set[Place]] = defaultdict(set)
-    for site in sites:
-        places = [(it.span.file, it.span.line) for it in (site, *(test for test, _ in site.guards[-1:]))]
-        for signal in site.writes:
-            givers[model.aliases[signal][0]].update(places)
-    found: dict[Place, frozenset[Place]] = defaultdict(frozenset)
-    for site in sites:
-        place = site.span.file, site.span.line
-        found[place] = found[place].union(*(givers[model.aliases[signal][0]] for signal in site.reads))
-    return dict(found)
 
 
 def _samples(recording: Recording, failure: Mismatch | None) -> Samples:

@@ -1,0 +1,137 @@
+"""What the trials so far say of each line, and how the search and its answer use that."""
+
+import itertools
+import time
+from dataclasses import replace
+
+import pytest
+
+from iccoder_agent.design.index import Index
+from iccoder_agent.process.cancel import Cancel
+from iccoder_agent.repair import repair
+from iccoder_agent.repair.closed_loop import probing
+from iccoder_agent.repair.closed_loop import search as closed_loop
+from iccoder_agent.repair.closed_loop.batch import TrialResult
+from iccoder_agent.repair.closed_loop.clues import Clues
+from iccoder_agent.repair.closed_loop.shortlist import shortlist
+from iccoder_agent.repair.runner import Runner
+from iccoder_agent.sim.log.reader import Log
+from iccoder_agent.sim.resolve import Request, resolve
+from iccoder_agent.sim.run import run_case
+from iccoder_agent.trace.result import Trace
+from iccoder_agent.workspace.project import load_project
+
+# The source should give `n * 3 % 7 == 1`, which no edit makes. The sink can make up for that.
+SOURCE = """module source(input clk, output reg [7:0] n, output flag, output spare);
+  initial n = 0;
+  always @(posedge clk) n <= n + 1;
+  assign flag = n[3];
+  assign spare = n[1] & n[2];
+endmodule
+"""
+SINK = """module sink(input clk, seen, spare, input [7:0] n, output reg [15:0] total, output reg other);
+  wire copy = seen;
+  wire wanted = n * 3 % 7 == 1;
+  initial total = 0;
+  always @(posedge clk) if (copy)
+    total <= total * 3 + n;
+  always @(posedge clk) other <= spare ^ wanted;
+endmodule
+"""
+TOP = """module top(input clk, output [15:0] total, output other);
+  wire [7:0] n; wire flag, spare;
+  source a(.clk(clk), .n(n), .flag(flag), .spare(spare));
+  sink b(.clk(clk), .seen(flag), .spare(spare), .n(n), .total(total), .other(other));
+endmodule
+"""
+BENCH = """module tb;
+  reg clk = 0; reg [7:0] n = 0; reg [15:0] want = 0; wire [15:0] total; wire other;
+  top dut(clk, total, other);
+  always #5 clk = !clk;
+  always @(posedge clk) begin n <= n + 1; if (n * 3 % 7 == 1) want <= want * 3 + n; end
+  initial begin #2000 if (total === want) $display("PASS"); else $display("FAIL: digest %h", total); $finish; end
+endmodule
+"""
+FLAG, SPARE, CONDITION = ("rtl/source.v", 4), ("rtl/source.v", 5), ("rtl/sink.v", 5)
+
+
+def write(project):
+    for path, text in {"rtl/source.v": SOURCE, "rtl/sink.v": SINK, "rtl/top.v": TOP, "tb/tb.v": BENCH}.items():
+        project.write(path, text)
+
+
+def listed(project, seconds=600):
+    write(project)
+    workspace = project.workspace()
+    case = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.as_run_by("icarus")
+    folder = project.root / f".iccoder/runs/{seconds}"
+    run = run_case(workspace, case, folder, Cancel(), dump=True)
+    found = shortlist(workspace, case.sources, run.dump.relative_to(project.root).as_posix(), run.log.failures, seconds)
+    return Runner(workspace, case, run, folder, Cancel()), found
+
+
+def failing(line, at):
+    return TrialResult(False, Log("fail", line), at, 0)
+
+
+def test_a_line_is_likelier_the_more_its_edits_help():
+    clues, original, hung = Clues({}), failing("FAIL 1", 100), TrialResult(False, Log(), 100, 0)
+    results = [failing("FAIL 1", 200), failing("FAIL 2", 100), None, original, failing("FAIL 1", 20)]
+    for line, result in enumerate(results):
+        for each in (result, hung) if result else ():
+            clues.note_failure(("a.v", line), each, original)
+    odds = [clues.odds(("a.v", line)) for line in range(len(results))]
+    assert odds == sorted(set(odds), reverse=True)
+
+
+def test_a_line_is_fed_through_ports_and_copies(project):
+    feeders = listed(project)[1].feeders
+    assert feeders[CONDITION] == {("rtl/sink.v", 2), FLAG}
+    assert CONDITION in feeders["rtl/sink.v", 6]
+
+
+@pytest.mark.verilator
+@pytest.mark.parametrize(("worth", "tried"), [(0.5, [0, 2, 1]), (5, [0, 1])], ids=["an unlikely pass", "a likely one"])
+def test_what_feeds_an_unlikely_pass_is_tried_next_though_outranked(project, monkeypatch, worth, tried):
+    runner, found = listed(project)
+    passing = next(it for it in found.entries if it.place == CONDITION and it.mutant.summary.startswith("`wanted` for"))
+    spare, flag = (next(it for it in found.entries if it.place == place) for place in (SPARE, FLAG))
+    shares = ((passing, 1), (spare, 0.3), (flag, 0.1))
+    entries = [replace(entry, worth=worth * share, urgency=share) for entry, share in shares]
+    built, build = [], closed_loop.Batch
+
+    def recorded(workspace, case, mutants, *more, **options):
+        built.extend(mutants)
+        return build(workspace, case, mutants, *more, **options)
+
+    for name, value in {"_FIRST_BATCH": 1, "_LARGEST_BATCH": 1, "usable_cores": lambda: 1, "Batch": recorded}.items():
+        monkeypatch.setattr(closed_loop, name, value)
+    search = closed_loop.ClosedLoopSearch(runner, project.root / ".iccoder/runs/600", Cancel(), print)
+    search.add(replace(found, entries=entries))
+    search.run(lambda: time.monotonic() + 600)
+    assert list(dict.fromkeys(built)) == tried
+
+
+@pytest.mark.verilator
+def test_the_line_that_feeds_a_fix_is_named_as_a_guess(project, monkeypatch):
+    monkeypatch.setattr(repair, "_DEAR_SECONDS", 0)
+    monkeypatch.setattr(Trace, "is_weak", True)
+    write(project)
+    suspects = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=600).structured["suspects"]
+    reasons = {(it["file"], it["line"]): it["reason"] for it in suspects[:6]}
+    assert reasons[FLAG].startswith("a guess: ") and "it feeds rtl/sink.v:" in reasons[FLAG]
+
+
+def test_a_shortlist_that_is_cut_short_has_the_likeliest_mutants_of_every_line(project, monkeypatch):
+    def brought_in(found):
+        return {
+            (it.place, it.mutant.splices): it.mutant.prior for it in found.entries if it.mutant.operator == "signal"
+        }
+
+    whole, ticks = brought_in(listed(project)[1]), itertools.count()
+    clock = type("Clock", (), {"monotonic": staticmethod(lambda: time.monotonic() + 1000 * next(ticks))})
+    monkeypatch.setattr(probing, "time", clock)
+    listed(project, 10**9)
+    steps, ticks = next(ticks), itertools.count()
+    kept = brought_in(listed(project, 1000 * steps // 2)[1])
+    assert 0 < len(kept) < len(whole) and min(kept.values()) >= max(whole[it] for it in whole.keys() - kept.keys())
