@@ -40,7 +40,7 @@ _FAILED_SALT, _MOST_FAILED_SALTS = 0.25, 4
 _FIRST_SALTS = 2  # A pass that fails these is spared the rest.
 _MOST_HELPS, _MOST_PAIRS, _NEAR_LINES = 6, 100, 6
 _CLEARLY_LATER = 1.2
-_UPSTREAM = 4  # On the worth that a mutant counts for, if its line feeds one with a pass.
+_UPSTREAM = 20  # On the worth that a mutant counts for, if its line feeds one with a pass.
 _PAIR = 0.3  # Two mistakes are this much less likely than the less likely of them.
 
 
