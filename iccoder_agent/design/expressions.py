@@ -3,7 +3,7 @@ so an edited expression is sized as Verilog would size it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,14 +60,7 @@ class Expr:
             pending += reversed(node.operands)
 
     def reads(self) -> list[Signal]:
-        # `walk` is unrolled, since a fix search calls this for every mutant.
-        found: dict[Signal, None] = {}
-        pending = [self]
-        while pending:
-            if isinstance(node := pending.pop(), Ref):
-                found[node.signal] = None
-            pending += node.operands[::-1]
-        return list(found)
+        return list(dict.fromkeys(node.signal for node in self.walk() if isinstance(node, Ref)))
 
 
 @dataclass(eq=False, slots=True)
@@ -148,6 +141,11 @@ def with_operands(node: Expr, operands: tuple[Expr, ...]) -> Expr:
     if isinstance(node, Operation):
         return Operation(node.op, span=node.span, width=node.width, signed=node.signed, operands=operands)
     return node
+
+
+def with_nodes(root: Expr, new: Mapping[Expr, Expr]) -> Expr:
+    """`new` gives what stands in for some nodes."""
+    return new.get(root) or with_operands(root, tuple(with_nodes(operand, new) for operand in root.operands))
 
 
 def is_op(node: Expr, *ops: str) -> bool:

@@ -27,9 +27,10 @@ _PROCESS = re.compile(rf"{SUBROUTINE.pattern}|\b(initial|always)\b", re.DOTALL)
 _CONDITIONAL = re.compile(r'`(ifdef|ifndef|elsif)\s+(\w+)|`(else|endif)\b|`include\s*"( +)"')
 _BRACKETING = re.compile(r"(?<![\w$`])(?<!virtual )(?:end)?(module|package|interface)(?![\w$])|`(?:ifn?def|endif)\b")
 _NESTING = re.compile(
-    r"(?P<opens>\(|(?<![\w$`])(?:begin|case[xz]?|(?<!disable )(?<!wait )fork)\b)|;|(?<![\w$`])if\b"
+    r"(?P<opens>(?:(?<![#@])`\w+)?\(|(?<![\w$`])(?:begin|case[xz]?|(?<!disable )(?<!wait )fork)\b)|;|(?<![\w$`])if\b"
     r"|(?P<closes>\)|(?<![\w$`])(?:endcase\b|(?:end|join(?:_any|_none)?)\b(?:\s*:\s*\w+)?))"
 )
+_NEXT = re.compile(r"\s*[A-Za-z_$`]")
 _ELSE = re.compile(r"\s*else\b")
 _TIME = r"(10{0,2})\s*([munpf]?s)"
 _TIMESCALE = re.compile(rf"`timescale\s+{_TIME}\s*/\s*{_TIME}")
@@ -98,11 +99,14 @@ def comments(text: str) -> Iterator[re.Match[str]]:
 def statement_end(masked: str, start: int) -> int:
     """The offset after the statement that starts there. An `else` is part of it only if its `if` is."""
     depth = open_ifs = 0
+    is_a_macro = False  # The outermost brackets are its arguments. It may be a whole statement, with no `;`.
     for found in _NESTING.finditer(masked, start):
+        is_a_macro = found[0][0] == "`" if found["opens"] and depth <= 0 else is_a_macro
         depth += bool(found["opens"]) - bool(found["closes"])
+        goes_on = found[0] == ")" and not (is_a_macro and _NEXT.match(masked, found.end()))
         if found[0] == "if":
             open_ifs += depth <= 0
-        elif depth <= 0 and not found["opens"] and found[0] != ")":
+        elif depth <= 0 and not found["opens"] and not goes_on:
             if not (open_ifs and _ELSE.match(masked, found.end())):
                 return found.end()
             open_ifs -= 1

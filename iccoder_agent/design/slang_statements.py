@@ -429,7 +429,8 @@ class ProcessLowering:
                 continue
             frame[formal] = signal = self._signal_of(formal, fresh=not in_bench)
             if signal and formal.direction != ast.ArgumentDirection.Out:
-                self.add("argument", span, value, ref(signal))
+                is_editable = is_input and not in_bench and value.span
+                self.add("argument", value.span if is_editable else span, value, ref(signal))
             if signal and not is_input:
                 outputs.append((value, ref(signal)))
         outer_result, result = self._result, routine.returnValVar and self._signal_of(routine.returnValVar, fresh=True)

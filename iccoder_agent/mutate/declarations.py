@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from iccoder_agent.design.codegen import constant_value
-from iccoder_agent.design.expressions import Const, Expr, Signal, Span, with_operands
+from iccoder_agent.design.expressions import Const, Expr, Signal, Span, with_nodes
 from iccoder_agent.design.model import Process, Scope, Site
 from iccoder_agent.design.scan import mask
 from iccoder_agent.design.signal_roles import reset_branches
@@ -26,6 +26,7 @@ _masked = functools.lru_cache(maxsize=16)(mask)
 class DeclarationMutator:
     def __init__(self, around: Surroundings) -> None:
         self._around = around
+        self._declarations = functools.cache(self._find_declarations)
 
     def of_signal(self, signal: Signal) -> Iterator[Mutant]:
         """Wider, narrower, or of the other sign. A port may be declared twice, and both must agree."""
@@ -129,7 +130,7 @@ class DeclarationMutator:
                 if node.span and mutation.operator not in ("inversion", "sign"):
                     text = mutation.text if node is value else bracketed_if(mutation.text, mutation.binding, UNARY)
                     splices = [Splice(node.span.start, node.span.end, text)]
-                    new = constant_value(_with(value, node, mutation.build(node, site.scope)))
+                    new = constant_value(with_nodes(value, {node: mutation.build(node, site.scope)}))
                     yield self._mutant("parameter", 0.9 * mutation.prior, span.file, splices), new
         old = constant_value(value)
         for more in (2, 3, 4) if not isinstance(value, Const) or value.name else ():
@@ -188,7 +189,7 @@ class DeclarationMutator:
                 ):
                     yield self._mutant("parameter", 0.7, declared.file, [Splice(*found.span(1), text)]), value
 
-    def _declarations(self, signal: Signal) -> list[re.Match[str]]:
+    def _find_declarations(self, signal: Signal) -> list[re.Match[str]]:
         declared = signal.declared
         if declared is None or signal.in_bench or declared.in_macro:
             return []
@@ -213,7 +214,3 @@ class DeclarationMutator:
 
     def _mutant(self, operator: str, prior: float, file: str, splices: list[Splice]) -> Mutant:
         return replacement(operator, prior, file, self._source(file), splices)
-
-
-def _with(root: Expr, old: Expr, new: Expr) -> Expr:
-    return new if root is old else with_operands(root, tuple(_with(it, old, new) for it in root.operands))

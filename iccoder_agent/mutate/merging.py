@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op, operation, with_operands
+from iccoder_agent.design.expressions import Expr, Ref, Select, Signal, is_op, operation, with_nodes
 from iccoder_agent.design.model import Scope, Site
 from iccoder_agent.mutate.mutant import Mutant
 from iccoder_agent.mutate.point import Mutation, MutationPoint
@@ -69,10 +69,7 @@ def _mutation(point: MutationPoint, tests: list[Expr], first: Expr, second: Expr
 
 
 def _substituted(node: Expr, register: Signal, value: Expr) -> Expr:
-    if isinstance(node, Ref):
-        return value if node.signal is register else node
-    operands = tuple(_substituted(it, register, value) for it in node.operands)
-    return with_operands(node, operands) if operands else node
+    return with_nodes(node, {it: value for it in node.walk() if isinstance(it, Ref) and it.signal is register})
 
 
 def _spelled(around: Surroundings, node: Expr, register: Signal, value: str) -> str:

@@ -6,11 +6,11 @@ something, so an edit found this way must be tried for real.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from iccoder_agent.design.expressions import Const, Expr, Select, Span, is_op, with_operands
+from iccoder_agent.design.expressions import Const, Expr, Select, Span, is_op, with_nodes
 from iccoder_agent.design.model import Site
 from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.mutant import Mutant, Splice, Variant
@@ -39,7 +39,7 @@ def redeclared(mutant: Mutant, uses: Sequence[Use]) -> Redeclaration:
     def variants() -> list[Variant]:
         new = {use.node: use.new for use in uses}
         sites = dict.fromkeys(use.site for use in uses)
-        return [(site, site.target, site.value and _substituted(site.value, new)) for site in sites]
+        return [(site, site.target, site.value and with_nodes(site.value, new)) for site in sites]
 
     splices = defaultdict(list)
     for span, text in {use.node.span: use.text for use in uses if use.node.span}.items():
@@ -78,7 +78,3 @@ def _switchable(node: Expr) -> Iterator[Const]:
     is_range = isinstance(node, Select) and len(node.operands) == 3
     for operand in node.operands[:1] if is_range else node.operands[is_op(node, "{{}}") :]:
         yield from _switchable(operand)
-
-
-def _substituted(node: Expr, new: Mapping[Expr, Expr]) -> Expr:
-    return new.get(node) or with_operands(node, tuple(_substituted(operand, new) for operand in node.operands))

@@ -100,7 +100,8 @@ class Regions:
                 yield Region(at.file, at.start, at.end, "condition")
             is_input = site.kind == "port" and site.target and not site.target.span and not before.endswith(".")
             is_whole = is_input and masked[at.start] != "." if site.kind == "port" else _ASSIGNED.search(before)
-            if site.kind in ("assign", "port") and is_whole and (width := self._width(copies)):
+            is_passed = site.kind == "argument" and at == span and not at.in_macro
+            if (is_passed or (site.kind in ("assign", "port") and is_whole)) and (width := self._width(copies)):
                 yield Region(at.file, at.start, at.end, "value", width)
 
     def _width(self, copies: list[Site]) -> str:
@@ -109,7 +110,7 @@ class Regions:
             return ""
         if len({site.target.width for site in copies if site.target}) == 1:
             return str(target.width)
-        if copies[0].kind == "port":
+        if copies[0].kind != "assign":
             return ""
         name = self._texts[target.span.file][target.span.start : target.span.end] if target.span else ""
         return f"($bits({_one_line(name) or copies[0].writes[0].leaf}))"

@@ -51,7 +51,9 @@ class StatementMutator:
     def from_scope(self, site: Site) -> Iterator[Mutant]:
         yield from self.mutated(site, scope_mutations)
         if site.kind == "port":
-            yield from self._crossed_ports(site)
+            yield from self._crossed(site, self._around.sibling_ports(site))
+        if site.kind == "argument":
+            yield from self._crossed(site, self._around.sibling_arguments(site))
         if isinstance(site.target, Ref) and site.target.span and self._is_spelled_out(site.target):
             yield from self._other_targets(site, site.target)
 
@@ -175,7 +177,7 @@ class StatementMutator:
                 mutation = Mutation("target", 0.5 + 0.35 * likeness, name, UNARY, make.named(name))
                 yield self._mutant(mutation, target.span, name, self.copies(site), True, ())
 
-    def _crossed_ports(self, site: Site) -> Iterator[Mutant]:
+    def _crossed(self, site: Site, siblings: list[Site]) -> Iterator[Mutant]:
         def crossing(other: Site) -> Mutant:
             def variants() -> list[Variant]:
                 pairs = [*zip(self.copies(site), self.copies(other), strict=True)]
@@ -186,10 +188,10 @@ class StatementMutator:
                 Splice(first.start, first.end, self._text(second)),
                 Splice(second.start, second.end, self._text(first)),
             ]
-            mutant = replacement("crossed ports", 0.75, first.file, self._source(site), splices, variants)
+            mutant = replacement(f"crossed {site.kind}s", 0.75, first.file, self._source(site), splices, variants)
             return replace(mutant, summary=f"swapping `{brief(self._text(first))}` and `{brief(self._text(second))}`")
 
-        for other in self._around.sibling_ports(site)[:8]:
+        for other in filter(is_mutable, siblings[:8]):
             if all(self._is_spelled_out(Expr(span=it.span)) for it in (site, other)):
                 yield crossing(other)
 
@@ -229,7 +231,8 @@ def stands_alone(source: str, span: Span) -> bool:
 
 def is_mutable(site: Site) -> bool:
     is_design = not site.process.in_bench and not site.guards_a_check and bool(site.span.file)
-    return is_design and site.kind in ("assign", "port", "test", "gap")
+    is_an_input = site.kind == "argument" and site.value is not None and site.value.span == site.span
+    return is_design and (is_an_input or site.kind in ("assign", "port", "test", "gap"))
 
 
 def _nodes(node: Expr, path: Path, parent: Expr | None) -> Iterator[tuple[Path, Expr, Expr | None]]:

@@ -23,7 +23,8 @@ from iccoder_agent.mutate.point import Mutation, MutationPoint, has_own_bounds
 from iccoder_agent.mutate.spelling import ATOM, UNARY, binding, bracketed_if, precedence, shifted
 from iccoder_agent.mutate.surroundings import Surroundings
 
-_MOST_VECTORS, _MOST_VALUES = 16, 5
+_MOST_VECTORS, _MOST_VALUES, _MOST_FLAGS, _MOST_LABELS = 16, 5, 8, 8
+_ORDERS = ("<", "<=", ">", ">=")
 
 Term = tuple[str, int, float, Build]  # A condition: its text, how tightly it binds, its prior, and how to build it.
 
@@ -42,6 +43,10 @@ def structure_mutations(point: MutationPoint) -> Iterator[Mutation]:
         yield from _carried_through(point, node)
     if isinstance(node, Operation) and node.op in COMPARISONS:
         yield from _comparisons(point, node)
+        yield from _other_labels(point, node) if node.op in ("==", "!=") else ()
+        yield from _wrapping(point, node) if node.op in _ORDERS else ()
+    if node.width == 1 and node.reads() and point.parent and is_op(point.parent, "&&") and not is_op(node, "&&"):
+        yield from _exceptions(point)
     if point.is_condition and not isinstance(node, Const):
         yield from _joined(point, zero_tests(point.around, site), "&&", "||")
         yield from _joined(point, _bounds(point), "&&") if node is site.value else ()
@@ -178,6 +183,52 @@ def _comparisons(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
 
                 text = f"{point.text(left, precedence(op))} {op} {name}"
                 yield Mutation("comparison", 0.55 if op == node.op else 0.42, text, precedence(op), against)
+
+
+def _other_labels(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
+    """A second state or command that should have been treated alike."""
+    (subject, label), joint = node.operands, "||" if node.op == "==" else "&&"
+    if isinstance(label, Const) and label.name and subject.span:
+        for name, fellow in point.around.constants_like(point.site, label)[:_MOST_LABELS]:
+            other = make.then(make.operand(0), node.op, fellow)
+            text = f"{point.text()} {joint} {point.text(subject, precedence(node.op))} {node.op} {name}"
+            yield Mutation("missing term", 0.58, text, precedence(joint), make.joined(joint, other, ""))
+
+
+def _wrapping(point: MutationPoint, node: Operation) -> Iterator[Mutation]:
+    """Forms of a comparison that differ only once a count has wrapped round, or a difference has gone below zero."""
+    op, level, sides = node.op, precedence("-"), node.operands
+    if not all(part.span for side in sides for part in (side, *side.operands[:2])):
+        return
+    for at, (own, other) in enumerate((sides, sides[::-1])):
+        if not is_op(own, "+", "-") or len(own.operands) != 2 or isinstance(other, Const):
+            continue
+        inverse = "-" if is_op(own, "+") else "+"
+        for moved in (0, 1) if inverse == "-" else (1,):
+
+            def build(it: Expr, _: Scope, at: int = at, moved: int = moved, inverse: str = inverse) -> Expr:
+                terms = it.operands[at].operands
+                pair = terms[1 - moved], operation(inverse, it.operands[1 - at], terms[moved])
+                return operation(op, pair[at], pair[1 - at])
+
+            term = point.text(own.operands[moved], level + 1)
+            texts = point.text(own.operands[1 - moved], level), f"{point.text(other, level)} {inverse} {term}"
+            yield Mutation("wrap", 0.7, f"{texts[at]} {op} {texts[1 - at]}", precedence(op), build)
+    if sides[0].width == sides[1].width > 2 and all(isinstance(it, Ref | Select) and not it.signed for it in sides):
+
+        def by_distance(it: Expr, _: Scope) -> Expr:
+            return operation(op, operation("$signed", operation("-", *it.operands)), number(0))
+
+        text = f"$signed({point.text(sides[0])} - {point.text(sides[1])}) {op} 0"
+        yield Mutation("wrap", 0.6, text, precedence(op), by_distance)
+
+
+def _exceptions(point: MutationPoint) -> Iterator[Mutation]:
+    """One term of an AND that should not always be needed."""
+    for name, _ in point.around.signals_like(point.site, point.node.reads()[0].leaf, 1)[:_MOST_FLAGS]:
+        for negation in ("", "!") if point.site.scope.signals[name] not in point.site.reads else ():
+            text, build = f"{point.text(needed=precedence('||'))} || {negation}{name}", make.named(name)
+            yield Mutation("missing term", 0.44, text, precedence("||"), make.joined("||", build, negation))
 
 
 def _carried(point: MutationPoint) -> Iterator[Mutation]:

@@ -152,6 +152,12 @@ class Surroundings:
             if port not in self._clocks and inner not in self._clocks
         ]
 
+    def sibling_arguments(self, site: Site) -> list[Site]:
+        """Later ones of the same call that have the same width."""
+        later = itertools.islice(self.model.sites, site.number + 1, None)
+        own = itertools.takewhile(lambda it: it.kind == "argument" and it.span.start >= site.span.end, later)
+        return [it for it in own if it.target and it.target.width == site.writes[0].width]
+
     def neighbours(self, site: Site) -> list[Site]:
         if site not in self._neighbours:
             sites = self._sites[site.scope]

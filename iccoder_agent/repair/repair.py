@@ -136,7 +136,7 @@ class Repair:
             else "the budget is too short"
         )
         is_dear = self._baseline.seconds > _DEAR_SECONDS or self._baseline.simulator == "verilator"
-        if self._is_large() and self._has_left(_LEAST_CLOSED_LOOP_SECONDS):
+        if not obstacle and self._is_large() and self._has_left(_LEAST_CLOSED_LOOP_SECONDS):
             self._listing.start()  # It is nearly always wanted, and the trace leaves a core idle.
         if not obstacle and not is_dear:
             found.trace = found.trace or trace()

@@ -19,7 +19,7 @@ from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.mutate.widening import widened_onward
 
 DESIGN = """module m(input clk, valid, ready, swap, input [7:0] a, b, input [3:0] n, output reg [7:0] y, z, output reg p, q);
-  wire take = valid && ready;
+  wire take = valid && ready; localparam [3:0] READ = 1, WRITE = 2; function [7:0] less(input [7:0] x, by); less = x - by; endfunction
   always @(posedge clk) begin
     {}
   end
@@ -65,6 +65,15 @@ def text_with(mutant, around):
         ("y <= y | a; if (p) y <= y & ~b;", "y <= y | a; if (p) y <= (y & ~b) | a;"),
         ("if (p) y <= 8'd0; else if (q) y <= y + b;", "if (p) y <= q ? 8'd0 + b : 8'd0; else if (q) y <= y + b;"),
         ("if (p) y <= a; else if (q) y <= b;", "if (p) y <= a; else if (1'b1) y <= b;"),
+        ("p <= a + n <= b;", "p <= n <= b - a;"),
+        ("p <= n < b - a;", "p <= n + a < b;"),
+        ("p <= a >= b;", "p <= $signed(a - b) >= 0;"),
+        ("p <= valid && ready;", "p <= valid && (ready || !swap);"),
+        ("p <= valid && n == READ;", "p <= valid && (n == READ || n == WRITE);"),
+        ("p <= n != READ;", "p <= n != READ && n != WRITE;"),
+        ("y <= less(a, z);", "y <= less(b, z);"),
+        ("y <= less(a, 8'd2);", "y <= less(a, 8'd3);"),
+        ("y <= less(a, b + z);", "y <= less(b + z, a);"),
     ],
     ids=[
         "select",
@@ -87,6 +96,15 @@ def text_with(mutant, around):
         "a set beside a clear",
         "a count beside a clear",
         "a guard too many",
+        "a sum that wraps",
+        "a difference below zero",
+        "a time that wraps",
+        "an exception",
+        "a second command",
+        "a second command left out",
+        "an argument",
+        "a constant argument",
+        "crossed arguments",
     ],
 )
 def test_some_mutant_is_the_right_design(project, wrong, right):

@@ -12,7 +12,7 @@ from iccoder_agent.repair import repair
 from iccoder_agent.repair.closed_loop import probing
 from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import TrialResult
-from iccoder_agent.repair.closed_loop.clues import Clues
+from iccoder_agent.repair.closed_loop.clues import Clues, odds_by_failure
 from iccoder_agent.repair.closed_loop.shortlist import shortlist
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.sim.log.reader import Log
@@ -75,13 +75,11 @@ def failing(line, at):
 
 
 def test_a_line_is_likelier_the_more_its_edits_help():
-    clues, original, hung = Clues({}), failing("FAIL 1", 100), TrialResult(False, Log(), 100, 0)
+    original, hung = failing("FAIL 1", 100), TrialResult(False, Log(), 100, 0)
     results = [failing("FAIL 1", 200), failing("FAIL 2", 100), None, original, failing("FAIL 1", 20)]
-    for line, result in enumerate(results):
-        for each in (result, hung) if result else ():
-            clues.note_failure(("a.v", line), each, original)
-    odds = [clues.odds(("a.v", line)) for line in range(len(results))]
-    assert odds == sorted(set(odds), reverse=True)
+    effects = {("a.v", line): odds_by_failure(it, original) for line, it in enumerate(results) if it}
+    odds = [Clues({}, effects, {}).odds(("a.v", line)) for line in range(len(results))]
+    assert odds == sorted(set(odds), reverse=True) and odds_by_failure(hung, original) == odds[-1]
 
 
 def test_a_line_is_fed_through_ports_and_copies(project):
@@ -110,6 +108,9 @@ def test_what_feeds_an_unlikely_pass_is_tried_next_though_outranked(project, mon
     search.add(replace(found, entries=entries))
     search.run(lambda: time.monotonic() + 600)
     assert list(dict.fromkeys(built)) == tried
+    assert search.clues.fed_by(FLAG) == [CONDITION]
+    search.passes.clear()  # As when none is confirmed.
+    assert not search.clues.fed_by(FLAG)
 
 
 @pytest.mark.verilator

@@ -51,6 +51,34 @@ IDIOMS = {
     "delayed nets": "wire [7:0] f; wire [3:0] #2 g = q[3:0] + 1; assign #3 f[3:0] = d[3:0]; assign #(1 + 1) f[7:4] = 9; initial begin #22 d = 5; #2 r = f; #2 s = f + g; fin; end",
     "a `do` whose body draws": "task automatic t; repeat (2) begin do begin go <= $random % 3 == 0; @(posedge clk); end while (!done); r = r + $time; end endtask initial begin #22 t; fin; end",
     "a `do` in an `else`": "integer sd = 3; initial begin #22 if ($random(sd) & 0) r = 1; else do @(posedge clk) s = s + 1; while (s < 3); fin; end",
+    "two calls in the condition of a `for`": "reg [7:0] m[0:5]; integer j; function integer key(input [7:0] v); key = v % 5; endfunction initial begin for (i = 0; i < 6; i = i + 1) begin for (j = i; j > 0 && // sorted?\n key(m[j - 1]) > key(7 * i); j = j - 1) m[j] = m[j - 1]; m[j] = 7 * i; end r = m[1]; s = m[4]; fin; end",
+    "two draws in the condition of a `while`": "integer sd = 4; initial begin repeat (9) if (!go) while ($random(sd) % 9 < $random(sd) % 7) @(posedge clk) r = r + 1; else r = 0; s = $random(sd); fin; end",
+    "a generator of its own": "reg [15:0] lfsr = 1; reg [3:0] hi, lo; function [7:0] next(input integer n); begin lfsr = lfsr * 77 + 1; next = lfsr[15:8] % n; end endfunction initial begin repeat (5) begin {hi, lo} = next(200); r = 3 * r + hi + lo + (r[0] ? next(9) : 0); end s = next(99) - 2 * next(50); fin; end",
+    "a pop into several variables, or with `<=`": "reg [7:0] b [$]; reg [3:0] hi, lo; always @(posedge clk) if (b.size()) d <= ~b.pop_back(); initial begin #22 for (i = 1; i < 7; i = i + 1) b.push_back(8'(17 * i + 1)); {hi, lo} = b.pop_front(); r = 100 * hi + lo; #20 s = 10 * d + b.size(); fin; end",
+    "a recursive function": "function automatic integer fib(input integer n); // two calls\n if (n < 2) fib = n; else fib = fib(n - 1) + fib(n - 2); endfunction : fib initial begin #22 r = fib($time - 7); fin; end",
+    "functions that call each other": "function automatic even(input integer n); if (n) even = odd(n - 1); else even = 1; endfunction function automatic odd(input integer n); if (n) odd = even(n - 1); else odd = 0; endfunction initial begin #22 r = even($time); s = odd($time); fin; end",
+    "a recursive task that waits": "task automatic walk; input integer n; if (n) begin @(posedge clk) r = 3 * r + n; walk(n - 1); s = 2 * s + n; end endtask initial begin #22 walk(5); fin; end",
+    "a recursive function with a wide value": "function automatic [99:0] mix(input integer n); if (n < 2) mix = n; else mix = mix(n - 1) << 9 ^ mix(n - 2); endfunction initial begin #22 r = mix($time - 4) >> 40; fin; end",
+    "a call into a generated instance": "genvar g; generate for (g = 0; g < 2; g = g + 1) begin : lane if (g < 2) begin agent #(g) a(); initial begin a.run(3 + g); r = 10 * r + a.twice(1); end end end endgenerate initial #22 fin; endmodule module agent #(parameter N = 0) (); integer n; task run(input integer k); #k n = k + N; endtask function integer twice(input integer k); twice = 2 * n + k; endfunction",
+    "gates with delays": "wire b, n; buf #(1) pad (b, clk); nand #2 (n, b, rst_n); always @(posedge n) begin r = r + 1; s = $time; end initial #72 fin;",
+    "`foreach` beside `for`": "integer m[0:3]; task automatic t; foreach (m[k]) m[k] = k + 1; for (int j = 0; j < 3; j++) for (int k = j; k > 0; k--) r = 3 * r + m[k]; endtask initial begin #22 t; fin; end",
+    "a member named like what a task writes": "typedef struct packed { logic [3:0] a; logic [3:0] n; } pair; pair p; initial begin #22 p.n = 3; p.a <= 2; #1 r = p; fin; end",
+    "a count in an assertion": "task automatic same(input integer a, b); assert (a == b) else begin r++; $display(a); end endtask initial begin #22 same(1, $time); same(22, $time); fin; end",
+    "an open drain": "tri1 sda; assign (strong0, highz1) sda = !go; initial begin #1 r = sda; go = 1; #1 r = 2 * r + sda; go = 0; #1 s = 4 + sda; fin; end",
+    "a macro with no semicolon": "\n`define ADD(v) begin r = r + (v); end\n integer sd = 4; initial begin repeat (9) begin if ($random(sd) % 2 == 0) `ADD(1) else `ADD(10) end s = 1; if ($random(sd) % 2) `ADD(100) end initial #9 fin;",
+    "a generator with several streams": "reg [15:0] state [0:1]; function automatic [7:0] next(input integer n); reg [15:0] x, y; begin x = state[n]; y = x * 77 + 1; state[n] = y; next = y >> 8; end endfunction initial begin state[0] = 1; state[1] = 2; r = next(0) - 2 * next(0); s = next(1) - 3 * next(1); fin; end",
+    "a draw as the index of a target": "integer sd = 4; reg [7:0] m[0:4]; initial begin for (i = 0; i < 5; i = i + 1) m[i] = i; repeat (4) m[{$random(sd)} % 5] = $random(sd); r = {m[0], m[1], m[2], m[3]}; s = $random(sd); fin; end",
+    "a draw in one arm of an `if`": "integer sd = 4; initial begin #22 if (go) r = $random(sd); else r = 1; s = $random(sd); fin; end",
+    "recursion in one arm of a choice": "function automatic integer gcd(input integer a, b); gcd = b ? gcd(b, a % b) : a; endfunction initial begin #22 r = gcd(12 * $time, 90); fin; end",
+    "a draw by another module's function": "numbers #(40) big(); initial begin r = big.any(0) >> 30; s = big.any(0) % 999; fin; end endmodule module numbers #(parameter N = 8) (); integer sd = 4; function [N-1:0] any(input unused); any = {$random(sd), $random(sd)}; endfunction",
+    "an output of another width": "task get(output [3:0] a, output [11:0] b); begin @(posedge clk); a = 21; b = 1001; end endtask initial begin #22 if (!go) get(r, d); else r = 1; s = d; fin; end",
+    "two delayed writes at one time": "task put(input [7:0] v); begin {go, d} <= #1 {1'b1, v}; @(posedge clk) s = 2 * s + go; go <= #1 0; end endtask initial begin #22 repeat (20) put(3); fin; end initial repeat (99) #3 r = r + 1; initial repeat (99) #2 i = 0;",
+    "writes round an always block's loop": "always begin wait (rst_n); go <= 1; @(posedge clk); go <= 0; end always @(posedge clk) r = 2 * r + go; initial #92 fin;",
+    "a function with a shared counter, on a wire": "function [7:0] ones(input [7:0] v); begin ones = 0; for (i = 0; i < 8; i = i + 1) ones = ones + v[i]; end endfunction wire [7:0] w = go ? 0 : ones(ones(d)); initial begin #22 d = 127; #1 r = w; fin; end",
+    "draws in a `return`": "integer sd = 4; function integer gap(input unused); return $random(sd) % 99 - 2 * ($random(sd) % 99); endfunction initial begin r = gap(0); fin; end",
+    "a block disabled by its path": "always begin : one begin : work #23 r = r + 1; end end always begin : two begin : work #23 s = s + 1; end end initial begin repeat (3) #10 disable two.work; #100 fin; end",
+    "a write after some edges": "initial begin #22 d <= repeat (3) @(posedge clk) 9; r = $time; @(d) s = $time + d; fin; end",
+    "a Z in a variable, on a bus that is pulled up": "tri1 [3:0] bus; tri1 line; reg [3:0] out = 4'bz; reg one; assign #1 bus = out; assign line = one; always @(posedge clk) begin r = 16 * r + bus; s = 2 * s + line; end initial begin one = 1'bz; #22 out <= 4'h5; one <= 0; #10 out <= {3'bzzz, go}; #10 out <= #1 4'b0z0z; one <= 1'bz; #10 out[3] = 1'bz; #10 fin; end",
     "a port that is released": "initial begin #22 force done = 1; #20 r = done; release done; #20 s = done; fin; end",
     "$dist_uniform": "integer sd = 3; initial begin repeat (9) r = 3 * r + $dist_uniform(sd, -100, 100); s = $dist_uniform(sd, 4, 4) + $dist_uniform(sd, 0, 9); fin; end",
     "a popped value that is not used": "integer b [$]; integer x; always @(posedge clk) begin b.push_back(r); b.push_back(r); x = b.pop_front(); r = r + 1; end initial begin #52 s = b.size(); fin; end",
@@ -72,8 +100,18 @@ def test_it_runs_as_on_icarus(project, idiom):
     assert expected.startswith("FAIL: r ")
 
 
+def test_a_recursion_deeper_than_its_copies_is_no_pass(project):
+    deep = "function automatic integer sum(input integer n); sum = n ? n + sum(n - 1) : 0; endfunction"
+    project.write("dut.v", DESIGN)
+    project.write("tb.v", BENCH % f'{deep} initial begin $display("PASS"); #999 r = sum($time); $finish; end')
+    workspace = project.workspace()
+    test = case.TestCase("", gather(Index(workspace), "dut.v", "tb.v"), simulator="icarus")
+    with run_folder(workspace) as folder:
+        batch = Batch(workspace, test, {}, folder / "batch", Cancel(), keeps_delays=False, refusals=set())
+        assert not batch.run([Trial()], 20, [])[0].passes
+
+
 def test_functions_that_call_each_other_do_not_delay_the_writes_of_a_clocked_blocks_task():
-    """Verilator 5.006 cannot build recursion, so only the text is compared."""
     recursion = (
         "function automatic even(input integer n); even = n ? odd(n - 1) : 1; endfunction "
         "function automatic odd(input integer n); odd = n ? even(n - 1) : 0; endfunction "

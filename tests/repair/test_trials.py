@@ -140,6 +140,19 @@ def test_a_failure_is_reproduced_though_passing_lines_before_it_look_alike(proje
     assert reproduce(batch, runner, keeps_delays=False).first_failure.log.line == runner.baseline.log.line
 
 
+def test_a_failure_is_reproduced_though_the_testbenchs_own_generator_is_called_in_another_order(project):
+    functions = """integer state = 1;
+  function integer next(input unused); begin state = state * 5 + 1; next = state; end endfunction
+  function integer step(input unused); for (step = 9 * next(0) + next(0); 0; step++); endfunction
+  always #5"""
+    runner = failing_run(
+        project, TWO_WIRES, TOGGLING.replace("always #5", functions).replace('q=%b", p, q', '%0d", p, step(0)')
+    )
+    (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
+    batch = Batch(runner.workspace, runner.case, {}, folder, Cancel(), keeps_delays=False, refusals=set())
+    assert reproduce(batch, runner, keeps_delays=False).first_failure.log.line.startswith("FAIL: p=")
+
+
 def test_a_ring_pointer_is_not_widened_and_signals_declared_together_are_widened_once(project):
     design = """module m(input clk, a, b, output p, q);
   reg [1:0] head = 0; reg ring [0:3];

@@ -12,8 +12,11 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.mutate.schemata import Switch, build_schemata
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.repair.closed_loop.delays import has_output_delays
-from iccoder_agent.repair.closed_loop.idioms import forcing_options, without_stored_z
+from iccoder_agent.repair.closed_loop.draws import has_own_generator
+from iccoder_agent.repair.closed_loop.floating import without_stored_z
+from iccoder_agent.repair.closed_loop.idioms import forcing_options
 from iccoder_agent.repair.closed_loop.outlining import is_outlined, outlining_options
+from iccoder_agent.repair.closed_loop.refusals import ARRAY_IN_A_LOOP, OUTLINING, STORED_Z, Refusal, refusals_in
 from iccoder_agent.repair.closed_loop.stand_in import with_schemata
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.driver import Linkage
@@ -31,15 +34,12 @@ _PLAN, _RESULTS = "plan.txt", "trials.out"
 _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
 _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
 _MOST_REBUILDS = 6
-_SYNTAX_REBUILD = 0.25  # Verilator reports one such error at a time, but at once.
+_QUICK_REBUILD = 0.25  # Verilator reports some errors one at a time, but at once.
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
 _DRAW = re.compile(r"random|\$dist_")
 _OPTIONS = ("--timing", "-Wno-ENUMVALUE", "-Wno-BLKANDNBLK", "-Wno-IMPURE", "--error-limit", "10000")
 _NO_MOTION = "-fno-merge-cond-motion"  # Verilator 5.006 moves assignments past a `disable` or a `return`.
-# Verilator's refusals that can be worked round, at a price that other tests should not pay.
-_STORED_Z, _ARRAY_IN_A_LOOP = "tristate", "BLKLOOPINIT"
-OUTLINING = "outlining"  # Given up if the test is not built with it, or runs otherwise.
 _UNROLLING = ("--unroll-count", "4096", "--unroll-stmts", "1000000")
 
 
@@ -111,7 +111,7 @@ class Batch:
         cancel: Cancel,
         *,
         keeps_delays: bool,
-        refusals: set[str],
+        refusals: set[Refusal],
     ) -> None:
         self._case, self._folder, self._runs = case, folder, itertools.count()
         rebuilds = 0.0
@@ -124,19 +124,19 @@ class Batch:
                 schemata.selectors,
                 case.seed,
                 keeps_delays=keeps_delays,
-                outlines=OUTLINING not in met,
+                refused=met,
             )
             texts = [source.text for source in sources.files.values()]
             self.is_outlined = OUTLINING not in met and any(map(is_outlined, texts))
             stands_in = case.stands_in_for_icarus or case.simulator == "icarus"
             options = (
-                *(_UNROLLING if _ARRAY_IN_A_LOOP in met else ()),
+                *(_UNROLLING if ARRAY_IN_A_LOOP in met else ()),
                 *outlining_options(texts),
                 *forcing_options(texts),
             )
             forking = replace(
                 case,
-                sources=without_stored_z(sources) if _STORED_Z in met else sources,
+                sources=without_stored_z(sources) if STORED_Z in met else sources,
                 simulator="verilator",
                 driver=_Forker((*_OPTIONS, _NO_MOTION, *options)),
                 stands_in_for_icarus=stands_in,
@@ -146,12 +146,14 @@ class Batch:
             if not (errors := self._build.errors):
                 self.numbers = list(mutants)
                 self.draws_random_numbers = any(_DRAW.search(it.text) for it in case.sources.files.values())
+                benches = (case.sources.files[path].text for path in case.sources.bench_files)
+                self.may_draw_otherwise = self.draws_random_numbers or has_own_generator(benches)
                 self.lost_delays = not keeps_delays and has_output_delays(case.sources)
                 return
-            rebuilds += _SYNTAX_REBUILD if errors[0].kind == "syntax" else 1
+            rebuilds += _QUICK_REBUILD if errors[0].kind == "syntax" or "output argument" in errors[0].message else 1
             blamed = {schemata.mutant_on(error.file, error.line) for error in errors}
             own = [error for error in errors if schemata.mutant_on(error.file, error.line) is None]
-            if new := {it for it in {_STORED_Z, _ARRAY_IN_A_LOOP} - met for error in own if it in error.message}:
+            if new := {it for error in own for it in refusals_in(error, sources)} - met:
                 refusals |= new
             elif self.is_outlined and any(error.file not in schemata.texts for error in own):
                 refusals.add(OUTLINING)

@@ -7,9 +7,17 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 
 SUBROUTINE = re.compile(r"\b(task|function)\b(?:[^;(\[]|\[[^\]]*\])*?(\w+)\s*(?:\([^;]*)?;(.*?)\bend\1\b", re.DOTALL)
+FUNCTION = re.compile(r"\bfunction\b(?:\s+(?:automatic|static)\b)?([^;(]*?)(\w+)\s*[(;](.*?)\bendfunction\b", re.DOTALL)
+PORT = re.compile(r"\b(?:input|output|inout)\b[^;]*;")
+MODULE = re.compile(r"\b(?:module|package)\b.*?(?=\bend(?:module|package)\b)", re.DOTALL)
 WORD = re.compile(r"\w+")
 NOT_INLINED = " /*verilator no_inline_task*/ "
 _FOR_HEADER = re.compile(r"\bfor\s*\([^;]*;[^;]*;")
+
+
+def variable_type(of_function: str) -> str:
+    kind = " ".join(of_function.split())
+    return f"reg {kind}" if re.match(r"signed\b|\[|$", kind) else kind
 
 
 class CallGraph:

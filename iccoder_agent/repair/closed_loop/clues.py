@@ -12,21 +12,17 @@ from iccoder_agent.repair.closed_loop.batch import TrialResult
 
 Effect = Literal["put off", "changed", "none", "worse"]
 _ODDS: dict[Effect, float] = {"put off": 2, "changed": 1.4, "none": 0.7, "worse": 0.4}
-_LATER, _EARLIER = 1.15, 0.9
+CLEARLY_LATER, _EARLIER = 1.2, 0.9  # Times the time of the original's failure.
 _FEEDS_A_PASS, _BESIDE_A_PASS = 10, 8
 
 
 class Clues:
-    def __init__(self, feeders: Mapping[Place, frozenset[Place]]) -> None:
-        self._feeders = feeders
-        self._effects: dict[Place, float] = {}  # The best of each line's.
-        self._passes: dict[Place, float] = {}  # Likewise, the score.
+    """`effects` is the best odds that each line's failed trials gave, and `passes` its best score."""
 
-    def note_failure(self, place: Place, result: TrialResult, original: TrialResult) -> None:
-        self._effects[place] = max(self._effects.get(place, 0), _ODDS[_effect(result, original)])
-
-    def note_passes(self, scores: Mapping[Place, float]) -> None:
-        self._passes = dict(scores)
+    def __init__(
+        self, feeders: Mapping[Place, frozenset[Place]], effects: Mapping[Place, float], passes: Mapping[Place, float]
+    ) -> None:
+        self._feeders, self._effects, self._passes = feeders, effects, passes
 
     def fed_by(self, place: Place) -> list[Place]:
         """The lines with a pass that read what this one gives."""
@@ -39,9 +35,13 @@ class Clues:
         return self._effects.get(place, 1) * (1 + (_FEEDS_A_PASS - 1) * fed) * (1 + (_BESIDE_A_PASS - 1) * beside)
 
 
+def odds_by_failure(result: TrialResult, original: TrialResult) -> float:
+    return _ODDS[_effect(result, original)]
+
+
 def _effect(result: TrialResult, original: TrialResult) -> Effect:
     if (result.log.line, result.time) == (original.log.line, original.time):
         return "none"
     if result.log.verdict != "fail" or result.time < _EARLIER * original.time:
         return "worse"
-    return "put off" if result.time > _LATER * original.time else "changed"
+    return "put off" if result.time >= CLEARLY_LATER * original.time else "changed"

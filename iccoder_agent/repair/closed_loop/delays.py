@@ -11,6 +11,9 @@ from iccoder_agent.repair.closed_loop.scheduling import STARTED
 # A number below 1000 fits in 32 bits of ticks, at any usual precision.
 _LONG_DELAY = re.compile(rf"#\s*({BRACKETED}|`?[A-Za-z_][\w.]*|\d[\d_]{{3,}}(?![\w.']))")
 _DELAYED_WRITE = re.compile(rf"(?P<target>{TARGET})\s*<=\s*#\s*(?P<delay>{BRACKETED})(?P<value>[^;\"]*);")
+_REPEATED_EVENT = re.compile(
+    rf"(?P<target>{TARGET})\s*<=\s*(?P<events>repeat\s*{BRACKETED}\s*@\s*{BRACKETED})(?P<value>[^;\"]*);"
+)
 _PROCESS_OR_DELAY = re.compile(
     r"\b(?P<process>always(?:_ff)?|initial|task)\b|(?:(?<=<=)|\b(?P<assign>assign))\s*#\s*(?:[\w.`]+|\([^()\n]*\))",
 )
@@ -19,6 +22,14 @@ _DELAYED_NET = re.compile(
     r"(?:;|\b(?:begin(?:\s*:\s*\w+)?|end\w*))\s*(?P<head>(?:assign|(?P<wire>wire\b[^#;=]*))\s*"
     rf"(?P<delay>#\s*(?:[\w.`]+|\([^(),:]*\)))\s*(?P<target>{TARGET}))\s*=(?P<value>[^;]*)(?=;)"
 )
+_GATES = {
+    "buf": ("", ""), "not": ("~", ""), "and": ("", "&"), "nand": ("~", "&"), "or": ("", "|"), "nor": ("~", "|"),
+    "xor": ("", "^"), "xnor": ("~", "^"),
+}  # fmt: skip
+_DELAYED_GATE = re.compile(
+    rf"\b(?P<gate>{'|'.join(_GATES)})\s*(?P<delay>#\s*(?:[\w.`]++|\([^(),:]*\)))\s*\w*\s*(?P<terminals>{BRACKETED})\s*;"
+)
+_TERMINAL = re.compile(rf"(?:[^,({{]|{BRACKETED}|\{{[^}}]*\}})+")
 _FLOATS_OR_GOES_ON = re.compile(rf"'[bhoBHO]?\s*[zZ]|,\s*{TARGET}\s*=(?!=)")
 
 
@@ -33,12 +44,35 @@ def with_plain_delays(text: str) -> str:
     return substituted(calling, computed_first, text)
 
 
+def with_forks_for_repeats(text: str) -> str:
+    """Verilator has no `a <= repeat (n) @(…) b`. The value is then taken late, but it is mostly a constant."""
+
+    def forked(found: re.Match[str]) -> str:
+        write = f"{found['target']} <= {found['value']};"
+        return f" fork begin {found['events']}; {write} end join_none ".replace("\n", " ")
+
+    return substituted(_REPEATED_EVENT.finditer(mask(text)), forked, text)
+
+
 def with_wide_delays(text: str) -> str:
     """Verilator 5.006 scales a delay in 32 bits, so with picoseconds a watchdog of 5 ms fires after 0.7 ms."""
     masked, spans = mask(text), set[tuple[int, int]]()
     for process in procedures(masked, "initial", "always", "task"):
         spans.update(it.span(1) for it in _LONG_DELAY.finditer(masked, process.start, process.stop))
     return inserted(text, [it for start, end in spans for it in ((start, (1, 0), "(64'd0 + "), (end, (0, 0), ")"))])
+
+
+def with_gates_as_assignments(text: str) -> str:
+    """Those with a delay, which are then treated like any delayed `assign`."""
+
+    def assignment(found: re.Match[str]) -> str:
+        output, *inputs = _TERMINAL.findall(found["terminals"][1:-1])
+        negation, joint = _GATES[found["gate"]]
+        value = f"{negation}({joint.join(f'({it})' for it in inputs)})"
+        is_plain = joint or len(inputs) == 1  # A buffer may have several outputs.
+        return " ".join((f"assign {found['delay']} {output} = {value};" if is_plain else found[0]).split())
+
+    return substituted(_DELAYED_GATE.finditer(mask(text)), assignment, text)
 
 
 def with_delays_as_processes(text: str) -> str:

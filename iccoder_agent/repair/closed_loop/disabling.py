@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from iccoder_agent.design.scan import inserted, mask, statement_end
-from iccoder_agent.repair.closed_loop.call_graph import CallGraph
+from iccoder_agent.repair.closed_loop.call_graph import MODULE, CallGraph
 from iccoder_agent.repair.closed_loop.idioms import BRACKETED, FORK, branches_of
 
-_MODULE = re.compile(r"\bmodule\b.*?(?=\bendmodule\b)", re.DOTALL)
 _TASK = re.compile(r"\btask\s+(?:automatic\s+)?(\w+).*?\bendtask\b", re.DOTALL)
 _PROCESS = re.compile(r"\b(?:initial|always\w*|task)\b")
 _NAMED = re.compile(r"\b(?:begin|fork)\s*:\s*(\w+)")
-_DISABLE = re.compile(r"\bdisable\s+(\w+)\s*;")
+_DISABLE = re.compile(r"\bdisable\s+(?:(?P<outer>\w+)\.)?(?P<name>\w+)\s*;")
 # The first alternative passes over the delay of an assignment.
 _WAITING = re.compile(rf"=\s*[#@]|(?P<kind>[#@]|\bwait\b(?=\s*\())\s*(?P<what>{BRACKETED}|[\w.`]+)")
 _CALL = re.compile(r"(?<![\w.$])(\w+)\s*[(;]")
@@ -45,7 +44,7 @@ class _Target:
 def with_jumps_for_disable(text: str) -> str:
     if "disable" not in text:
         return text
-    for module in reversed(list(_MODULE.finditer(mask(text)))):
+    for module in reversed(list(MODULE.finditer(mask(text)))):
         text = text[: module.start()] + _Module(text[module.start() : module.end()]).rewritten() + text[module.end() :]
     return text
 
@@ -86,14 +85,20 @@ class _Module:
         """None for a plain jump out of a block or a task."""
         here = disable.start()
         process = max((it.start() for it in _PROCESS.finditer(self._masked, 0, here)), default=0)
-        if disable[1] == "fork":
+        if disable["name"] == "fork":
             spans = [span for span in self._forks if process < span.start and span.stop <= here]
         else:
-            named = [self._statement(it.start()) for it in _NAMED.finditer(self._masked) if it[1] == disable[1]]
+            named = self._blocks(disable["name"])
+            if outer := disable["outer"]:
+                scopes = [self._tasks.get(outer, range(0)), *self._blocks(outer)]
+                named = [span for span in named if any(span.start in scope for scope in scopes)]
             spans = sorted(named, key=lambda span: (here not in span, span.start < process, abs(span.start - here)))[:1]
             crossed = [fork for fork in self._forks if here in fork and any(fork.start in span for span in spans)]
             spans = [span for span in spans if crossed or here not in span]
         return [self._targets.setdefault(span, _Target(span, self._forks.get(span, [span]))) for span in spans]
+
+    def _blocks(self, name: str) -> list[range]:
+        return [self._statement(it.start()) for it in _NAMED.finditer(self._masked) if it[1] == name]
 
     def _rewrite_construct(self, span: range) -> None:
         """A fork, or a block that is disabled. Whoever comes out of it may have been disabled too."""

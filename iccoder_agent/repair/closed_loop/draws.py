@@ -1,59 +1,82 @@
 """Makes Verilator draw a statement's random numbers as Icarus does: from left to right, and none in an idle arm.
 
-Verilator 5.006 calls a statement's functions from right to left, and those of both arms of a `?:`. It calls one
-again for each label of a `case`, each part of a concatenated target and each check of an index, and drops one whose
-value it does not need. Every later number is then another, and so is the test. So each draw is made ahead of its
-statement, into a variable.
+Verilator 5.006 calls a statement's functions from right to left, and those of both arms of a `?:`, which it also makes
+of an `if` whose arms assign one variable. It calls one again for each label of a `case`, each part of a concatenated
+target and each check of an index, and drops one whose value it does not need. Every later number is then another, and
+so is the test. So each draw is made ahead of its statement, into a variable.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.scan import inserted, mask, statement_end, substituted
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
+from iccoder_agent.design.scan import blank, inserted, mask, statement_end, substituted
+from iccoder_agent.repair.closed_loop.call_graph import FUNCTION, variable_type
+from iccoder_agent.repair.closed_loop.idioms import BRACKETED, CONTINUOUS, TARGET, on_one_line
 
 _SYSTEM_DRAWS = {
     "$random": "integer", "$dist_uniform": "integer", "$urandom": "int unsigned", "$urandom_range": "int unsigned",
 }  # fmt: skip
-_FUNCTION = re.compile(
-    r"\bfunction\b(?:\s+(?:automatic|static)\b)?([^;(]*?)(\w+)\s*[(;](.*?)\bendfunction\b", re.DOTALL
-)
 _NAME = re.compile(r"(?:\w+\.)*(\$?\w+)")
+_CHANGED = re.compile(r"(?<![\w$.])(\w+)\s*(?:\[[^;=]*\]\s*)?(?:[-+*^|&]?=(?!=)|\+\+|--)")
+_MENTION = re.compile(r"(\w++|\S)\s*(?=([A-Za-z_]\w*))")
+_ENDS_A_TYPE = re.compile(r"[],]|(?!(?:begin|end|endcase|else|do|return)$)\w+")
 _BEFORE_A_STATEMENT = re.compile(r"(?:[;):]|\b(?:begin(?:\s*:\s*\w+)?|end|else|do|forever)\b|#\s*[\w.`]+)\s*")
 _STATEMENT = re.compile(
     r"(?!(?:if|for|foreach|while|repeat|wait|case[xz]?|assert|forever|else|do|begin|end)\b)"
-    rf"(?:\$?{TARGET}|\{{[^{{}};]*\}})\s*(?:<?=(?!=)(?:\s*#\s*[\w.`]+)?|(?=\())(?P<value>[^;]*);"
+    rf"(?P<target>\$?{TARGET}|\{{[^{{}};]*\}})\s*(?:<?=(?!=)(?:\s*#\s*[\w.`]+)?|(?=\()|(?<=\breturn)\b)(?P<value>[^;]*);"
 )
 _CHOICE = re.compile(rf"(?<![\w$`])(?:(?:unique|priority)\s+)?(?:if|case[xz]?)\s*(?P<subject>{BRACKETED})")
-_ONE_CALL = re.compile(r"\s*[\w$.]+\s*(?:\([^()]*\))?\s*")
 _PUNCTUATION = re.compile(r"'\s*[sS]?[bhoBHO][\w?]+|::|[][(){},?:]")
 
 
 def drawing_functions(texts: Iterable[str]) -> dict[str, str]:
-    """Those that draw a number or call one that does, each with the type of its value."""
-    functions = [found for text in texts for found in _FUNCTION.finditer(mask(text))]
+    """Those that draw a number or call one that does, each with the type of its value.
+
+    One that changes its module's variable counts too, as a generator of the testbench's own does. So does one that
+    may stop the run, as a recursive one then must not be called in an idle arm.
+    """
+    functions = [it for text in texts for it in FUNCTION.finditer(mask(text)) if "void" not in it[1] and it[2] != "new"]
     drawing = dict(_SYSTEM_DRAWS)
-    while new := [it for it in functions if it[2] not in drawing and drawing.keys() & set(_NAME.findall(it[3]))]:
+
+    def draws(function: re.Match[str]) -> bool:
+        is_stateful = not {function[2], *_own_variables(function[3])}.issuperset(_CHANGED.findall(function[3]))
+        return is_stateful or "$fatal" in function[3] or not drawing.keys().isdisjoint(_NAME.findall(function[3]))
+
+    while new := [it for it in functions if it[2] not in drawing and draws(it)]:
         for found in new:
-            kind = " ".join(found[1].split())
-            drawing[found[2]] = f"reg {kind}" if re.match(r"signed\b|\[|$", kind) else kind
+            drawing[found[2]] = variable_type(found[1])
     return drawing
+
+
+def has_own_generator(texts: Iterable[str]) -> bool:
+    return drawing_functions(texts).keys() > _SYSTEM_DRAWS.keys()
+
+
+def _own_variables(function: str) -> set[str]:
+    """Those whose first mention follows a type, a range or a comma."""
+    befores = {found[2]: found[1] for found in reversed(list(_MENTION.finditer("(" + function)))}
+    return {name for name, before in befores.items() if _ENDS_A_TYPE.fullmatch(before)}
 
 
 def with_ordered_draws(text: str, drawing: Mapping[str, str]) -> str:
     masked = mask(text := _with_conditions_drawn_ahead(text, drawing))
 
     def is_at_risk(found: re.Match[str]) -> bool:
-        is_plain = _ONE_CALL.fullmatch(found["value"]) and not found[0].startswith("{")
-        return sum(name in drawing for name in _NAME.findall(found["value"])) > bool(is_plain)
+        code = f"{found['target'].partition('[')[2]} {found['value']}"
+        return not drawing.keys().isdisjoint(_NAME.findall(code))
 
     def rewritten(found: re.Match[str]) -> str:
         hoisting = _Hoisting(text, masked, drawing)
-        statement = text[found.start() : found.start("value")] + hoisting.without_draws(*found.span("value"))
-        return _on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, statement, "; end "]))
+        value, index = (
+            hoisting.without_draws(*found.span("value")),
+            found.start() + len(found["target"].partition("[")[0]),
+        )
+        statement = text[found.start() : index] + hoisting.without_draws(index, found.start("value")) + value
+        return on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, statement, "; end "]))
 
-    return substituted(filter(is_at_risk, _statements(masked)), rewritten, text)
+    procedural = CONTINUOUS.sub(lambda it: blank(it[0]), masked)
+    return substituted(filter(is_at_risk, _statements(procedural)), rewritten, text)
 
 
 def _with_conditions_drawn_ahead(text: str, drawing: Mapping[str, str]) -> str:
@@ -62,8 +85,8 @@ def _with_conditions_drawn_ahead(text: str, drawing: Mapping[str, str]) -> str:
         if drawing.keys() & set(_NAME.findall(found["subject"])):
             hoisting = _Hoisting(text, masked, drawing, f"iccoder_at{found.start()}_")
             start, end = found.span("subject")
-            subject = _on_one_line(hoisting.without_draws(start, end))
-            ahead = _on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, ""]))
+            subject = on_one_line(hoisting.without_draws(start, end))
+            ahead = on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, ""]))
             additions += [(found.start(), (1, 0), ahead), (start, (1, 0), subject)]
             additions.append((statement_end(masked, found.start()), (0, 0), " end "))
             subjects.append((start, end))
@@ -120,6 +143,8 @@ class _Hoisting:
 
     def _drawn(self, call: str, kind: str) -> str:
         name = f"{self.prefix}{len(self.declarations)}"
+        if re.match(r"\w+\.", call):  # Its range may name the parameters of its own module.
+            kind = re.sub(r"\[.*[A-Za-z].*\]", lambda _: f"[$bits({call})-1:0]", kind)
         self.declarations.append(f"{kind} {name};")
         self.steps.append(f"{name} = {call};")
         return f" {name} "
@@ -145,7 +170,3 @@ def _choice(marks: list[tuple[int, str]]) -> tuple[int, int] | None:
         elif mark == ":" and questions:
             questions.pop()
     return None
-
-
-def _on_one_line(code: str) -> str:
-    return re.sub(r'("(?:[^"\\]|\\.)*")|//[^\n]*|\n', lambda found: found[1] or " ", code)

@@ -6,19 +6,21 @@ or a stack of protocol tasks, then takes minutes to compile.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from graphlib import CycleError
 
 from iccoder_agent.design.scan import inserted, mask, procedures, statement_end
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.call_graph import NOT_INLINED, SUBROUTINE, WORD, CallGraph
-from iccoder_agent.repair.closed_loop.idioms import TARGET
+from iccoder_agent.repair.closed_loop.idioms import CONTINUOUS, TARGET
+from iccoder_agent.repair.closed_loop.recursion import original_of
+from iccoder_agent.repair.closed_loop.refusals import Refusal
 from iccoder_agent.repair.closed_loop.scheduling import declaration_ends
+from iccoder_agent.repair.closed_loop.wide_functions import with_values_set_aside
 
 _NEEDS_ITS_CALLER = re.compile(r"->|\b(?:fork|force|release)\b")
 _IS_TIMED = re.compile(r"[@#]|\bwait\b|(?:;|\bbegin|\belse|\))\s*[\w.]+(?:\[.*?\])*\s*<=")
 _WRITTEN = re.compile(rf"({TARGET}|\{{[^{{}};]*\}})\s*[-+^|&]?=(?!=)")
-_CONTINUOUS = re.compile(r"\b(?:assign|wire)\b[^;]*")
 _LOOP = re.compile(r"\bfor\s*\([^;]*;(?P<condition>[^;]+);|\brepeat\s*\((?P<count>[^()]+)\)")
 _INDEXED_WRITE = re.compile(r"\]\s*<=")  # As a late write, it would take its index late too.
 OPAQUE_ONE = 'bit one = $c1("1");'  # In the package.
@@ -47,13 +49,22 @@ def with_rolled_loops(text: str) -> str:
     return inserted(text, additions)
 
 
-def with_outlined_subroutines(text: str) -> str:
+def always_inlined(text: str) -> set[str]:
+    """The subroutines that need their callers."""
     masked = mask(text)
+    continuous = WORD.findall(" ".join(CONTINUOUS.findall(masked)))  # Verilator must see what those read.
+    return CallGraph(masked).reaching(_NEEDS_ITS_CALLER, continuous)
+
+
+def with_outlined_subroutines(text: str, refused: Collection[Refusal] = ()) -> str:
+    """The work of a function that Verilator has `refused` to outline moves into one that it can."""
+    wide = {it[2] for it in SUBROUTINE.finditer(mask(text)) if original_of(it[2]) in refused}
+    masked = mask(text := with_values_set_aside(text, wide))
     found = {it[2]: it for it in SUBROUTINE.finditer(masked)}
     graph = CallGraph(masked)
     timed = graph.reaching(_IS_TIMED)
     try:
-        outlined = _most_copied(graph, masked, timed)
+        outlined = _most_copied(graph, masked, timed, always_inlined(text) | wide)
     except CycleError:
         return text
     hidden = graph.reached_from(timed.intersection(outlined))
@@ -62,9 +73,7 @@ def with_outlined_subroutines(text: str) -> str:
     return inserted(text, [(offset, (0, 0), mark) for offset, mark in marks])
 
 
-def _most_copied(graph: CallGraph, masked: str, timed: set[str]) -> list[str]:
-    continuous = WORD.findall(" ".join(_CONTINUOUS.findall(masked)))  # Verilator must see what those read.
-    inlined = graph.reaching(_NEEDS_ITS_CALLER, continuous)
+def _most_copied(graph: CallGraph, masked: str, timed: set[str], inlined: set[str]) -> list[str]:
     copies, outlined = Counter(WORD.findall(SUBROUTINE.sub(" ", masked))), []
     for name in reversed(graph.order):
         most = _MOST_TIMED_COPIED if name in timed else _MOST_COPIED

@@ -45,7 +45,8 @@ class Probed(NamedTuple):
 
 def probed_mutants(around: Surroundings, probe: InfectionProbe, deadline: float) -> Iterator[Probed]:
     """After the deadline, the remaining mutants are left out."""
-    for mutant, at_uses, odds in chain(revaluations(around), sign_changes(around)):
+    redeclarations = chain(revaluations(around), sign_changes(around))
+    for mutant, at_uses, odds in takewhile(lambda _: time.monotonic() < deadline, redeclarations):
         variants = mutant.variants() if mutant.variants else []
         yield Probed(mutant, reduce(or_, (probe.of_variant(*it) for it in variants[:_MOST_USES])), at_uses, odds=odds)
     for mutant, stand_in in reorderings(around):

@@ -59,7 +59,7 @@ def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproducti
     if not alike:
         return None
     ours, theirs = (read_failure(log.line, [], []).line.split() for log in (runs[0].log, original.log))
-    if ours != theirs and not batch.draws_random_numbers and not _UNKNOWN_VALUE.search(original.log.line):
+    if ours != theirs and not batch.may_draw_otherwise and not _UNKNOWN_VALUE.search(original.log.line):
         return None
     is_same_run = ours == theirs and (original.simulator != "verilator" or not batch.draws_random_numbers)
     own = 0 if is_same_run else min(alike, key=lambda salt: runs[salt].time)  # The sooner, the cheaper each trial.

@@ -23,6 +23,7 @@ _PROCESS_OR_WRITE = re.compile(
 )
 _WAITS = re.compile(r"^always\s*[^\s@]|(?:[;):]|\b(?:begin|end|else|forever))\s*(?:[@#]|wait\b)")
 _DECLARATION = re.compile(r"\b(?:reg|logic|bit|integer|int|byte|longint|time)\b[^;]*;")
+_MEMBERS = re.compile(r"\b(?:struct|union)\b[^}]*|\btypedef\b[^;]*|\bclass\b.*?\bendclass\b", re.DOTALL)
 _DECLARED = re.compile(r"(?<![\w$`.'])[A-Za-z_]\w*(?=\s*[,;=)])")
 _NOT_A_NAME = re.compile(rf"=(?:[^,;(){{}}]|{BRACKETED}|\{{[^;]*\}})*")
 _LEVEL_LIST = re.compile(r"\balways\s*@\s*(?:\((?P<list>(?:[^()*]|\([^()]*\))+)\)|(?P<name>[A-Za-z_][\w.]*))")
@@ -37,8 +38,10 @@ def with_late_writes(text: str) -> str:
     """
     masked = mask(text)
     on_time = _parts_of_always_blocks(text, masked)
-    writes = [it for it in _early_writes(masked) if not any(it.start() in task for task in on_time)]
-    plain = _written_whole(declaration_ends(masked), [_parts(it) for it in writes if not it["delay"]])
+    writes = [it for it in _writes_in(masked, "initial", "task") if not any(it.start() in task for task in on_time)]
+    unordered = list(_unordered_writes(masked))
+    plain = _written_whole(declaration_ends(masked), [_parts(it) for it in (*writes, *unordered) if not it["delay"]])
+    writes += (it for it in unordered if _parts(it)[0] in plain)
     copies = (
         f" logic [$bits({name})-1:0] {name}__next; bit {name}__due;"
         f" {_ON_REQUEST} if ({name}__due) begin {name} <= {name}__next; {name}__due = 0; end"
@@ -57,6 +60,19 @@ def with_late_writes(text: str) -> str:
 
     additions += ((it.start(), (1, 0), late(it)) for it in writes)
     return inserted(text, additions, (it.span() for it in writes))
+
+
+def _unordered_writes(masked: str) -> Iterator[re.Match[str]]:
+    """In an `always` block that waits, Verilator 5.006 lands a variable's writes in the order of the text.
+
+    So a `valid <= 0` at the end of a loop beats the `valid <= 1` that begins its next round.
+    """
+    writes = [it for it in _writes_in(masked, "always") if not it["delay"]]
+    for process in procedures(masked, "always"):
+        own = [it for it in writes if it.start() in process]
+        parts = [part for it in own for part in _parts(it)]
+        if len(set(parts)) < len(parts) and _WAITS.search(masked[process.start : process.stop]):
+            yield from own
 
 
 def _apart(write: re.Match[str]) -> list[tuple[str, str]]:
@@ -86,8 +102,9 @@ def _parts(write: re.Match[str]) -> list[str]:
 
 
 def declaration_ends(masked: str) -> dict[str, int]:
-    """Of the variables that are declared once, and in no process."""
+    """Of the variables that are declared once, and in no process or type."""
     inner, ends = list(procedures(masked, "initial", "always", "task", "function")), defaultdict(list)
+    inner += (range(*it.span()) for it in _MEMBERS.finditer(masked))
     for found in _DECLARATION.finditer(masked):
         for name in _DECLARED.findall(_NOT_A_NAME.sub("", found[0])):
             ends[name].append(0 if any(found.start() in it for it in inner) else found.end())
@@ -134,7 +151,7 @@ def with_heeded_sensitivity(text: str) -> str:
     )
 
 
-def _early_writes(masked: str) -> Iterator[re.Match[str]]:
+def _writes_in(masked: str, *kinds: str) -> Iterator[re.Match[str]]:
     """A `<=` in brackets, or after a statement's `=`, is a comparison."""
     position, process, depth, is_value = 0, "", 0, False
     while found := _PROCESS_OR_WRITE.search(masked, position):
@@ -142,6 +159,6 @@ def _early_writes(masked: str) -> Iterator[re.Match[str]]:
         depth += {"(": 1, ")": -1}.get(found[0], 0)
         if found["target"] and (depth or is_value):
             position = found.start("value")
-        elif found["target"] and process in ("initial", "task"):
+        elif found["target"] and process in kinds:
             yield found
         is_value = not found["end"] and (is_value or (bool(found["blocking"]) and not depth))

@@ -21,9 +21,10 @@ from iccoder_agent.design.expressions import Place
 from iccoder_agent.errors import Cancelled
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.process.cores import usable_cores
-from iccoder_agent.repair.closed_loop.batch import OUTLINING, Batch, NotBuilt, Trial, TrialResult, shape_of
-from iccoder_agent.repair.closed_loop.clues import Clues
+from iccoder_agent.repair.closed_loop.batch import Batch, NotBuilt, Trial, TrialResult, shape_of
+from iccoder_agent.repair.closed_loop.clues import CLEARLY_LATER, Clues, odds_by_failure
 from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist
+from iccoder_agent.repair.closed_loop.refusals import OUTLINING, Refusal
 from iccoder_agent.repair.closed_loop.reproduction import NotReproduced, Reproduction, reproduce
 from iccoder_agent.repair.closed_loop.wiring import Wire, Wiring
 from iccoder_agent.repair.closed_loop.worth import LIKELY, OUTRANKED
@@ -39,7 +40,6 @@ _OVERRUN = 1.5  # A trial that goes on this many times as long as any that passe
 _FAILED_SALT, _MOST_FAILED_SALTS = 0.25, 4
 _FIRST_SALTS = 2  # A pass that fails these is spared the rest.
 _MOST_HELPS, _MOST_PAIRS, _NEAR_LINES = 6, 100, 6
-_CLEARLY_LATER = 1.2
 _UPSTREAM = 20  # On the worth that a mutant counts for, if its line feeds one with a pass.
 _PAIR = 0.3  # Two mistakes are this much less likely than the less likely of them.
 
@@ -67,20 +67,21 @@ class ClosedLoopSearch:
         self._baseline: Reproduction | None = None
         self._failing_lines = {_kind_of(failure.line): failure.line for failure in runner.baseline.log.failures}
         self._misleading: set[str] = set()
-        self._refusals: set[str] = set()
+        self._refusals: set[Refusal] = set()
         self._latest_pass = 0
         self._to_build, self._to_try = 0.004, 0.015  # Seconds for each mutant, until they are measured.
         self._has_timed_a_build = False
         self._helps: dict[int, float] = {}  # A mutant → how many times later its first failure comes.
         self._promoted: set[int] = set()
-        self.clues = Clues({})
+        self._feeders: Mapping[Place, frozenset[Place]] = {}
+        self._effects: dict[Place, float] = {}
         self.passes: list[Pass] = []
         self.trials = 0
         self.trials_to_first_pass: int | None = None
 
     def add(self, shortlist: Shortlist) -> None:
         self._entries, self._pending = list(shortlist.entries), list(range(len(shortlist.entries)))
-        self._wires, self.clues = shortlist.wires, Clues(shortlist.feeders)
+        self._wires, self._feeders = shortlist.wires, shortlist.feeders
 
     def promote(self, is_wanted: Callable[[Entry], bool]) -> None:
         with self._lock:
@@ -100,6 +101,11 @@ class ClosedLoopSearch:
     def entries(self) -> list[Entry]:
         """Tried or not, the most urgent first."""
         return sorted(self._entries, key=lambda entry: -entry.urgency)
+
+    @property
+    def clues(self) -> Clues:
+        by_score = sorted(self.passes, key=lambda it: it.score)
+        return Clues(self._feeders, self._effects, {entry.place: it.score for it in by_score for entry in it.entries})
 
     @property
     def is_exhausted(self) -> bool:
@@ -249,8 +255,9 @@ class ClosedLoopSearch:
 
     def _learn(self, number: int, result: TrialResult, original: TrialResult) -> None:
         with self._lock:
-            self.clues.note_failure(self._entries[number].place, result, original)
-            if (gain := _gain(result, original)) >= _CLEARLY_LATER:
+            place = self._entries[number].place
+            self._effects[place] = max(self._effects.get(place, 0), odds_by_failure(result, original))
+            if (gain := _gain(result, original)) >= CLEARLY_LATER:
                 self._helps[number] = gain
 
     def _results(self, batch: Batch, baseline: Reproduction, trials: list[Trial]) -> list[TrialResult]:
@@ -281,8 +288,6 @@ class ClosedLoopSearch:
             hopeful = [numbers for numbers in hopeful if failed[numbers] < _FIRST_SALTS]
         with self._lock:
             self.passes += [Pass(tuple(self._entries[n] for n in it), failed[it], tried[it]) for it in passing]
-            by_score = sorted(self.passes, key=lambda it: it.score)
-            self.clues.note_passes({entry.place: it.score for it in by_score for entry in it.entries})
 
     def _best_helps(self) -> list[int]:
         """The best of each line."""

@@ -1,7 +1,7 @@
 """Rewrites a test so that Verilator runs it as Icarus did, and fast."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from iccoder_agent.design.index import SourceFile
@@ -10,20 +10,35 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.delays import (
     with_delays_as_processes,
+    with_forks_for_repeats,
+    with_gates_as_assignments,
     with_plain_delays,
     with_wide_delays,
     without_output_delays,
 )
 from iccoder_agent.repair.closed_loop.disabling import with_jumps_for_disable
 from iccoder_agent.repair.closed_loop.draws import drawing_functions, with_ordered_draws
+from iccoder_agent.repair.closed_loop.floating import with_floating_twins
+from iccoder_agent.repair.closed_loop.generate_blocks import with_whole_paths
 from iccoder_agent.repair.closed_loop.idioms import (
+    with_breaks_for_calls,
     with_certain_pops,
     with_endless_loops,
+    with_named_foreach,
+    with_open_drains,
     with_returns,
     with_whole_branches,
     without_class_names,
+    without_increments_in_assertions,
 )
-from iccoder_agent.repair.closed_loop.outlining import OPAQUE_ONE, with_outlined_subroutines, with_rolled_loops
+from iccoder_agent.repair.closed_loop.outlining import (
+    OPAQUE_ONE,
+    always_inlined,
+    with_outlined_subroutines,
+    with_rolled_loops,
+)
+from iccoder_agent.repair.closed_loop.recursion import with_unrolled_recursion
+from iccoder_agent.repair.closed_loop.refusals import OUTLINING, UNNAMED_BLOCK, Refusal, with_fitted_outputs
 from iccoder_agent.repair.closed_loop.scheduling import (
     FLAGS,
     LANDED,
@@ -38,8 +53,9 @@ from iccoder_agent.sim.case import Seed
 _FILE = f"{PACKAGE}.sv"
 _RANDOM = re.compile(r"\$(u?random|urandom_range|dist_uniform)\b(\s*\(\s*\)|\s*\((?=((?:[^(),]|\([^()]*\))*)))?")
 _BENCH_IDIOMS = (
+    with_floating_twins,
     with_plain_delays, with_wide_delays, with_settled_waits, with_jumps_for_disable, with_heeded_sensitivity,
-    with_whole_branches, with_late_writes, with_certain_pops,
+    with_whole_branches, with_late_writes, with_certain_pops, with_open_drains, without_increments_in_assertions,
 )  # fmt: skip
 # Verilator's own generator gives other numbers, and so another test. A seed is passed twice, since Verilator 5.052
 # takes an `inout` for a mere write, and drops the seed's first value.
@@ -65,16 +81,26 @@ endfunction
 
 
 def with_schemata(
-    sources: Sources, texts: Mapping[str, str], selectors: int, seed: Seed, *, keeps_delays: bool, outlines: bool
+    sources: Sources,
+    texts: Mapping[str, str],
+    selectors: int,
+    seed: Seed,
+    *,
+    keeps_delays: bool,
+    refused: Collection[Refusal],
 ) -> Sources:
     """Without `keeps_delays`, `q <= #1 d` loses its delay, which seldom matters and triples a trial's time."""
-    files, drawing = {}, drawing_functions(it.text for path, it in sources.files.items() if path in sources.bench_files)
+    files, outlines = {}, OUTLINING not in refused
+    benches = {path: texts.get(path, it.text) for path, it in sources.files.items() if path in sources.bench_files}
+    if sources.predefined == "__ICARUS__":
+        benches = {path: _buildable(path, text, refused) for path, text in benches.items()}
+    drawing = drawing_functions(benches.values())
     for path, source in sources.files.items():
-        text = texts.get(path, source.text)
+        text = benches.get(path) or texts.get(path, source.text)
         if outlines and path in sources.bench_files:
-            text = with_rolled_loops(with_outlined_subroutines(text))
+            text = with_rolled_loops(with_outlined_subroutines(text, refused))
         if sources.predefined == "__ICARUS__" and path in sources.bench_files:
-            text = with_ordered_draws(with_endless_loops(text), drawing)
+            text = with_ordered_draws(text, drawing)
         if sources.predefined == "__ICARUS__" and ("random" in text or "$dist_" in text):
             text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
         text = with_returns(without_class_names(text) if sources.predefined == "__ICARUS__" else text)
@@ -82,6 +108,7 @@ def with_schemata(
             for rewrite in _BENCH_IDIOMS:
                 text = rewrite(text)
         if "#" in text:
+            text = with_gates_as_assignments(text)
             text = text if keeps_delays else without_output_delays(text, is_bench=path in sources.bench_files)
             text = with_delays_as_processes(text)
         files[path] = source if text == source.text else SourceFile(path, text, scan(text))
@@ -94,6 +121,15 @@ def with_schemata(
     return replace(
         sources, files=files, order=(_FILE, *sources.order), defines=defines, given_timescale=sources.timescale
     )
+
+
+def _buildable(path: str, bench: str, refused: Collection[Refusal]) -> str:
+    """These rewrites add calls and statements, which the others must see."""
+    inlined = always_inlined(bench := with_fitted_outputs(path, bench, refused))
+    bench = with_unrolled_recursion(bench, lambda name: OUTLINING in refused or name in inlined)
+    bench = with_named_foreach(bench) if UNNAMED_BLOCK in refused else bench
+    bench = with_forks_for_repeats(bench)
+    return with_whole_paths(with_breaks_for_calls(with_endless_loops(bench)))
 
 
 def _package(selectors: int, seed: Seed) -> str:
