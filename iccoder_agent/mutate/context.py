@@ -6,17 +6,19 @@ What is assigned together in one branch mostly is in another. People also forget
 add one: `valid` gets written where `take = valid && ready` was meant, and seldom the reverse.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, targets
-from iccoder_agent.design.model import Model, Process, Site
-from iccoder_agent.design.signal_roles import reset_branches, resets
-from iccoder_agent.mutate.mutant import Change
+from iccoder_agent.design.model import Model, Process, Scope, Site
+from iccoder_agent.design.signal_roles import clocks, reset_branches, resets
+from iccoder_agent.mutate.mutant import Change, Mutant
 from iccoder_agent.mutate.surroundings import Surroundings
 
 _KILLS, _REVIVES = 0.15, 4.0
 _REFINES, _DELAYS = 3.0, 2.0
+_NAME = re.compile(r"\w+")
 _USUAL_COMPANY, _ASSIGNED_TOGETHER = 1.5, 1.5
 
 
@@ -29,6 +31,7 @@ class Context:
             self._beside[site.process, site.guards].update(site.writes)
         self._companies: dict[tuple[Site, Signal], float] = {}
         self._downstream: dict[Process, set[Signal]] = {}
+        self._unread: dict[Scope, set[str]] = {}
         # Such as a genvar, which is in scope but has no value while the design runs.
         self._absent = {
             it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)
@@ -43,6 +46,17 @@ class Context:
             return 0
         odds = self._of_reads(copies, site, reads) * (_REVIVES if self._enters_a_state(target, value) else 1)
         return odds if target is site.target else odds * self._of_target(copies, site, target)
+
+    def names_the_unread(self, site: Site, mutant: Mutant) -> bool:
+        """A quick look at the text, for whether `odds` will be high."""
+        if site.scope not in self._unread:
+            signals = site.scope.signals.items()
+            self._unread[site.scope] = {
+                name
+                for name, it in signals
+                if not (it in self._absent or it.temporary or _is_read(self._model, it, ()))
+            } - {it.leaf for it in clocks(self._model)}
+        return bool(unread := self._unread[site.scope]) and not unread.isdisjoint(_NAME.findall(mutant.splices[0].text))
 
     def _enters_a_state(self, target: Expr | None, value: Expr | None) -> bool:
         """One that nothing else does."""

@@ -10,12 +10,14 @@ from iccoder_agent.design.index import Index
 from iccoder_agent.design.slang_frontend import build_model
 from iccoder_agent.mutate.declarations import DeclarationMutator
 from iccoder_agent.mutate.statements import StatementMutator, is_mutable
+from iccoder_agent.mutate.structure_operators import structure_mutations
 from iccoder_agent.mutate.surroundings import Surroundings
 from iccoder_agent.replay.process_code import site_source
 
 MIXED = """module mixed(input clk, input [7:0] a, b, input [2:0] n, input p, q, output reg [7:0] y, output z);
   localparam LOW = 3, HIGH = 200;
   assign z = p & ~q | (a > HIGH);  // 注释
+  wire ahead = a + n <= b && b > a && n != LOW;
   always @(posedge clk)
     if (p && a[n] || !q) y <= (a + b) >> n ^ {b[6:0], p};
     else y <= a - b - LOW < b ? {4'd0, a[3:0]} : -a;
@@ -36,14 +38,14 @@ def test_the_edited_text_means_what_the_edited_model_does(project):
     mutants = [
         mutant
         for site in sites
-        for mutant in (*mutator.local(site), *mutator.from_scope(site))
+        for mutant in (*mutator.local(site), *mutator.from_scope(site), *mutator.mutated(site, structure_mutations))
         if mutant.operator != "extra statement"
     ]
-    assert {"operator", "constant", "signal", "missing term", "bit range", "grouping", "sign"} <= {
+    assert {"operator", "constant", "signal", "missing term", "bit range", "grouping", "sign", "wrap"} <= {
         it.operator for it in mutants
     }
     states = [[dice.getrandbits(signal.width) for signal in model.signals] for _ in range(30)]
-    for mutant in dice.sample(mutants, 250):
+    for mutant in (*dice.sample(mutants, 250), *(it for it in mutants if it.operator == "wrap")):
         [(site, target, value)] = mutant.variants()
         reparsed = build_model(mutant.applied(around.sources)).sites[site.number]
         from_model, from_text = (

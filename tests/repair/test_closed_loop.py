@@ -133,6 +133,14 @@ def test_a_wrong_call_within_a_function_is_found(project):
     assert "`same` for `flip`" in [fix["summary"] for fix in search(project, old, new)["fixes"]]
 
 
+def test_a_wrong_argument_is_switched_and_found(project, monkeypatch):
+    monkeypatch.setattr(engine, "_MOST_TRACED", 0)
+    function = "function [10:0] plus(input [10:0] x, input [7:0] y); plus = x + y; endfunction\n  wire take"
+    design = SUMMER.replace("wire take", function).replace("sum <= sum + in_data", "sum <= plus(sum, in_data)")
+    found = search(project, "plus(sum, in_data)", "plus(sum, ~in_data)", design=design)
+    assert "`in_data` for `~in_data`" in [fix["summary"] for fix in found["fixes"]]
+
+
 def test_a_testbench_that_hides_from_verilator_is_searched_in_closed_loop(project):
     found = search(project, "LAST = 3'd5", "LAST = 3'd6", bench=f"`ifndef VERILATOR\n{BENCH}`endif\n")
     assert found["fixes"][0]["line"] == 1 and not any("one at a time" in note for note in found["notes"])
@@ -479,6 +487,13 @@ def test_a_large_designs_shortlist_is_begun_before_its_trace_and_stopped_if_unwa
     )
     found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=600).structured
     assert "a + b" in found["fixes"][0]["diff"] and stopped.is_set()
+
+
+def test_no_shortlist_is_begun_ahead_if_verilator_cannot_be_used(project, monkeypatch):
+    monkeypatch.setattr(repair, "_LARGE_DESIGN", 0)
+    monkeypatch.setattr(repair.Repair, "_is_blind", lambda _: False)
+    monkeypatch.setattr(Listing, "start", lambda _: pytest.fail("It takes a core from the search."))
+    assert search(project, "LAST = 3'd5", "LAST = 3'd6", duration="7us")["fixes"]
 
 
 def test_what_an_outlined_task_counts_is_seen_by_the_statement_after_it(project):

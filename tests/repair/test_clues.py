@@ -5,21 +5,14 @@ import time
 from dataclasses import replace
 
 import pytest
+from shortlisted import searched_singly, shortlisted
 
-from iccoder_agent.design.index import Index
-from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.repair import repair
 from iccoder_agent.repair.closed_loop import probing
-from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import TrialResult
 from iccoder_agent.repair.closed_loop.clues import Clues, odds_by_failure
-from iccoder_agent.repair.closed_loop.shortlist import shortlist
-from iccoder_agent.repair.runner import Runner
 from iccoder_agent.sim.log.reader import Log
-from iccoder_agent.sim.resolve import Request, resolve
-from iccoder_agent.sim.run import run_case
 from iccoder_agent.trace.result import Trace
-from iccoder_agent.workspace.project import load_project
 
 # The source should give `n * 3 % 7 == 1`, which no edit makes. The sink can make up for that.
 SOURCE = """module source(input clk, output reg [7:0] n, output flag, output spare);
@@ -53,21 +46,7 @@ BENCH = """module tb;
 endmodule
 """
 FLAG, SPARE, CONDITION = ("rtl/source.v", 4), ("rtl/source.v", 5), ("rtl/sink.v", 5)
-
-
-def write(project):
-    for path, text in {"rtl/source.v": SOURCE, "rtl/sink.v": SINK, "rtl/top.v": TOP, "tb/tb.v": BENCH}.items():
-        project.write(path, text)
-
-
-def listed(project, seconds=600):
-    write(project)
-    workspace = project.workspace()
-    case = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.as_run_by("icarus")
-    folder = project.root / f".iccoder/runs/{seconds}"
-    run = run_case(workspace, case, folder, Cancel(), dump=True)
-    found = shortlist(workspace, case.sources, run.dump.relative_to(project.root).as_posix(), run.log.failures, seconds)
-    return Runner(workspace, case, run, folder, Cancel()), found
+FILES = {"rtl/source.v": SOURCE, "rtl/sink.v": SINK, "rtl/top.v": TOP, "tb/tb.v": BENCH}
 
 
 def failing(line, at):
@@ -83,7 +62,7 @@ def test_a_line_is_likelier_the_more_its_edits_help():
 
 
 def test_a_line_is_fed_through_ports_and_copies(project):
-    feeders = listed(project)[1].feeders
+    feeders = shortlisted(project, FILES)[1].feeders
     assert feeders[CONDITION] == {("rtl/sink.v", 2), FLAG}
     assert CONDITION in feeders["rtl/sink.v", 6]
 
@@ -91,23 +70,13 @@ def test_a_line_is_fed_through_ports_and_copies(project):
 @pytest.mark.verilator
 @pytest.mark.parametrize(("worth", "tried"), [(0.5, [0, 2, 1]), (5, [0, 1])], ids=["an unlikely pass", "a likely one"])
 def test_what_feeds_an_unlikely_pass_is_tried_next_though_outranked(project, monkeypatch, worth, tried):
-    runner, found = listed(project)
+    runner, found = shortlisted(project, FILES)
     passing = next(it for it in found.entries if it.place == CONDITION and it.mutant.summary.startswith("`wanted` for"))
     spare, flag = (next(it for it in found.entries if it.place == place) for place in (SPARE, FLAG))
     shares = ((passing, 1), (spare, 0.3), (flag, 0.1))
     entries = [replace(entry, worth=worth * share, urgency=share) for entry, share in shares]
-    built, build = [], closed_loop.Batch
-
-    def recorded(workspace, case, mutants, *more, **options):
-        built.extend(mutants)
-        return build(workspace, case, mutants, *more, **options)
-
-    for name, value in {"_FIRST_BATCH": 1, "_LARGEST_BATCH": 1, "usable_cores": lambda: 1, "Batch": recorded}.items():
-        monkeypatch.setattr(closed_loop, name, value)
-    search = closed_loop.ClosedLoopSearch(runner, project.root / ".iccoder/runs/600", Cancel(), print)
-    search.add(replace(found, entries=entries))
-    search.run(lambda: time.monotonic() + 600)
-    assert list(dict.fromkeys(built)) == tried
+    search, built = searched_singly(project, monkeypatch, runner, replace(found, entries=entries))
+    assert built == tried
     assert search.clues.fed_by(FLAG) == [CONDITION]
     search.passes.clear()  # As when none is confirmed.
     assert not search.clues.fed_by(FLAG)
@@ -117,22 +86,45 @@ def test_what_feeds_an_unlikely_pass_is_tried_next_though_outranked(project, mon
 def test_the_line_that_feeds_a_fix_is_named_as_a_guess(project, monkeypatch):
     monkeypatch.setattr(repair, "_DEAR_SECONDS", 0)
     monkeypatch.setattr(Trace, "is_weak", True)
-    write(project)
+    for path, text in FILES.items():
+        project.write(path, text)
     suspects = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=600).structured["suspects"]
     reasons = {(it["file"], it["line"]): it["reason"] for it in suspects[:6]}
     assert reasons[FLAG].startswith("a guess: ") and "it feeds rtl/sink.v:" in reasons[FLAG]
 
 
-def test_a_shortlist_that_is_cut_short_has_the_likeliest_mutants_of_every_line(project, monkeypatch):
-    def brought_in(found):
-        return {
-            (it.place, it.mutant.splices): it.mutant.prior for it in found.entries if it.mutant.operator == "signal"
-        }
-
-    whole, ticks = brought_in(listed(project)[1]), itertools.count()
+def cut_short(project, monkeypatch, files):
+    """The whole shortlist, and one whose deadline comes after half of its looks at the clock."""
+    ticks = itertools.count()
     clock = type("Clock", (), {"monotonic": staticmethod(lambda: time.monotonic() + 1000 * next(ticks))})
     monkeypatch.setattr(probing, "time", clock)
-    listed(project, 10**9)
+    whole = shortlisted(project, files, 10**9)[1]
     steps, ticks = next(ticks), itertools.count()
-    kept = brought_in(listed(project, 1000 * steps // 2)[1])
+    return whole, shortlisted(project, files, 1000 * steps // 2)[1]
+
+
+def test_a_shortlist_that_is_cut_short_has_the_likeliest_mutants_of_every_line(project, monkeypatch):
+    whole, kept = (
+        {(it.place, it.mutant.splices): it.mutant.prior for it in found.entries if it.mutant.operator == "signal"}
+        for found in cut_short(project, monkeypatch, FILES)
+    )
     assert 0 < len(kept) < len(whole) and min(kept.values()) >= max(whole[it] for it in whole.keys() - kept.keys())
+
+
+def test_it_keeps_the_unlikely_mutants_that_read_what_nothing_else_does(project, monkeypatch):
+    whole, kept = (
+        {(it.place, it.mutant.splices) for it in found.entries if "wanted" in it.mutant.splices[0].text}
+        for found in cut_short(project, monkeypatch, FILES | {"rtl/sink.v": SINK.replace(" ^ wanted", "")})
+    )
+    assert len(whole) > 10 and kept == whole
+
+
+def test_a_shortlist_with_no_time_has_no_edit_of_a_declaration(project):
+    files = FILES | {
+        "rtl/source.v": SOURCE.replace("n[3];", "n > HALF;").replace("  initial", "  localparam HALF = 9; initial")
+    }
+    some, none = (
+        {it.mutant.operator for it in shortlisted(project, files, seconds)[1].entries} & {"parameter", "sign"}
+        for seconds in (600, 0)
+    )
+    assert some and not none

@@ -6,7 +6,7 @@ from iccoder_agent.design.gather import gather
 from iccoder_agent.design.index import Index
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
-from iccoder_agent.repair.closed_loop.scheduling import with_late_writes
+from iccoder_agent.repair.closed_loop.scheduling import declaration_ends, with_late_writes
 from iccoder_agent.sim import case
 from iccoder_agent.sim.run import run_case
 from iccoder_agent.sim.runs import run_folder
@@ -62,7 +62,6 @@ IDIOMS = {
     "a call into a generated instance": "genvar g; generate for (g = 0; g < 2; g = g + 1) begin : lane if (g < 2) begin agent #(g) a(); initial begin a.run(3 + g); r = 10 * r + a.twice(1); end end end endgenerate initial #22 fin; endmodule module agent #(parameter N = 0) (); integer n; task run(input integer k); #k n = k + N; endtask function integer twice(input integer k); twice = 2 * n + k; endfunction",
     "gates with delays": "wire b, n; buf #(1) pad (b, clk); nand #2 (n, b, rst_n); always @(posedge n) begin r = r + 1; s = $time; end initial #72 fin;",
     "`foreach` beside `for`": "integer m[0:3]; task automatic t; foreach (m[k]) m[k] = k + 1; for (int j = 0; j < 3; j++) for (int k = j; k > 0; k--) r = 3 * r + m[k]; endtask initial begin #22 t; fin; end",
-    "a member named like what a task writes": "typedef struct packed { logic [3:0] a; logic [3:0] n; } pair; pair p; initial begin #22 p.n = 3; p.a <= 2; #1 r = p; fin; end",
     "a count in an assertion": "task automatic same(input integer a, b); assert (a == b) else begin r++; $display(a); end endtask initial begin #22 same(1, $time); same(22, $time); fin; end",
     "an open drain": "tri1 sda; assign (strong0, highz1) sda = !go; initial begin #1 r = sda; go = 1; #1 r = 2 * r + sda; go = 0; #1 s = 4 + sda; fin; end",
     "a macro with no semicolon": "\n`define ADD(v) begin r = r + (v); end\n integer sd = 4; initial begin repeat (9) begin if ($random(sd) % 2 == 0) `ADD(1) else `ADD(10) end s = 1; if ($random(sd) % 2) `ADD(100) end initial #9 fin;",
@@ -118,3 +117,8 @@ def test_functions_that_call_each_other_do_not_delay_the_writes_of_a_clocked_blo
     )
     bench = BENCH % (recursion + IDIOMS["a clocked block's task"])
     assert with_late_writes(bench) == bench
+
+
+def test_a_member_of_a_type_is_no_variable():
+    types = "typedef struct packed { logic a; logic b; } pair; typedef logic [1:0] two; class c; int n; endclass"
+    assert declaration_ends(f"module tb; {types} reg own; endmodule").keys() == {"own"}

@@ -1,22 +1,16 @@
 """How a trial ends, and which mutants share a batch."""
 
-import time
 from dataclasses import replace
 
 import pytest
+import shortlisted
 
-from iccoder_agent.design.index import Index
 from iccoder_agent.mutate.schemata import Region, Switch
 from iccoder_agent.process.cancel import Cancel
 from iccoder_agent.repair.closed_loop import search as closed_loop
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial
 from iccoder_agent.repair.closed_loop.reproduction import reproduce
 from iccoder_agent.repair.closed_loop.search import ClosedLoopSearch
-from iccoder_agent.repair.closed_loop.shortlist import shortlist
-from iccoder_agent.repair.runner import Runner
-from iccoder_agent.sim.resolve import Request, resolve
-from iccoder_agent.sim.run import run_case
-from iccoder_agent.workspace.project import load_project
 
 pytestmark = pytest.mark.verilator
 
@@ -45,19 +39,11 @@ endmodule
 
 
 def failing_run(project, design, bench):
-    project.write("rtl/m.v", design)
-    project.write("tb/tb.v", bench)
-    workspace = project.workspace()
-    case = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.as_run_by("icarus")
-    run = run_case(workspace, case, project.root / "run", Cancel(), dump=True)
-    assert run.verdict == "fail"
-    return Runner(workspace, case, run, project.root / "run", Cancel())
+    return shortlisted.failing_run(project, {"rtl/m.v": design, "tb/tb.v": bench})
 
 
 def listed(project, design, bench):
-    runner = failing_run(project, design, bench)
-    dump = runner.baseline.dump.relative_to(project.root).as_posix()
-    return runner, shortlist(runner.workspace, runner.case.sources, dump, runner.baseline.log.failures, 600)
+    return shortlisted.shortlisted(project, {"rtl/m.v": design, "tb/tb.v": bench})
 
 
 def watched_trials(project, design, bench, *readies):
@@ -183,17 +169,5 @@ endmodule
 """
     runner, found = listed(project, design, bench)
     late, early = (next(it for it in found.entries if it.mutant.line == line) for line in (4, 2))
-    built, build = [], closed_loop.Batch
-
-    def recorded(workspace, case, mutants, *more, **options):
-        built.extend(mutants)
-        return build(workspace, case, mutants, *more, **options)
-
-    for name in ("_FIRST_BATCH", "_LARGEST_BATCH", "usable_cores"):
-        monkeypatch.setattr(closed_loop, name, 1 if name.isupper() else lambda: 1)
-    monkeypatch.setattr(closed_loop, "Batch", recorded)
-    (folder := project.root / ".iccoder/runs/search").mkdir(parents=True)
-    search = ClosedLoopSearch(runner, folder, Cancel(), print)
-    search.add(replace(found, entries=[early, late, early]))
-    search.run(lambda: time.monotonic() + 600)
-    assert list(dict.fromkeys(built)) == [0, 2, 1]
+    _, built = shortlisted.searched_singly(project, monkeypatch, runner, replace(found, entries=[early, late, early]))
+    assert built == [0, 2, 1]

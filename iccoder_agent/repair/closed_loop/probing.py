@@ -29,6 +29,7 @@ from iccoder_agent.replay.infection import Infection, InfectionProbe
 _MOST_COPIES = 3  # Of a statement in many instances, those that are probed.
 _MOST_USES = 24  # Of a parameter, likewise.
 _MORE_BITS = (0, 1, 2, 3, 7)
+_UNREAD = 2  # On the prior by which a mutant is probed, if it reads what nothing else does.
 _TABLE_ENTRIES = 40  # A signal that more branches than this give a literal each is looked up in a table.
 _TABLE_ENTRY = 0.1  # On its odds. Each entry is seldom used, which would make all of them look promising.
 
@@ -116,7 +117,7 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
     compiled = {site: len(mutator.copies(site)) + _calls_in(site, inlined) for site in running}
     for site, mutant in chain(
         ((it, local) for it in logic for local in mutator.local(it)),
-        _likeliest_first(free, around, mutator, deadline),
+        _likeliest_first(free, around, mutator, context, deadline),
         ((it, local) for it in running if it in tabled for local in mutator.local(it)),
     ):
         if time.monotonic() > deadline:
@@ -143,13 +144,13 @@ def _of_statements(around: Surroundings, probe: InfectionProbe, deadline: float)
 
 
 def _likeliest_first(
-    sites: list[Site], around: Surroundings, mutator: StatementMutator, deadline: float
+    sites: list[Site], around: Surroundings, mutator: StatementMutator, context: Context, deadline: float
 ) -> Iterator[tuple[Site, Mutant]]:
     """So that the deadline costs each site its least likely mutants, and not some sites all of theirs."""
     halfway = (time.monotonic() + deadline) / 2
     in_time = takewhile(lambda _: time.monotonic() < halfway, sites)
     made = [(site, mutant) for site in in_time for mutant in mutants_beyond_local(site, around, mutator)]
-    yield from sorted(made, key=lambda pair: -pair[1].prior)
+    yield from sorted(made, key=lambda pair: -pair[1].prior * (_UNREAD if context.names_the_unread(*pair) else 1))
 
 
 def _calls_in(site: Site, inlined: Counter[Span]) -> int:

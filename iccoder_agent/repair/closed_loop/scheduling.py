@@ -23,7 +23,7 @@ _PROCESS_OR_WRITE = re.compile(
 )
 _WAITS = re.compile(r"^always\s*[^\s@]|(?:[;):]|\b(?:begin|end|else|forever))\s*(?:[@#]|wait\b)")
 _DECLARATION = re.compile(r"\b(?:reg|logic|bit|integer|int|byte|longint|time)\b[^;]*;")
-_MEMBERS = re.compile(r"\b(?:struct|union)\b[^}]*|\btypedef\b[^;]*|\bclass\b.*?\bendclass\b", re.DOTALL)
+_MEMBERS = re.compile(r"\b(?:struct|union)\b[^}]*|\btypedef\b[^;{]*;|\bclass\b.*?\bendclass\b", re.DOTALL)
 _DECLARED = re.compile(r"(?<![\w$`.'])[A-Za-z_]\w*(?=\s*[,;=)])")
 _NOT_A_NAME = re.compile(rf"=(?:[^,;(){{}}]|{BRACKETED}|\{{[^;]*\}})*")
 _LEVEL_LIST = re.compile(r"\balways\s*@\s*(?:\((?P<list>(?:[^()*]|\([^()]*\))+)\)|(?P<name>[A-Za-z_][\w.]*))")
