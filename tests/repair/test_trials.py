@@ -46,6 +46,12 @@ def listed(project, design, bench):
     return shortlisted.shortlisted(project, {"rtl/m.v": design, "tb/tb.v": bench})
 
 
+def reproduced(project, runner):
+    (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
+    batch = Batch(runner.workspace, runner.case, {}, folder, Cancel(), keeps_delays=False, refusals=set())
+    return reproduce(batch, runner, keeps_delays=False)
+
+
 def watched_trials(project, design, bench, *readies):
     runner, start = failing_run(project, design, bench), design.index("in != ")
     region = Region("rtl/m.v", start, design.index(";", start), "value", "1")
@@ -121,9 +127,7 @@ def test_no_mutant_stands_on_a_clocks_way_into_an_instance(project):
 def test_a_failure_is_reproduced_though_passing_lines_before_it_look_alike(project, line):
     bench = TOGGLING.replace("n <= n + 1;", f"begin n <= n + 1; $display({line}); if (n == 4) $finish; end")
     runner = failing_run(project, TWO_WIRES, bench)
-    (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
-    batch = Batch(runner.workspace, runner.case, {}, folder, Cancel(), keeps_delays=False, refusals=set())
-    assert reproduce(batch, runner, keeps_delays=False).first_failure.log.line == runner.baseline.log.line
+    assert reproduced(project, runner).first_failure.log.line == runner.baseline.log.line
 
 
 def test_a_failure_is_reproduced_though_the_testbenchs_own_generator_is_called_in_another_order(project):
@@ -134,9 +138,14 @@ def test_a_failure_is_reproduced_though_the_testbenchs_own_generator_is_called_i
     runner = failing_run(
         project, TWO_WIRES, TOGGLING.replace("always #5", functions).replace('q=%b", p, q', '%0d", p, step(0)')
     )
-    (folder := project.root / ".iccoder/runs/batch").mkdir(parents=True)
-    batch = Batch(runner.workspace, runner.case, {}, folder, Cancel(), keeps_delays=False, refusals=set())
-    assert reproduce(batch, runner, keeps_delays=False).first_failure.log.line.startswith("FAIL: p=")
+    assert reproduced(project, runner).first_failure.log.line.startswith("FAIL: p=")
+
+
+@pytest.mark.parametrize(("printed", "follows"), [("n", True), ("unset === 1'bx", False)])
+def test_a_run_that_prints_other_numbers_does_not_follow_the_dump(project, printed, follows):
+    bench = TOGGLING.replace("  always #5", f'  reg unset; initial #99 $display("seen %0d", {printed});\n  always #5')
+    runner = failing_run(project, TWO_WIRES, bench)
+    assert reproduced(project, runner).follows_the_dump == follows
 
 
 def test_a_ring_pointer_is_not_widened_and_signals_declared_together_are_widened_once(project):

@@ -66,6 +66,7 @@ class TrialResult:
     last_progress: int = 0  # The time; see progress.h.
     longest_pause: int = 0
     tick: float = 0  # The unit of these times, in simulated seconds.
+    printed: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -211,7 +212,9 @@ class Batch:
             status, time, last_progress, longest_pause, microseconds, femtoseconds, length = map(int, header)
             position = end + 1 + length
             log = read(printed := data[end + 1 : position])
-            result = TrialResult(status == _ENDED and log.verdict == "pass", log, time, microseconds / 1e6)
+            result = TrialResult(
+                status == _ENDED and log.verdict == "pass", log, time, microseconds / 1e6, printed=printed
+            )
             result = replace(result, last_progress=last_progress, longest_pause=longest_pause, tick=femtoseconds / 1e15)
             if status == _ENDED and length < _WHOLE_LOG:
                 result = replace(result, checks_passed=count(printed))

@@ -11,6 +11,8 @@ from iccoder_agent.repair.closed_loop.scheduling import STARTED
 # A number below 1000 fits in 32 bits of ticks, at any usual precision.
 _LONG_DELAY = re.compile(rf"#\s*({BRACKETED}|`?[A-Za-z_][\w.]*|\d[\d_]{{3,}}(?![\w.']))")
 _DELAYED_WRITE = re.compile(rf"(?P<target>{TARGET})\s*<=\s*#\s*(?P<delay>{BRACKETED})(?P<value>[^;\"]*);")
+_TIME = re.compile(r"\$(?:real)?time(?![\w$]|\s*\()")
+_TIMES = {"$time": "$unsigned(longint'($realtime))", "$realtime": "($realtime / 1.0)"}
 _REPEATED_EVENT = re.compile(
     rf"(?P<target>{TARGET})\s*<=\s*(?P<events>repeat\s*{BRACKETED}\s*@\s*{BRACKETED})(?P<value>[^;\"]*);"
 )
@@ -52,6 +54,11 @@ def with_forks_for_repeats(text: str) -> str:
         return f" fork begin {found['events']}; {write} end join_none ".replace("\n", " ")
 
     return substituted(_REPEATED_EVENT.finditer(mask(text)), forked, text)
+
+
+def with_exact_times(text: str) -> str:
+    """Verilator 5.006 cuts off the fraction of `$time`, which should be rounded, and of `$realtime` in a product."""
+    return substituted(_TIME.finditer(mask(text)), lambda found: _TIMES[found[0]], text)
 
 
 def with_wide_delays(text: str) -> str:

@@ -7,6 +7,8 @@ from iccoder_agent.errors import IccoderError
 from iccoder_agent.repair.closed_loop.batch import Batch, Trial, TrialResult, Watch, shape_of
 from iccoder_agent.repair.runner import Runner
 from iccoder_agent.sim.log.failures import read_failure
+from iccoder_agent.sim.log.notices import read_report
+from iccoder_agent.workspace.text import decode_loosely
 
 _SLOWDOWN, _SLOWDOWN_AFTER_AN_EARLY_END = 3, 12  # Beyond these multiples of the original's time, a trial has hung.
 _LEAST_SECONDS = 0.05
@@ -76,11 +78,19 @@ def reproduce(batch: Batch, runner: Runner, *, keeps_delays: bool) -> Reproducti
         other_salts=tuple(sorted((salt for salt in salts if salt != own), key=passing.__contains__)[:_KEPT_SALTS]),
         cpu_seconds=_LEAST_SECONDS + longest * slowdown,
         passing_ends=tuple(it.time for it in passing.values()),
-        follows_the_dump=is_same_run,
+        follows_the_dump=is_same_run and _prints_the_same(whole, original.output),
         checks_passed=whole.checks_passed or 0,
         end=whole.time,
         watch=_watch(whole),
     )
+
+
+def _prints_the_same(run: TrialResult, output: str) -> bool:
+    """Two runs that have drifted apart may still fail in the same words, but seldom print the same numbers too."""
+    lines = {" ".join(line.split()) for line in output.split("\n")}
+    shapes = set(map(shape_of, lines))
+    own = (" ".join(line.split()) for line in decode_loosely(run.printed).split("\n"))
+    return all(line in lines for line in own if shape_of(line) in shapes and not read_report(line))
 
 
 def _watch(original: TrialResult) -> Watch:

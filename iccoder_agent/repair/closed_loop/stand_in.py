@@ -10,6 +10,7 @@ from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.delays import (
     with_delays_as_processes,
+    with_exact_times,
     with_forks_for_repeats,
     with_gates_as_assignments,
     with_plain_delays,
@@ -53,6 +54,7 @@ from iccoder_agent.sim.case import Seed
 _FILE = f"{PACKAGE}.sv"
 _RANDOM = re.compile(r"\$(u?random|urandom_range|dist_uniform)\b(\s*\(\s*\)|\s*\((?=((?:[^(),]|\([^()]*\))*)))?")
 _BENCH_IDIOMS = (
+    with_exact_times,
     with_floating_twins,
     with_plain_delays, with_wide_delays, with_settled_waits, with_jumps_for_disable, with_heeded_sensitivity,
     with_whole_branches, with_late_writes, with_certain_pops, with_open_drains, without_increments_in_assertions,
