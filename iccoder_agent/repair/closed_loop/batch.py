@@ -29,7 +29,7 @@ from iccoder_agent.sim.simulator import BuildOptions
 from iccoder_agent.workspace.paths import Workspace
 from iccoder_agent.workspace.text import decode_loosely
 
-_MAIN = ("speed.h", "progress.h", "trials.cpp")
+_MAIN = ("speed.h", "delays.h", "progress.h", "trials.cpp")
 _PLAN, _RESULTS = "plan.txt", "trials.out"
 _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
 _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.

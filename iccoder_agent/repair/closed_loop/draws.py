@@ -19,7 +19,7 @@ _SYSTEM_DRAWS = {
 }  # fmt: skip
 _NAME = re.compile(r"(?:\w+\.)*(\$?\w+)")
 _CHANGED = re.compile(r"(?<![\w$.])(\w+)\s*(?:\[[^;=]*\]\s*)?(?:[-+*^|&]?=(?!=)|\+\+|--)")
-_MENTION = re.compile(r"(\w++|\S)\s*(?=([A-Za-z_]\w*))")
+_MENTION = re.compile(r"(\w++|[^\w\s])\s*(?=([A-Za-z_]\w*))")
 _ENDS_A_TYPE = re.compile(r"[],]|(?!(?:begin|end|endcase|else|do|return)$)\w+")
 _BEFORE_A_STATEMENT = re.compile(r"(?:[;):]|\b(?:begin(?:\s*:\s*\w+)?|end|else|do|forever)\b|#\s*[\w.`]+)\s*")
 _STATEMENT = re.compile(
@@ -68,10 +68,8 @@ def with_ordered_draws(text: str, drawing: Mapping[str, str]) -> str:
 
     def rewritten(found: re.Match[str]) -> str:
         hoisting = _Hoisting(text, masked, drawing)
-        value, index = (
-            hoisting.without_draws(*found.span("value")),
-            found.start() + len(found["target"].partition("[")[0]),
-        )
+        value = hoisting.without_draws(*found.span("value"))  # Icarus draws for it before an index of the target.
+        index = found.start() + len(found["target"].partition("[")[0])
         statement = text[found.start() : index] + hoisting.without_draws(index, found.start("value")) + value
         return on_one_line("\n".join([" begin", *hoisting.declarations, *hoisting.steps, statement, "; end "]))
 

@@ -54,10 +54,9 @@ from iccoder_agent.sim.case import Seed
 _FILE = f"{PACKAGE}.sv"
 _RANDOM = re.compile(r"\$(u?random|urandom_range|dist_uniform)\b(\s*\(\s*\)|\s*\((?=((?:[^(),]|\([^()]*\))*)))?")
 _BENCH_IDIOMS = (
-    with_exact_times,
-    with_floating_twins,
-    with_plain_delays, with_wide_delays, with_settled_waits, with_jumps_for_disable, with_heeded_sensitivity,
-    with_whole_branches, with_late_writes, with_certain_pops, with_open_drains, without_increments_in_assertions,
+    with_exact_times, with_floating_twins, with_plain_delays, with_wide_delays, with_settled_waits,
+    with_jumps_for_disable, with_heeded_sensitivity, with_whole_branches, with_late_writes, with_certain_pops,
+    with_open_drains, without_increments_in_assertions,
 )  # fmt: skip
 # Verilator's own generator gives other numbers, and so another test. A seed is passed twice, since Verilator 5.052
 # takes an `inout` for a mere write, and drops the seed's first value.
