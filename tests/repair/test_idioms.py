@@ -79,6 +79,7 @@ IDIOMS = {
     "a write after some edges": "initial begin #22 d <= repeat (3) @(posedge clk) 9; r = $time; @(d) s = $time + d; fin; end",
     "a Z in a variable, on a bus that is pulled up": "tri1 [3:0] bus; tri1 line; reg [3:0] out = 4'bz; reg one; assign #1 bus = out; assign line = one; always @(posedge clk) begin r = 16 * r + bus; s = 2 * s + line; end initial begin one = 1'bz; #22 out <= 4'h5; one <= 0; #10 out <= {3'bzzz, go}; #10 out <= #1 4'b0z0z; one <= 1'bz; #10 out[3] = 1'bz; #10 fin; end",
     "a time with a fraction": 'reg [159:0] text; initial begin #22.7 r = $time; s = $realtime * 10; $sformat(text, "%0t %0d", $time, $time); r = r + text % 9973; fin; end',
+    "late writes to an array, in a loop of any length": "reg [7:0] m[0:15]; integer k; initial for (i = 0; i < 16; i = i + 1) m[i] = 0; always @(posedge clk) for (k = 0; k <= d; k = k + 1) if (m[k] <= 5) m[k] <= m[k] + 1; initial begin #22 d = 3; #70 r = m[0]; s = m[3]; fin; end",
     "a port that is released": "initial begin #22 force done = 1; #20 r = done; release done; #20 s = done; fin; end",
     "$dist_uniform": "integer sd = 3; initial begin repeat (9) r = 3 * r + $dist_uniform(sd, -100, 100); s = $dist_uniform(sd, 4, 4) + $dist_uniform(sd, 0, 9); fin; end",
     "a popped value that is not used": "integer b [$]; integer x; always @(posedge clk) begin b.push_back(r); b.push_back(r); x = b.pop_front(); r = r + 1; end initial begin #52 s = b.size(); fin; end",

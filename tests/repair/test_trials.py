@@ -148,6 +148,21 @@ def test_a_run_that_prints_other_numbers_does_not_follow_the_dump(project, print
     assert reproduced(project, runner).follows_the_dump == follows
 
 
+def test_a_trial_that_gets_beyond_the_failure_and_runs_out_of_time_is_given_more(project, monkeypatch):
+    bench = """module tb;
+  reg clk = 0; reg [5:0] n = 0; wire p, q; m dut(clk, n[0], n[1], p, q);
+  always #5 clk = !clk;
+  always @(posedge clk) n <= n + 1;
+  initial begin #22 if (p != 0) $display("FAIL: p=%b", p); else #100_000_000 $display("PASS"); $finish; end
+endmodule
+"""
+    runner, found = listed(project, TWO_WIRES, bench)
+    right = next(it for it in found.entries if it.mutant.summary == "`!a` for `a`")
+    monkeypatch.setattr(closed_loop, "_MORE_TIME", 1000)
+    search, _ = shortlisted.searched_singly(project, monkeypatch, runner, replace(found, entries=[right]))
+    assert search.passes
+
+
 def test_a_ring_pointer_is_not_widened_and_signals_declared_together_are_widened_once(project):
     design = """module m(input clk, a, b, output p, q);
   reg [1:0] head = 0; reg ring [0:3];

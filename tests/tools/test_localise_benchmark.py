@@ -2,9 +2,9 @@ import difflib
 import json
 
 import pytest
-from benchmark.designs import Bug, Design, Edit, labelled_bugs
+from benchmark.designs import Bug, Design, Edit, PlainRun, labelled_bugs
 from benchmark.injector import candidate_bugs
-from benchmark.scoring import judge_fix
+from benchmark.scoring import _wording, judge_fix
 from localise_benchmark import main
 
 RTL = """module gate(input [1:0] a, b, output [1:0] y);
@@ -70,3 +70,11 @@ def test_fixes_are_judged_by_a_plain_run(design, line, old, new, outcome):
     sides = faulty.splitlines(True), faulty.replace(old, new).splitlines(True)
     diff = "".join(difflib.unified_diff(*sides, "a/rtl/gate.v", "b/rtl/gate.v"))
     assert judge_fix(design, bug, {"file": "rtl/gate.v", "line": line, "diff": diff}) == outcome
+
+
+def test_other_digests_are_the_same_wording_and_other_error_counts_are_not():
+    one, other, failing = (
+        _wording(PlainRun(0, log))
+        for log in (b"sum 58a4ba87 e5, 0 errors", b"sum deadbeef 1f, 0 errors", b"sum 58a4ba87 e5, 10 errors")
+    )
+    assert one == other != failing

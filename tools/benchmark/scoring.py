@@ -104,8 +104,10 @@ def summary(scores: list[Score], with_fixes: bool) -> str:
 
 
 def _wording(run: PlainRun) -> tuple[int, list[bytes]]:
-    """Another passing design may take more cycles, but `0 errors` must stay `0 errors`."""
-    return run.exit_code, re.sub(rb"\d*[1-9]\d*", b"N", run.log).split()
+    """Another passing design may take more cycles and print other digests, but `0 errors` must stay `0 errors`."""
+    return run.exit_code, re.sub(
+        rb"\b[0-9a-f]{8,}\b(?<!0{8})|\b[0-9a-f]*[1-9][0-9a-f]*\b|\d*[1-9]\d*", b"N", run.log
+    ).split()
 
 
 def _names(place: dict[str, Any], bug: Bug) -> bool:

@@ -154,7 +154,7 @@ class Batch:
             rebuilds += _QUICK_REBUILD if errors[0].kind == "syntax" or "output argument" in errors[0].message else 1
             blamed = {schemata.mutant_on(error.file, error.line) for error in errors}
             own = [error for error in errors if schemata.mutant_on(error.file, error.line) is None]
-            if new := {it for error in own for it in refusals_in(error, sources)} - met:
+            if new := {it for error in own for it in refusals_in(error, sources, met)} - met:
                 refusals |= new
             elif self.is_outlined and any(error.file not in schemata.texts for error in own):
                 refusals.add(OUTLINING)

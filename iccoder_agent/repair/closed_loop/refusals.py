@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from iccoder_agent.design.scan import inserted, mask, statement_end
+from iccoder_agent.design.scan import inserted, mask, statement_end, with_blanks
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.mutant import line_at
 from iccoder_agent.repair.closed_loop.call_graph import SUBROUTINE
@@ -16,6 +16,7 @@ STORED_Z, ARRAY_IN_A_LOOP, UNNAMED_BLOCK = "tristate", "BLKLOOPINIT", "unnamedbl
 OUTLINING = "(outlining)"  # Given up if the test is not built with it, or runs otherwise.
 _WIDE_VALUE = "return > 64 bits"
 _OTHER_WIDTH = re.compile(r"output argument '\w+' requires (\d+) bits, but connection's VAR\w*REF '(\w+)'")
+_WORD_WRITE = re.compile(r"\]\s*(<)=")
 _TASK_CALL = re.compile(rf"(?<![\w$`.])(?!(?:if|for|while|repeat|wait)\b){TARGET}\s*({BRACKETED})\s*;")
 
 
@@ -28,10 +29,17 @@ class MisfitOutput(NamedTuple):
     width: int
 
 
-Refusal = str | MisfitOutput  # One of the constants, or the name of a function that cannot be outlined.
+class WriteInALoop(NamedTuple):
+    """A `<=` to an array, in a loop of the testbench that cannot be unrolled."""
+
+    file: str
+    line: int | None
 
 
-def refusals_in(error: Diagnostic, sources: Sources) -> Iterator[Refusal]:
+Refusal = str | MisfitOutput | WriteInALoop  # A string is one of the constants, or names a wide function.
+
+
+def refusals_in(error: Diagnostic, sources: Sources, met: Collection[Refusal]) -> Iterator[Refusal]:
     yield from (it for it in (STORED_Z, ARRAY_IN_A_LOOP, UNNAMED_BLOCK) if it in error.message)
     if error.file in sources.bench_files:
         text = sources.files[error.file].text
@@ -39,6 +47,16 @@ def refusals_in(error: Diagnostic, sources: Sources) -> Iterator[Refusal]:
         yield from (original_of(it[2]) for it in functions if line_at(text, it.start(2)) == error.line)
         if found := _OTHER_WIDTH.search(error.message):
             yield MisfitOutput(error.file, error.line, found[2], int(found[1]))
+        if ARRAY_IN_A_LOOP in error.message and ARRAY_IN_A_LOOP in met:
+            yield WriteInALoop(error.file, error.line)
+
+
+def with_blocking_writes(path: str, text: str, refused: Collection[Refusal]) -> str:
+    """They land a little early, which only matters to what reads that word at the same edge."""
+    masked = mask(text)
+    writes = (it for it in _WORD_WRITE.finditer(masked) if WriteInALoop(path, line_at(text, it.start(1))) in refused)
+    statements = (it for it in writes if masked.count("(", 0, it.end()) == masked.count(")", 0, it.end()))
+    return with_blanks(text, (it.span(1) for it in statements))
 
 
 def with_fitted_outputs(path: str, text: str, refused: Collection[Refusal]) -> str:

@@ -37,6 +37,7 @@ _OWN_BUILDS_A_BATCH = 8  # A batch may take this many times that part of its bui
 _STUCK_BUILD = 4  # Times the usual. One mutant can keep a compiler busy for minutes.
 _CHUNK_SECONDS = 1.0  # Between looks at the clock.
 _OVERRUN = 1.5  # A trial that goes on this many times as long as any that passed has hung.
+_MORE_TIME, _MOST_EXTENSIONS = 6, 20  # For a trial that got beyond the failure and ran out of time. It may have hung.
 _FAILED_SALT, _MOST_FAILED_SALTS = 0.25, 4
 _FIRST_SALTS = 2  # A pass that fails these is spared the rest.
 _MOST_HELPS, _MOST_PAIRS, _NEAR_LINES = 6, 100, 6
@@ -61,6 +62,7 @@ class ClosedLoopSearch:
     def __init__(self, runner: Runner, folder: Path, cancel: Cancel, progress: Callable[[str], None]) -> None:
         self._runner, self._folder, self._cancel, self._progress = runner, folder, cancel, progress
         self._lock, self._numbers = threading.RLock(), itertools.count()
+        self._extensions = itertools.count()
         self._entries: list[Entry] = []
         self._pending: list[int] = []
         self._wires = frozenset[Wire]()
@@ -274,8 +276,17 @@ class ClosedLoopSearch:
         repeated = batch.run([trials[position] for position in again], baseline.cpu_seconds, [], end, baseline.watch)
         for position, result in zip(again, repeated, strict=True):
             results[position] = result
+        for position in (at for at, result in enumerate(results) if self._deserves_more_time(baseline, result)):
+            [results[position]] = batch.run(
+                [trials[position]], _MORE_TIME * baseline.cpu_seconds, lines, end, baseline.watch
+            )
         self._latest_pass = max([self._latest_pass, *(it.time for it in results if baseline.is_cured_by(it))])
         return results
+
+    def _deserves_more_time(self, baseline: Reproduction, result: TrialResult) -> bool:
+        """A run that fails at its first check says little of how long a passing one takes."""
+        is_cut = result.seconds >= 0.99 * baseline.cpu_seconds and not result.passes and result.log.verdict != "fail"
+        return is_cut and result.time > baseline.end and next(self._extensions) < _MOST_EXTENSIONS
 
     def _salt(self, batch: Batch, baseline: Reproduction, passing: list[tuple[int, ...]]) -> None:
         failed, tried = dict.fromkeys(passing, 0), dict.fromkeys(passing, 0)

@@ -39,7 +39,13 @@ from iccoder_agent.repair.closed_loop.outlining import (
     with_rolled_loops,
 )
 from iccoder_agent.repair.closed_loop.recursion import with_unrolled_recursion
-from iccoder_agent.repair.closed_loop.refusals import OUTLINING, UNNAMED_BLOCK, Refusal, with_fitted_outputs
+from iccoder_agent.repair.closed_loop.refusals import (
+    OUTLINING,
+    UNNAMED_BLOCK,
+    Refusal,
+    with_blocking_writes,
+    with_fitted_outputs,
+)
 from iccoder_agent.repair.closed_loop.scheduling import (
     FLAGS,
     LANDED,
@@ -126,7 +132,8 @@ def with_schemata(
 
 def _buildable(path: str, bench: str, refused: Collection[Refusal]) -> str:
     """These rewrites add calls and statements, which the others must see."""
-    inlined = always_inlined(bench := with_fitted_outputs(path, bench, refused))
+    bench = with_blocking_writes(path, with_fitted_outputs(path, bench, refused), refused)
+    inlined = always_inlined(bench)
     bench = with_unrolled_recursion(bench, lambda name: OUTLINING in refused or name in inlined)
     bench = with_named_foreach(bench) if UNNAMED_BLOCK in refused else bench
     bench = with_forks_for_repeats(bench)

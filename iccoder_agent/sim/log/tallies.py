@@ -18,6 +18,12 @@ _PLURAL = r"(?:errors|errs|fails|failures|mismatches|miscompares|violations|diff
 _KIND = (
     r"(?!(?:had|have|got|get|saw|see|gave|give|show|report|with|and|but|of|found|hit|[munp]s)»)[a-z]+(?<!ed)(?<![^su]s)"
 )
+# As in `0 host words wrong`. In `0 reads wrong` the plural may be a verb.
+_THINGS_WRONG = (
+    rf"(?:{_KIND} )?(?!(?:read|look|seem|goe|come|stay|end|turn|run|count|decode|compare)s )[a-z]{{3,}}s "
+    r"(?:are |were )?(?:wrong|bad|incorrect|lost|missing|corrupt(?:ed)?|mismatched)"
+    r"(?= ?$| ?[,;.|()]| (?:out of|of|in|and)»)"
+)
 _NOT_AN_INDEX = "".join(rf"(?<!{word} )" for word in ("test", "case", "step", "vector", "check", "time", "lane"))
 
 _NAME_FIRST = [
@@ -40,6 +46,8 @@ _NUMBER_FIRST = [
         rf"(?:^|(?<=[,;] )|(?<=with ))(?P<n>\d+) (?:{_KIND} ){{1,2}}{_PLURAL}»(?! ?[:=] ?\d)",
         rf"(?<![\w.'=#-])(?P<n>\d+)(?:{_OUT_OF}\d+)? {ITEMS} (?:{BAD}|did not match)»(?! ?[:=] ?\d)",
         rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? [a-z]{{3,}}s (?:differ(?:ed)?|disagreed?)»",
+        rf"{_CLAUSE_START}(?P<n>\d+) [a-z]+(?= and \d+ {_THINGS_WRONG})",
+        rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? {_THINGS_WRONG}",
         rf"{_CLAUSE_START}(?P<n>\d+) (?:bad|wrong|incorrect|failed|failing|lost|mismatched) [a-z]+s»",
         rf"{_CLAUSE_START}(?P<n>\d+)(?:{_OUT_OF}\d+)? {BAD}(?= ?$| ?[^\w\s:=]| ?=>| (?:out|of|in|and|found|\d))",
         rf"(?<![第\d])(?<!第 )(?P<n>\d+) ?[个处次项条例] ?(?:测试|用例|数据|比对)*{BAD_ZH}",
