@@ -22,6 +22,8 @@ _DEFINITION = re.compile(r"`define[ \t]+\w+(?:\([^)]*\))?((?:\\\n|[^\n])*)")
 _INTERFACE_PORT = re.compile(rf"[(,]\s*({_NAME})(?:\.{_NAME})?\s+{_NAME}\s*(?=[,)])")
 _PORT_DIRECTION = re.compile(r"\b(?:input|output|inout)\b")
 SUBROUTINE = re.compile(r"\b(task|function)\b.*?\bend\1\b", re.DOTALL)
+# Its type, its name and its body.
+FUNCTION = re.compile(r"\bfunction\b(?:\s+(?:automatic|static)\b)?([^;(]*?)(\w+)\s*[(;](.*?)\bendfunction\b", re.DOTALL)
 _SUBROUTINE_OR_REST = re.compile(r"\b(task|function)\b.*?(?:\bend\1\b|\Z)", re.DOTALL)
 _PROCESS = re.compile(rf"{SUBROUTINE.pattern}|\b(initial|always)\b", re.DOTALL)
 _CONDITIONAL = re.compile(r'`(ifdef|ifndef|elsif)\s+(\w+)|`(else|endif)\b|`include\s*"( +)"')
@@ -127,6 +129,13 @@ def substituted(matches: Iterable[re.Match[str]], new: Callable[[re.Match[str]],
         pieces += [text[position : found.start()], new(found), "\n" * found[0].count("\n")]
         position = found.end()
     return "".join([*pieces, text[position:]])
+
+
+def on_one_line(code: str) -> str:
+    """A `//` comment is dropped, since it would swallow what follows."""
+    if "//" in code:
+        code = _COMMENT_OR_STRING.sub(lambda found: " " if found[0].startswith("//") else found[0], code)
+    return code.replace("\n", " ")
 
 
 def mask(text: str) -> str:

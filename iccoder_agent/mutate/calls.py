@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from iccoder_agent.design.scan import mask
+from iccoder_agent.design.scan import FUNCTION, mask
 from iccoder_agent.mutate.mutant import Mutant, Splice, replacement
 from iccoder_agent.mutate.statements import is_mutable
 from iccoder_agent.mutate.surroundings import Surroundings
 
 _PRIOR = 0.65
 _MOST_OTHERS = 3
-_FUNCTION = re.compile(r"\bfunction\b(?P<type>[^;(]*?)(?P<name>\w+)\s*[(;].*?\bendfunction\b", re.DOTALL)
 _CALL = re.compile(r"(?<![\w$.])(\w+)\s*\(")
 
 
@@ -20,7 +19,7 @@ def other_calls(around: Surroundings) -> Iterator[Mutant]:
     for file, source in around.sources.files.items():
         masked = mask(source.text) if "function" in source.text else ""
         for unit in source.facts.units if masked else ():
-            functions = {found["name"]: found for found in _FUNCTION.finditer(masked, unit.start, unit.end)}
+            functions = {found[2]: found for found in FUNCTION.finditer(masked, unit.start, unit.end)}
             own = sorted(it for it in statements if it.file == file and unit.start <= it.start < unit.end)
             for call in (call for span in own for call in _CALL.finditer(masked, span.start, span.end)):
                 for name in _substitutes(call, functions):
@@ -40,4 +39,4 @@ def _substitutes(call: re.Match[str], functions: dict[str, re.Match[str]]) -> li
 
 def _shape(function: re.Match[str]) -> tuple[str, int, int]:
     header = function[0].partition(";")[0]
-    return "".join(function["type"].split()), len(re.findall(r"\binput\b", function[0])), header.count(",")
+    return "".join(function[1].split()), len(re.findall(r"\binput\b", function[0])), header.count(",")

@@ -32,6 +32,7 @@ class Context:
         self._companies: dict[tuple[Site, Signal], float] = {}
         self._downstream: dict[Process, set[Signal]] = {}
         self._unread: dict[Scope, set[str]] = {}
+        self._clock_names = {it.leaf for it in clocks(model)}
         # Such as a genvar, which is in scope but has no value while the design runs.
         self._absent = {
             it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)
@@ -55,7 +56,7 @@ class Context:
                 name
                 for name, it in signals
                 if not (it in self._absent or it.temporary or _is_read(self._model, it, ()))
-            } - {it.leaf for it in clocks(self._model)}
+            } - self._clock_names
         return bool(unread := self._unread[site.scope]) and not unread.isdisjoint(_NAME.findall(mutant.splices[0].text))
 
     def _enters_a_state(self, target: Expr | None, value: Expr | None) -> bool:

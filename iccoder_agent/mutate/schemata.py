@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from iccoder_agent.design.expressions import Const, Ref, Span, is_op
 from iccoder_agent.design.model import Model, Site
-from iccoder_agent.design.scan import inserted, mask
+from iccoder_agent.design.scan import inserted, mask, on_one_line
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.mutant import Mutant, Splice
 
@@ -74,12 +74,12 @@ class Regions:
         for start, end, text in sorted(splices, reverse=True):
             new = new[: start - region.start] + text + new[end - region.start :]
         if region.kind == "insertion":
-            return Switch(region, _one_line(new), "before")
+            return Switch(region, on_one_line(new), "before")
         if region.kind == "statement" and new.startswith("begin ") and new.endswith(f" {old} end"):
-            return Switch(region, _one_line(new[len("begin ") : -len(f" {old} end")]), "before")
+            return Switch(region, on_one_line(new[len("begin ") : -len(f" {old} end")]), "before")
         if region.kind == "statement" and new.startswith("if (") and new.endswith(f") {old}"):
-            return Switch(region, _one_line(new[len("if (") : -len(f") {old}")]), "guard")
-        return Switch(region, _one_line(new))
+            return Switch(region, on_one_line(new[len("if (") : -len(f") {old}")]), "guard")
+        return Switch(region, on_one_line(new))
 
     def _of_site(self, copies: list[Site]) -> Iterator[Region]:
         site = copies[0]
@@ -113,7 +113,7 @@ class Regions:
         if copies[0].kind != "assign":
             return ""
         name = self._texts[target.span.file][target.span.start : target.span.end] if target.span else ""
-        return f"($bits({_one_line(name) or copies[0].writes[0].leaf}))"
+        return f"($bits({on_one_line(name) or copies[0].writes[0].leaf}))"
 
 
 @dataclass(frozen=True)
@@ -174,9 +174,3 @@ def _wrapping(region: Region, selector: str, choices: list[tuple[int, Switch]]) 
     opening = {"value": f"{region.width}'(", "condition": "|(", "label": "("}[region.kind]
     others = lines("{} == {} ? " + opening.replace("{", "{{").replace("}", "}}") + "{}) :")
     return f" ({selector} == 0 ? {opening}", f") :{others}\n'0) "
-
-
-def _one_line(text: str) -> str:
-    if "/" in text:
-        text = re.sub(r"//[^\n]*|/\*.*?\*/", " ", text, flags=re.DOTALL)
-    return text.replace("\n", " ") if "\n" in text else text

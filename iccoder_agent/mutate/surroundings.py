@@ -154,7 +154,7 @@ class Surroundings:
 
     def sibling_arguments(self, site: Site) -> list[Site]:
         """Later ones of the same call that have the same width."""
-        later = itertools.islice(self.model.sites, site.number + 1, None)
+        later = (self.model.sites[number] for number in range(site.number + 1, len(self.model.sites)))
         own = itertools.takewhile(lambda it: it.kind == "argument" and it.span.start >= site.span.end, later)
         return [it for it in own if it.target and it.target.width == site.writes[0].width]
 

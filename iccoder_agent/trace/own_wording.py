@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from iccoder_agent.process.cancel import Cancel
@@ -34,7 +35,7 @@ def with_own_wording(
     if case.driver or case.patterns.passes or not run.dump or run.verdict == "timeout" or run.log.missing_data:
         return Reworded(case, run, [])
     own, run, notes = _with_complaints(workspace, worker, case, run, cancel)
-    case, run, more = _without_statistics(own, replace(case, patterns=own.added_to(case.patterns)), run)
+    case, run, more = _without_statistics(own, replace(case, patterns=own.added_to(case.patterns)), run, needs_a_pass)
     banner, notes = own.banner, [*notes, *more]
     if banner and needs_a_pass and run.log.failures and not re.search(banner.pattern, run.output):
         case.patterns.passes.append(banner.pattern)
@@ -73,12 +74,14 @@ def _with_complaints(
     return own, replace(run, verdict="fail", reason=log.line, log=log), notes
 
 
-def _without_statistics(own: "OwnVerdict", case: TestCase, run: RunResult) -> Reworded:
+def _without_statistics(own: "OwnVerdict", case: TestCase, run: RunResult, needs_a_pass: bool) -> Reworded:
     """A line such as `3 faults` would fail every fix. It is only set aside if something else fails the run."""
-    lines = (it.line for it in run.log.failures if any(re.search(pattern, it.line) for pattern in own.statistics))
-    if (line := next(lines, None)) is None:
+    patterns = [it.pattern for it in own.statistics]
+    lines = (it.line for it in run.log.failures if any(re.search(pattern, it.line) for pattern in patterns))
+    to_come = (it.words for it in own.statistics if needs_a_pass and run.log.failures)  # The run may have ended early.
+    if (line := next(chain(lines, to_come), None)) is None:
         return Reworded(case, run, [])
-    lenient = Patterns(case.patterns.passes, case.patterns.fails, [*case.patterns.ignores, *own.statistics])
+    lenient = Patterns(case.patterns.passes, case.patterns.fails, [*case.patterns.ignores, *patterns])
     log, why = own.read(run.output, lenient, case.sources.files), "every run prints it before the testbench's verdict"
     note = f"{line[:120]!r} {'was taken for' if log.failures else 'may be'} a statistic, since {why}; {_ADVICE}"
     if not log.failures:

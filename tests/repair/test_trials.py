@@ -163,6 +163,22 @@ endmodule
     assert search.passes
 
 
+def test_a_trial_is_given_no_more_time_than_the_budget_has_left(project, monkeypatch):
+    bench = TOGGLING.replace("#500 begin", "#22 begin if (p == 0) forever #5; ")
+    runner, found = listed(project, TWO_WIRES, bench)
+    endless = next(it for it in found.entries if it.mutant.summary == "`!a` for `a`")
+    limits, run = [], closed_loop.Batch.run
+
+    def recorded(batch, trials, seconds, *more):
+        limits.append(seconds)
+        return run(batch, trials, min(seconds, limits[-2]) if seconds > 100 else seconds, *more)
+
+    monkeypatch.setattr(closed_loop.Batch, "run", recorded)
+    monkeypatch.setattr(closed_loop, "_MORE_TIME", 1e6)
+    shortlisted.searched_singly(project, monkeypatch, runner, replace(found, entries=[endless]))
+    assert 100 < max(limits) <= 600
+
+
 def test_a_ring_pointer_is_not_widened_and_signals_declared_together_are_widened_once(project):
     design = """module m(input clk, a, b, output p, q);
   reg [1:0] head = 0; reg ring [0:3];

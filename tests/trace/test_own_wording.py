@@ -194,8 +194,35 @@ def test_a_statistic_that_reads_as_a_failure_bars_no_fix_and_makes_no_pass(proje
     assert ["+  assign y = a & b;" in fix["diff"] for fix in found["fixes"][:1]] == [True] * (design == WRONG)
 
 
-def test_a_count_of_failed_checks_is_no_statistic(project):
-    ending = '$display("%0d errors", n); if (y === 1) $display("PASS"); else $display("FAIL"); $finish;'
-    write(project, COUNTED, ending)
+@pytest.mark.parametrize(
+    ("check", "ending"),
+    [
+        (f'$display("row %0d, bad %0d/4", i, i); {COUNTED}', TWO_ARMS),
+        (f'{FAIL_FAST} $display("%t row %0d, mean error %0.2f a bit", $time, i, i / 3.0);', LAST_WORDS),
+        (FAIL_FAST, f'$display("%0d rows, %0d bad frames seen", i, i); {LAST_WORDS}'),
+    ],
+    ids=["in each round", "after a time", "after the failing run has ended"],
+)
+def test_a_statistic_on_the_way_to_the_pass_bars_no_fix(project, check, ending):
+    write(project, check, ending, 'initial $timeformat(0, 2, " us", 8);')
+    found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=5).structured
+    assert "FORGED" in found["reason"] and any("taken for a statistic" in note for note in found["notes"])
+    assert "+  assign y = a & b;" in found["fixes"][0]["diff"]
+
+
+@pytest.mark.parametrize(
+    ("before", "reason"),
+    [
+        ('$display("%0d errors", n);', "2 errors"),
+        ('rc = n + alarms; $display("%0d errors", rc);', "2 errors"),
+        ('if (y) $display("%0d bad rows", i);', "4 bad rows"),
+        ('$display("ERROR: row %0d", i);', "ERROR: row 4"),
+        ('$display("bad row: expected %0d, got %0d", i, y);', "bad row: expected 4, got 1"),
+        ('$display("bad row");', "bad row"),
+        ('$display("bad row %0d", i); if (!y) $display("bad row %0d", i);', "bad row 4"),
+    ],
+)
+def test_what_may_report_a_failed_check_is_no_statistic(project, before, reason):
+    write(project, COUNTED, f'{before} if (y === 1 && n == 0) $display("PASS"); else $display("FAIL"); $finish;')
     found = project.call("fix_search", rtlPath="rtl", tbPath="tb/tb.v", budget=1).structured
-    assert found["reason"] == "2 errors" and not any("statistic" in note for note in found["notes"])
+    assert found["reason"] == reason and not any("statistic" in note for note in found["notes"])

@@ -11,12 +11,19 @@ from pathlib import Path
 from iccoder_agent.errors import IccoderError
 from iccoder_agent.mutate.schemata import Switch, build_schemata
 from iccoder_agent.process.cancel import Cancel
-from iccoder_agent.repair.closed_loop.delays import has_output_delays
 from iccoder_agent.repair.closed_loop.draws import has_own_generator
 from iccoder_agent.repair.closed_loop.floating import without_stored_z
 from iccoder_agent.repair.closed_loop.idioms import forcing_options
 from iccoder_agent.repair.closed_loop.outlining import is_outlined, outlining_options
-from iccoder_agent.repair.closed_loop.refusals import ARRAY_IN_A_LOOP, OUTLINING, STORED_Z, Refusal, refusals_in
+from iccoder_agent.repair.closed_loop.output_delays import has_output_delays
+from iccoder_agent.repair.closed_loop.refusals import (
+    ARRAY_IN_A_LOOP,
+    OUTLINING,
+    STORED_Z,
+    Refusal,
+    is_reported_alone,
+    refusals_in,
+)
 from iccoder_agent.repair.closed_loop.stand_in import with_schemata
 from iccoder_agent.sim.case import TestCase
 from iccoder_agent.sim.driver import Linkage
@@ -34,7 +41,7 @@ _PLAN, _RESULTS = "plan.txt", "trials.out"
 _ENDED, _STOPPED_AT_FAILURE = 0, 1  # As in trials.cpp.
 _WHOLE_LOG = 48 << 10  # Likewise: a longer one may have lost its middle.
 _MOST_REBUILDS = 6
-_QUICK_REBUILD = 0.25  # Verilator reports some errors one at a time, but at once.
+_QUICK_REBUILD = 0.25
 _LAST_LINES = 8
 _NUMBER_OR_SPACE = re.compile(r"(?<![A-Za-z0-9])[0-9a-fxzA-FXZ]+(?![A-Za-z0-9])|\s")
 _DRAW = re.compile(r"random|\$dist_")
@@ -147,11 +154,9 @@ class Batch:
             if not (errors := self._build.errors):
                 self.numbers = list(mutants)
                 self.draws_random_numbers = any(_DRAW.search(it.text) for it in case.sources.files.values())
-                benches = (case.sources.files[path].text for path in case.sources.bench_files)
-                self.may_draw_otherwise = self.draws_random_numbers or has_own_generator(benches)
                 self.lost_delays = not keeps_delays and has_output_delays(case.sources)
                 return
-            rebuilds += _QUICK_REBUILD if errors[0].kind == "syntax" or "output argument" in errors[0].message else 1
+            rebuilds += _QUICK_REBUILD if is_reported_alone(errors[0]) else 1
             blamed = {schemata.mutant_on(error.file, error.line) for error in errors}
             own = [error for error in errors if schemata.mutant_on(error.file, error.line) is None]
             if new := {it for error in own for it in refusals_in(error, sources, met)} - met:
@@ -164,6 +169,11 @@ class Batch:
                     break
             mutants = {number: switches for number, switches in mutants.items() if number not in blamed}
         raise NotBuilt(f"Verilator cannot build the test ({errors[0].message})")
+
+    @property
+    def may_draw_otherwise(self) -> bool:
+        sources = self._case.sources
+        return self.draws_random_numbers or has_own_generator(sources.files[path].text for path in sources.bench_files)
 
     def can_combine(self, numbers: Sequence[int]) -> bool:
         selectors = [selector for number in numbers for selector, _ in self._schemata.settings[number]]

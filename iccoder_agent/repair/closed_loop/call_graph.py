@@ -7,7 +7,6 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 
 SUBROUTINE = re.compile(r"\b(task|function)\b(?:[^;(\[]|\[[^\]]*\])*?(\w+)\s*(?:\([^;]*)?;(.*?)\bend\1\b", re.DOTALL)
-FUNCTION = re.compile(r"\bfunction\b(?:\s+(?:automatic|static)\b)?([^;(]*?)(\w+)\s*[(;](.*?)\bendfunction\b", re.DOTALL)
 PORT = re.compile(r"\b(?:input|output|inout)\b[^;]*;")
 MODULE = re.compile(r"\b(?:module|package)\b.*?(?=\bend(?:module|package)\b)", re.DOTALL)
 WORD = re.compile(r"\w+")

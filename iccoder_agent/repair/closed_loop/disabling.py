@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from iccoder_agent.design.scan import inserted, mask, statement_end
 from iccoder_agent.repair.closed_loop.call_graph import MODULE, CallGraph
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED, FORK, branches_of
+from iccoder_agent.repair.closed_loop.syntax import BRACKETED, FORK, branches_of
 
 _TASK = re.compile(r"\btask\s+(?:automatic\s+)?(\w+).*?\bendtask\b", re.DOTALL)
 _PROCESS = re.compile(r"\b(?:initial|always\w*|task)\b")

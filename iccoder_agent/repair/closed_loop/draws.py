@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from iccoder_agent.design.scan import blank, inserted, mask, statement_end, substituted
-from iccoder_agent.repair.closed_loop.call_graph import FUNCTION, variable_type
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED, CONTINUOUS, TARGET, on_one_line
+from iccoder_agent.design.scan import FUNCTION, blank, inserted, mask, on_one_line, statement_end, substituted
+from iccoder_agent.repair.closed_loop.call_graph import variable_type
+from iccoder_agent.repair.closed_loop.syntax import BRACKETED, CONTINUOUS, TARGET
 
 _SYSTEM_DRAWS = {
     "$random": "integer", "$dist_uniform": "integer", "$urandom": "int unsigned", "$urandom_range": "int unsigned",

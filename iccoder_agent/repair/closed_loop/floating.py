@@ -2,10 +2,10 @@
 
 import re
 
-from iccoder_agent.design.scan import inserted, mask, substituted
+from iccoder_agent.design.scan import inserted, mask, on_one_line, substituted
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.repair.closed_loop.call_graph import MODULE
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET, on_one_line
+from iccoder_agent.repair.closed_loop.syntax import BRACKETED, TARGET
 
 _FLOATING = re.compile(r"(?<=')(?:[bho]\s*[01z_]*z[01z_]*|z)\b", re.IGNORECASE)
 _PROCEDURAL_ASSIGNMENT = re.compile(

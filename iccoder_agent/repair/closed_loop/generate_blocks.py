@@ -3,7 +3,7 @@
 import re
 
 from iccoder_agent.design.scan import inserted, mask, procedures, statement_end, with_blanks
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED
+from iccoder_agent.repair.closed_loop.syntax import BRACKETED
 
 _BLOCK = re.compile(
     rf"(?:\bfor\s*(?=\(\s*(?:genvar\s+)?(?P<index>\w+)){BRACKETED}\s*)?\b(?P<begin>begin)\b(?:\s*:\s*(?P<label>\w+))?"

@@ -12,16 +12,16 @@ from graphlib import CycleError
 from iccoder_agent.design.scan import inserted, mask, procedures, statement_end
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.call_graph import NOT_INLINED, SUBROUTINE, WORD, CallGraph
-from iccoder_agent.repair.closed_loop.idioms import CONTINUOUS, TARGET
 from iccoder_agent.repair.closed_loop.recursion import original_of
-from iccoder_agent.repair.closed_loop.refusals import Refusal
+from iccoder_agent.repair.closed_loop.refusals import Refusal, WideFunction
 from iccoder_agent.repair.closed_loop.scheduling import declaration_ends
+from iccoder_agent.repair.closed_loop.syntax import CONTINUOUS, FOR, TARGET
 from iccoder_agent.repair.closed_loop.wide_functions import with_values_set_aside
 
 _NEEDS_ITS_CALLER = re.compile(r"->|\b(?:fork|force|release)\b")
 _IS_TIMED = re.compile(r"[@#]|\bwait\b|(?:;|\bbegin|\belse|\))\s*[\w.]+(?:\[.*?\])*\s*<=")
 _WRITTEN = re.compile(rf"({TARGET}|\{{[^{{}};]*\}})\s*[-+^|&]?=(?!=)")
-_LOOP = re.compile(r"\bfor\s*\([^;]*;(?P<condition>[^;]+);|\brepeat\s*\((?P<count>[^()]+)\)")
+_LOOP = re.compile(rf"{FOR}|\brepeat\s*\((?P<count>[^()]+)\)")
 _INDEXED_WRITE = re.compile(r"\]\s*<=")  # As a late write, it would take its index late too.
 OPAQUE_ONE = 'bit one = $c1("1");'  # In the package.
 _UNKNOWN = f"{PACKAGE}::one ? ("
@@ -58,7 +58,7 @@ def always_inlined(text: str) -> set[str]:
 
 def with_outlined_subroutines(text: str, refused: Collection[Refusal] = ()) -> str:
     """The work of a function that Verilator has `refused` to outline moves into one that it can."""
-    wide = {it[2] for it in SUBROUTINE.finditer(mask(text)) if original_of(it[2]) in refused}
+    wide = {it[2] for it in SUBROUTINE.finditer(mask(text)) if WideFunction(original_of(it[2])) in refused}
     masked = mask(text := with_values_set_aside(text, wide))
     found = {it[2]: it for it in SUBROUTINE.finditer(masked)}
     graph = CallGraph(masked)

@@ -6,9 +6,8 @@ The last copy stops the run, so a recursion that goes deeper is never taken for 
 import re
 from collections.abc import Callable, Iterator
 
-from iccoder_agent.design.scan import inserted, mask
+from iccoder_agent.design.scan import inserted, mask, on_one_line
 from iccoder_agent.repair.closed_loop.call_graph import MODULE, PORT, SUBROUTINE, WORD
-from iccoder_agent.repair.closed_loop.idioms import on_one_line
 
 _WORDS_IN_COPIES, _LEAST_DEPTH, _MOST_DEPTH = 3000, 8, 64
 _MOST_INLINED = 60_000  # Words.

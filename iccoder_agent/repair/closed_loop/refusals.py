@@ -8,8 +8,8 @@ from iccoder_agent.design.scan import inserted, mask, statement_end, with_blanks
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.mutant import line_at
 from iccoder_agent.repair.closed_loop.call_graph import SUBROUTINE
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
 from iccoder_agent.repair.closed_loop.recursion import original_of
+from iccoder_agent.repair.closed_loop.syntax import BRACKETED, TARGET, is_in_brackets
 from iccoder_agent.sim.diagnostic import Diagnostic
 
 STORED_Z, ARRAY_IN_A_LOOP, UNNAMED_BLOCK = "tristate", "BLKLOOPINIT", "unnamedblk"
@@ -36,7 +36,16 @@ class WriteInALoop(NamedTuple):
     line: int | None
 
 
-Refusal = str | MisfitOutput | WriteInALoop  # A string is one of the constants, or names a wide function.
+class WideFunction(NamedTuple):
+    name: str
+
+
+Refusal = str | MisfitOutput | WriteInALoop | WideFunction  # A string is one of the constants.
+
+
+def is_reported_alone(error: Diagnostic) -> bool:
+    """Verilator stops at the first of these, but it does so at once."""
+    return error.kind == "syntax" or "output argument" in error.message
 
 
 def refusals_in(error: Diagnostic, sources: Sources, met: Collection[Refusal]) -> Iterator[Refusal]:
@@ -44,7 +53,7 @@ def refusals_in(error: Diagnostic, sources: Sources, met: Collection[Refusal]) -
     if error.file in sources.bench_files:
         text = sources.files[error.file].text
         functions = SUBROUTINE.finditer(mask(text)) if _WIDE_VALUE in error.message else ()
-        yield from (original_of(it[2]) for it in functions if line_at(text, it.start(2)) == error.line)
+        yield from (WideFunction(original_of(it[2])) for it in functions if line_at(text, it.start(2)) == error.line)
         if found := _OTHER_WIDTH.search(error.message):
             yield MisfitOutput(error.file, error.line, found[2], int(found[1]))
         if ARRAY_IN_A_LOOP in error.message and ARRAY_IN_A_LOOP in met:
@@ -55,8 +64,7 @@ def with_blocking_writes(path: str, text: str, refused: Collection[Refusal]) -> 
     """They land a little early, which only matters to what reads that word at the same edge."""
     masked = mask(text)
     writes = (it for it in _WORD_WRITE.finditer(masked) if WriteInALoop(path, line_at(text, it.start(1))) in refused)
-    statements = (it for it in writes if masked.count("(", 0, it.end()) == masked.count(")", 0, it.end()))
-    return with_blanks(text, (it.span(1) for it in statements))
+    return with_blanks(text, (it.span(1) for it in writes if not is_in_brackets(masked, it.end())))
 
 
 def with_fitted_outputs(path: str, text: str, refused: Collection[Refusal]) -> str:

@@ -8,7 +8,7 @@ from iccoder_agent.design.index import SourceFile
 from iccoder_agent.design.scan import inserted, mask, procedures, scan, statement_end, substituted
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.call_graph import NOT_INLINED, SUBROUTINE, WORD, CallGraph
-from iccoder_agent.repair.closed_loop.idioms import BRACKETED, TARGET
+from iccoder_agent.repair.closed_loop.syntax import BRACKETED, TARGET
 
 FLAGS = 'bit asked, landed, started, never = $c1("0");'  # In the package.
 _ASKED, LANDED, STARTED = f"{PACKAGE}::asked", f"{PACKAGE}::landed", f"{PACKAGE}::started"

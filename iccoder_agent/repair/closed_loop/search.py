@@ -238,7 +238,8 @@ class ClosedLoopSearch:
             started, size = time.monotonic(), 1 + int(min(left, _CHUNK_SECONDS) / each)
             chunk, trials = trials[:size], trials[size:]
             starts = (min(self._entries[it].start for it in numbers) * baseline.follows_the_dump for numbers in chunk)
-            results = self._results(batch, baseline, list(map(Trial, chunk, itertools.repeat(baseline.salt), starts)))
+            planned = list(map(Trial, chunk, itertools.repeat(baseline.salt), starts))
+            results = self._results(batch, baseline, planned, deadline)
             done, each = done + len(chunk), (time.monotonic() - started) / len(chunk)
             with self._lock:
                 self.trials += len(chunk)
@@ -249,7 +250,7 @@ class ClosedLoopSearch:
                     self.trials_to_first_pass = self.trials_to_first_pass or self.trials
                 elif len(numbers) == 1:
                     self._learn(numbers[0], result, baseline.first_failure)
-            self._salt(batch, baseline, curing)
+            self._salt(batch, baseline, curing, deadline)
             self._progress(f"{self.trials} simulations, {len(self.passes)} passing")
         with self._lock:
             self._pending[:0] = [numbers[0] for numbers in trials if len(numbers) == 1]
@@ -262,25 +263,36 @@ class ClosedLoopSearch:
             if (gain := _gain(result, original)) >= CLEARLY_LATER:
                 self._helps[number] = gain
 
-    def _results(self, batch: Batch, baseline: Reproduction, trials: list[Trial]) -> list[TrialResult]:
-        """Also learns which lines are failures and how long a pass takes, so that later trials stop sooner."""
+    def _results(
+        self, batch: Batch, baseline: Reproduction, trials: list[Trial], deadline: Callable[[], float]
+    ) -> list[TrialResult]:
+        """Also learns how long a pass takes, so that later trials stop sooner."""
+        results, longer = (
+            self._run_for(baseline.cpu_seconds, batch, baseline, trials),
+            _MORE_TIME * baseline.cpu_seconds,
+        )
+        for position, result in enumerate(results):
+            # With less than its usual time left, it would only be cut again.
+            seconds = min(longer, deadline() - time.monotonic())
+            if seconds > baseline.cpu_seconds and self._deserves_more_time(baseline, result):
+                [results[position]] = self._run_for(seconds, batch, baseline, [trials[position]])
+        self._latest_pass = max([self._latest_pass, *(it.time for it in results if baseline.is_cured_by(it))])
+        return results
+
+    def _run_for(self, seconds: float, batch: Batch, baseline: Reproduction, trials: list[Trial]) -> list[TrialResult]:
+        """Also learns which lines are failures, at which later trials stop."""
         with self._lock:
             lines = [line for (shape, _), line in self._failing_lines.items() if shape not in self._misleading]
         end = max((self._latest_pass, *baseline.passing_ends))
         end = int(_OVERRUN * max(end, baseline.first_failure.time)) if end else 0
-        results = batch.run(trials, baseline.cpu_seconds, lines, end, baseline.watch)
+        results = batch.run(trials, seconds, lines, end, baseline.watch)
         again = [position for position, result in enumerate(results) if result.is_cut_wrongly]
         with self._lock:
             self._failing_lines |= {_kind_of(it.log.line): it.log.line for it in results if it.log.verdict == "fail"}
             self._misleading.update(shape for position in again for shape in results[position].last_shapes)
-        repeated = batch.run([trials[position] for position in again], baseline.cpu_seconds, [], end, baseline.watch)
+        repeated = batch.run([trials[position] for position in again], seconds, [], end, baseline.watch)
         for position, result in zip(again, repeated, strict=True):
             results[position] = result
-        for position in (at for at, result in enumerate(results) if self._deserves_more_time(baseline, result)):
-            [results[position]] = batch.run(
-                [trials[position]], _MORE_TIME * baseline.cpu_seconds, lines, end, baseline.watch
-            )
-        self._latest_pass = max([self._latest_pass, *(it.time for it in results if baseline.is_cured_by(it))])
         return results
 
     def _deserves_more_time(self, baseline: Reproduction, result: TrialResult) -> bool:
@@ -288,12 +300,14 @@ class ClosedLoopSearch:
         is_cut = result.seconds >= 0.99 * baseline.cpu_seconds and not result.passes and result.log.verdict != "fail"
         return is_cut and result.time > baseline.end and next(self._extensions) < _MOST_EXTENSIONS
 
-    def _salt(self, batch: Batch, baseline: Reproduction, passing: list[tuple[int, ...]]) -> None:
+    def _salt(
+        self, batch: Batch, baseline: Reproduction, passing: list[tuple[int, ...]], deadline: Callable[[], float]
+    ) -> None:
         failed, tried = dict.fromkeys(passing, 0), dict.fromkeys(passing, 0)
         hopeful = [numbers for numbers in passing if self._contenders(numbers)]
         for salts in (baseline.other_salts[:_FIRST_SALTS], baseline.other_salts[_FIRST_SALTS:]):
             trials = [Trial(numbers, salt) for numbers in hopeful for salt in salts]
-            for trial, result in zip(trials, self._results(batch, baseline, trials), strict=True):
+            for trial, result in zip(trials, self._results(batch, baseline, trials, deadline), strict=True):
                 tried[trial.mutants] += 1
                 failed[trial.mutants] += not result.passes
             hopeful = [numbers for numbers in hopeful if failed[numbers] < _FIRST_SALTS]

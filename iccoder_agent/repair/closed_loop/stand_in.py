@@ -3,40 +3,41 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from iccoder_agent.design.index import SourceFile
 from iccoder_agent.design.scan import mask, scan, substituted
 from iccoder_agent.design.sources import Sources
 from iccoder_agent.mutate.schemata import PACKAGE
 from iccoder_agent.repair.closed_loop.delays import (
-    with_delays_as_processes,
     with_exact_times,
     with_forks_for_repeats,
-    with_gates_as_assignments,
     with_plain_delays,
     with_wide_delays,
-    without_output_delays,
 )
 from iccoder_agent.repair.closed_loop.disabling import with_jumps_for_disable
 from iccoder_agent.repair.closed_loop.draws import drawing_functions, with_ordered_draws
 from iccoder_agent.repair.closed_loop.floating import with_floating_twins
 from iccoder_agent.repair.closed_loop.generate_blocks import with_whole_paths
 from iccoder_agent.repair.closed_loop.idioms import (
-    with_breaks_for_calls,
     with_certain_pops,
-    with_endless_loops,
-    with_named_foreach,
     with_open_drains,
     with_returns,
     with_whole_branches,
     without_class_names,
     without_increments_in_assertions,
 )
+from iccoder_agent.repair.closed_loop.loops import with_breaks_for_calls, with_endless_loops, with_named_foreach
 from iccoder_agent.repair.closed_loop.outlining import (
     OPAQUE_ONE,
     always_inlined,
     with_outlined_subroutines,
     with_rolled_loops,
+)
+from iccoder_agent.repair.closed_loop.output_delays import (
+    with_delays_as_processes,
+    with_gates_as_assignments,
+    without_output_delays,
 )
 from iccoder_agent.repair.closed_loop.recursion import with_unrolled_recursion
 from iccoder_agent.repair.closed_loop.refusals import (
@@ -58,6 +59,7 @@ from iccoder_agent.repair.closed_loop.scheduling import (
 from iccoder_agent.sim.case import Seed
 
 _FILE = f"{PACKAGE}.sv"
+_MOST_BENCHES = 16  # Files whose rewrites are kept, since every batch has the same.
 _RANDOM = re.compile(r"\$(u?random|urandom_range|dist_uniform)\b(\s*\(\s*\)|\s*\((?=((?:[^(),]|\([^()]*\))*)))?")
 _BENCH_IDIOMS = (
     with_exact_times, with_floating_twins, with_plain_delays, with_wide_delays, with_settled_waits,
@@ -97,23 +99,17 @@ def with_schemata(
     refused: Collection[Refusal],
 ) -> Sources:
     """Without `keeps_delays`, `q <= #1 d` loses its delay, which seldom matters and triples a trial's time."""
-    files, outlines = {}, OUTLINING not in refused
+    files, refused, for_icarus = {}, frozenset(refused), sources.predefined == "__ICARUS__"
     benches = {path: texts.get(path, it.text) for path, it in sources.files.items() if path in sources.bench_files}
-    if sources.predefined == "__ICARUS__":
+    if for_icarus:
         benches = {path: _buildable(path, text, refused) for path, text in benches.items()}
-    drawing = drawing_functions(benches.values())
+    drawing = tuple(drawing_functions(benches.values()).items())
     for path, source in sources.files.items():
         text = benches.get(path) or texts.get(path, source.text)
-        if outlines and path in sources.bench_files:
-            text = with_rolled_loops(with_outlined_subroutines(text, refused))
-        if sources.predefined == "__ICARUS__" and path in sources.bench_files:
-            text = with_ordered_draws(text, drawing)
-        if sources.predefined == "__ICARUS__" and ("random" in text or "$dist_" in text):
-            text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
-        text = with_returns(without_class_names(text) if sources.predefined == "__ICARUS__" else text)
-        if sources.predefined == "__ICARUS__" and path in sources.bench_files:
-            for rewrite in _BENCH_IDIOMS:
-                text = rewrite(text)
+        if path in sources.bench_files:
+            text = _bench(text, refused, drawing, for_icarus)
+        else:
+            text = with_returns(_with_own_names(text) if for_icarus else text)
         if "#" in text:
             text = with_gates_as_assignments(text)
             text = text if keeps_delays else without_output_delays(text, is_bench=path in sources.bench_files)
@@ -130,7 +126,26 @@ def with_schemata(
     )
 
 
-def _buildable(path: str, bench: str, refused: Collection[Refusal]) -> str:
+@lru_cache(maxsize=_MOST_BENCHES)
+def _bench(text: str, refused: frozenset[Refusal], drawing: tuple[tuple[str, str], ...], for_icarus: bool) -> str:
+    if OUTLINING not in refused:
+        text = with_rolled_loops(with_outlined_subroutines(text, refused))
+    if not for_icarus:
+        return with_returns(text)
+    text = with_returns(_with_own_names(with_ordered_draws(text, dict(drawing))))
+    for rewrite in _BENCH_IDIOMS:
+        text = rewrite(text)
+    return text
+
+
+def _with_own_names(text: str) -> str:
+    if "random" in text or "$dist_" in text:
+        text = substituted(_RANDOM.finditer(mask(text)), _own_generator, text)
+    return without_class_names(text)
+
+
+@lru_cache(maxsize=_MOST_BENCHES)
+def _buildable(path: str, bench: str, refused: frozenset[Refusal]) -> str:
     """These rewrites add calls and statements, which the others must see."""
     bench = with_blocking_writes(path, with_fitted_outputs(path, bench, refused), refused)
     inlined = always_inlined(bench)

@@ -6,9 +6,8 @@ The body leaves the value in a variable, and can be outlined. A short function o
 import re
 from collections.abc import Collection
 
-from iccoder_agent.design.scan import inserted, mask
-from iccoder_agent.repair.closed_loop.call_graph import FUNCTION, PORT, SUBROUTINE, variable_type
-from iccoder_agent.repair.closed_loop.idioms import on_one_line
+from iccoder_agent.design.scan import FUNCTION, inserted, mask, on_one_line
+from iccoder_agent.repair.closed_loop.call_graph import PORT, SUBROUTINE, variable_type
 
 _RANGE_OR_DEFAULT = re.compile(r"\[[^]]*\]|=[^,;)]*")
 _ARGUMENT = re.compile(r"(\w+)\s*[,;)]")

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from iccoder_agent.design.expressions import Const, Ref, Signal, is_op
 from iccoder_agent.design.model import Guards, Model, Process, Site
-from iccoder_agent.sim.log.lines import read_line
+from iccoder_agent.sim.log.lines import normalise, read_line
 from iccoder_agent.sim.log.reader import Log, read_log
+from iccoder_agent.sim.log.values import compares_values
+from iccoder_agent.sim.log.vocabulary import FAIL_TAG, SHOUTED
 from iccoder_agent.trace.failures.polarity import Polarity
 from iccoder_agent.trace.failures.wordings import format_of, open_guards, wordings
 from iccoder_agent.workspace.project import Patterns
@@ -22,7 +24,7 @@ _WORDS = re.compile(r"[^\W\d_].*[^\W\d_]")
 _SHORTEST = 4  # Bytes of the words by which a message is known.
 
 
-class Banner(NamedTuple):
+class Message(NamedTuple):
     words: str
     pattern: str
 
@@ -30,10 +32,10 @@ class Banner(NamedTuple):
 class OwnVerdict(NamedTuple):
     """Only messages that the log's rules could misread."""
 
-    banner: Banner | None = None
+    banner: Message | None = None
     complaints: tuple[str, ...] = ()  # Patterns.
     watchdogs: tuple[str, ...] = ()  # Likewise.
-    statistics: tuple[str, ...] = ()  # Likewise, of lines such as `3 faults` that every run prints before its verdict.
+    statistics: tuple[Message, ...] = ()  # Such as `3 bad frames sent`, which a passing run prints too.
 
     def read(self, log: str, patterns: Patterns, files: Collection[str] = ()) -> Log:
         found = read_log(log, self.added_to(patterns), files)
@@ -60,7 +62,8 @@ def own_verdict(model: Model, log: str) -> OwnVerdict:
         return tuple(map(_loosely, known))
 
     unread = [site for site in complaints if _reading(site) != "fail"]
-    statistics = tuple(dict.fromkeys(f"^ *{_pattern_of(format_of(it))} *$" for it in bench.statistics(passing)))
+    forms = dict.fromkeys(map(format_of, bench.statistics(passing)))
+    statistics = tuple(Message(" ".join(form.split()), f"^ *{_pattern_of(form)} *$") for form in forms)
     timers = list(filter(bench.is_timed, cut_off))
     return OwnVerdict(bench.banner(passing), patterns_of(unread, complaints), patterns_of(timers, timers), statistics)
 
@@ -92,6 +95,7 @@ class _Bench:
         checks = {last[0].process for guards, last in lasts if guards and any(map(self._is_complaint, last))}
         closings = (closing for guards, closing in self._endings if not guards)
         ends = [list(takewhile(lambda it: not it.guards, closing[::-1]))[::-1] for closing in closings]
+        ends = [[it for it in last if not self._is_a_harmless_count(it)] for last in ends]
         ends = [last for last in ends if not any(map(self._is_complaint, last))]
         beside = [last for last in ends if last and last[0].process in checks]
         found = beside or (ends if checks else [])
@@ -119,11 +123,27 @@ class _Bench:
         return [it for it in arms if it.epoch == passing[0].epoch and _reading(it) != "pass"]
 
     def statistics(self, passing: list[Site]) -> list[Site]:
-        """Those that only read as a failure for a number, which counts no failed check."""
-        closings = (closing for _, closing in self._endings if passing and passing[0].guards and passing[0] in closing)
-        always = (it for closing in closings for it in closing if not it.guards and _reading(it) == "fail")
-        counts = (it for it in always if _reading(it, "0") != "fail")
-        return [it for it in counts if not any(self._polarity.on_failure(signal) for signal in it.reads)]
+        """Those that read as a failure, but are printed on the way to the pass whatever the design does."""
+        before = (it for last in passing[:1] for it in self.reports if it.process is last.process)
+        always = (it for it in before if it.number < passing[0].number and not self._depends_on_the_design(it))
+        found = [it for it in always if _reading(it) == "fail" and _is_a_measure(it) and not self._counts_failures(it)]
+        others = {format_of(it) for it in self.reports if it not in found}
+        return [it for it in found if format_of(it) not in others]
+
+    def _depends_on_the_design(self, site: Site) -> bool:
+        reads = (signal for test, _ in site.guards for signal in test.reads)
+        return any(it in self._model.reactive or self._polarity.on_failure(it) for it in reads)
+
+    def _is_a_harmless_count(self, site: Site) -> bool:
+        return _reading(site) == "fail" != _reading(site, "0") and not self._counts_failures(site)
+
+    def _counts_failures(self, site: Site) -> bool:
+        """Also through a sum or a task's argument."""
+        signals = list(site.reads)
+        for signal in signals:
+            drivers = self._model.drivers.get(signal, ()) if signal.in_bench else ()
+            signals += {it for driver in drivers if driver.process.in_bench for it in driver.reads}.difference(signals)
+        return any(map(self._polarity.on_failure, signals))
 
     def is_timed(self, site: Site) -> bool:
         """It runs when the testbench has counted long enough, and not for a value of the design or a failed check."""
@@ -150,17 +170,17 @@ class _Bench:
             counters.intersection(it.writes) for it in beside
         )
 
-    def banner(self, passing: list[Site]) -> Banner | None:
+    def banner(self, passing: list[Site]) -> Message | None:
         if any(_reading(site) == "pass" for site in passing):
             return None
         others = set(map(format_of, self.reports)) - set(map(format_of, passing))
         for site in passing[::-1]:
             if words := _known_by(form := format_of(site), others):
                 if _reading(site) != "fail":
-                    return Banner(" ".join(words.split()), _loosely(words))
+                    return Message(" ".join(words.split()), _loosely(words))
                 # In `3 error frames` the number is no count of failed checks, so the whole line must match.
                 if site.guards and not any(self._polarity.on_failure(it) for it in site.reads):
-                    return Banner(" ".join(words.split()), _pattern_of(form))
+                    return Message(" ".join(words.split()), _pattern_of(form))
         return None
 
     def _closing(self, process: Process, position: int, guards: Guards) -> list[Site]:
@@ -201,7 +221,7 @@ def _loosely(words: str) -> str:
 
 
 def _pattern_of(form: str) -> str:
-    return r"\s*+\S*\s*+".join(map(_loosely, _VALUE_OR_ESCAPE.split(form)))
+    return r"\s*+\S*(?: [munpf]?s\b)?\s*+".join(map(_loosely, _VALUE_OR_ESCAPE.split(form)))
 
 
 def _is_printed(site: Site, log: str) -> bool:
@@ -213,7 +233,19 @@ def _reading(site: Site, value: str = "7") -> str | None:
     """By the log's rules."""
     if getattr(site.value, "what", "") in ("$error", "$fatal"):
         return "fail"
-    return read_line(_VALUE_OR_ESCAPE.sub(lambda found: value if found[0][0] == "%" else " ", format_of(site)))
+    return read_line(_as_printed(site, value))
+
+
+def _as_printed(site: Site, value: str) -> str:
+    return _VALUE_OR_ESCAPE.sub(lambda found: value if found[0][0] == "%" else " ", format_of(site))
+
+
+def _is_a_measure(site: Site) -> bool:
+    """Not a severity, which an early `return` may guard, nor two values that only the log's reader compares."""
+    line = _as_printed(site, "7")
+    is_severe = _reading(site, "0") == "fail" and (FAIL_TAG.search(normalise(line)) or SHOUTED.match(line))
+    is_plain = getattr(site.value, "what", "") not in ("$error", "$fatal") and not compares_values(normalise(line))
+    return bool(site.reads) and is_plain and not is_severe
 
 
 def _known_by(form: str, others: set[str]) -> str:
