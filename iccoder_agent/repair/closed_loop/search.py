@@ -267,13 +267,10 @@ class ClosedLoopSearch:
         self, batch: Batch, baseline: Reproduction, trials: list[Trial], deadline: Callable[[], float]
     ) -> list[TrialResult]:
         """Also learns how long a pass takes, so that later trials stop sooner."""
-        results, longer = (
-            self._run_for(baseline.cpu_seconds, batch, baseline, trials),
-            _MORE_TIME * baseline.cpu_seconds,
-        )
+        results = self._run_for(baseline.cpu_seconds, batch, baseline, trials)
         for position, result in enumerate(results):
             # With less than its usual time left, it would only be cut again.
-            seconds = min(longer, deadline() - time.monotonic())
+            seconds = min(_MORE_TIME * baseline.cpu_seconds, deadline() - time.monotonic())
             if seconds > baseline.cpu_seconds and self._deserves_more_time(baseline, result):
                 [results[position]] = self._run_for(seconds, batch, baseline, [trials[position]])
         self._latest_pass = max([self._latest_pass, *(it.time for it in results if baseline.is_cured_by(it))])
