@@ -17,6 +17,7 @@ from iccoder_agent.mutate.surroundings import Surroundings, likeness_of
 _COMPANY, _GUARDING, _READERS = 0.7, 0.65, -0.85  # Powers of counts of statements.
 _SAME_NAME, _TESTED_ABOVE, _RESET_VALUE = 4.0, 0.35, 4.0
 _LONGER, _MOST_FEWER, _MOST_MORE = 0.84, 6, 8  # For each token that it adds.
+_BOUND = 6  # Of all slips in an operator, `<` for `<=` is the one that tests miss.
 _TOKEN = re.compile(r"[\w$`']+|[<>=!]=|&&|\|\||<<|>>|[^\s()]")
 
 
@@ -29,8 +30,11 @@ class Naturalness:
 
     def odds(self, mutant: Mutant, change: Change) -> float:
         start, end, new = mutant.splices[0]
-        more = len(_TOKEN.findall(new)) - len(_TOKEN.findall(self._files[mutant.file].text, start, end))
+        old = self._files[mutant.file].text[start:end]
+        more = len(_TOKEN.findall(new)) - len(_TOKEN.findall(old))
         odds = math.pow(_LONGER, max(-_MOST_FEWER, min(_MOST_MORE, more)))
+        if mutant.operator == "operator" and old.replace("=", "") == new.replace("=", ""):
+            odds *= _BOUND
         if added := change.reads.difference(change.site.reads):
             odds *= self._of_signal(change.site, min(added, key=lambda signal: signal.slot))
         return odds * (_RESET_VALUE if _starts_afresh(self._model, change) else 1)

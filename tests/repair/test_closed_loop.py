@@ -199,8 +199,9 @@ def test_the_entries_of_tables_do_not_crowd_the_logic_out_of_the_shortlist(proje
     case = resolve(Index(workspace), load_project(workspace), Request("rtl", "tb/tb.v"))[0].case.as_run_by("icarus")
     run = run_case(workspace, case, project.root / "run", Cancel(), dump=True)
     found = shortlist(workspace, case.sources, run.dump.relative_to(project.root).as_posix(), run.log.failures, 600)
-    lines = [entry.mutant.line for entry in sorted(found.entries, key=lambda it: -it.worth)]
-    assert 6 in lines and 6 not in lines[:100]
+    ranked = [entry.mutant for entry in sorted(found.entries, key=lambda it: -it.worth)]
+    of_entries = [it.line == 6 and it.splices[0].start > design.index("case") for it in ranked]  # Not a new default.
+    assert any(of_entries) and not any(of_entries[:100])
 
 
 def test_a_mutant_that_verilator_refuses_is_left_out_alone(project):

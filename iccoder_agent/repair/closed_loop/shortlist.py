@@ -16,7 +16,7 @@ from iccoder_agent.repair.closed_loop.entry import Entry, Shortlist, Widening
 from iccoder_agent.repair.closed_loop.feeders import feeders_of
 from iccoder_agent.repair.closed_loop.probing import Probed, nested_calls, probed_mutants, probed_widenings
 from iccoder_agent.repair.closed_loop.wiring import wires_of
-from iccoder_agent.repair.closed_loop.worth import worth_of
+from iccoder_agent.repair.closed_loop.worth import Run, worth_of
 from iccoder_agent.replay.bit_slices import earliest
 from iccoder_agent.replay.infection import InfectionProbe
 from iccoder_agent.replay.mismatch import Mismatch
@@ -31,7 +31,7 @@ from iccoder_agent.workspace.paths import Workspace
 _MOST_LISTED, _MOST_SAMPLES = 12_000, 200_000
 _CROWD = 8  # The urgency of a line's next mutant is halved once this many of its own have gone before it.
 _COPIES_PER_TRIAL = 3  # Compiling this many copies of a mutant costs as much as running it.
-_DUPLICATE = 0.15  # Once the run diverges, mutants that behaved alike may not.
+_DUPLICATE = 0.3  # Once the run diverges, mutants that behaved alike may not.
 
 
 class _Rated(NamedTuple):
@@ -52,13 +52,14 @@ def shortlist(
     samples = _samples(recording, mismatches[0] if mismatches else None)
     around, probe = Surroundings(design.model, sources), InfectionProbe(design.model, samples)
     seconds_at = [float(ticks * (dump.tick or 0)) for ticks in samples.times]
+    run = Run(len(seconds_at), samples.instant(mismatches[0].time) + 1 if mismatches else len(seconds_at))
     widenings = [
-        Widening(tuple(map(tuple, steps)), worth_of(steps[0][0], infection, len(seconds_at)))
+        Widening(tuple(map(tuple, steps)), worth_of(steps[0][0], infection, run))
         for steps, infection in probed_widenings(around, probe)
     ]
     # Signals that are declared together, or in several instances, share one edit.
     by_place = {(it.steps[0][0].file, it.steps[0][0].line): it for it in sorted(widenings, key=lambda it: it.worth)}
-    ordered = _ordered(probed_mutants(around, probe, deadline), len(seconds_at))
+    ordered = _ordered(probed_mutants(around, probe, deadline), run)
     return Shortlist(
         list(islice(_entries(ordered, around, seconds_at), _MOST_LISTED)),
         sorted(by_place.values(), key=lambda it: -it.worth),
@@ -75,16 +76,20 @@ def _samples(recording: Recording, failure: Mismatch | None) -> Samples:
     return Samples(recording, end, time, _MOST_SAMPLES)
 
 
-def _ordered(probed: Iterable[Probed], instants: int) -> list[_Rated]:
+def _ordered(probed: Iterable[Probed], run: Run) -> list[_Rated]:
     """Those that change nothing are left out, and no line or behaviour may crowd out the rest."""
     infecting = [it for it in probed if not it.infection or it.infection.local]
     alike = Counter(it.infection.signature for it in infecting if it.infection)
+    by_line = Counter((it.mutant.file, it.mutant.line) for it in infecting)
+    by_operator = Counter((it.mutant.file, it.mutant.line, it.mutant.operator) for it in infecting)
     seen: set[int] = set()
     crowds: Counter[Place] = Counter()
 
     def worth(it: Probed) -> float:
         others = alike[it.infection.signature] if it.infection else 1
-        return worth_of(it.mutant, it.infection, instants, it.odds, others) * it.naturalness
+        file, line = it.mutant.file, it.mutant.line
+        share = by_operator[file, line, it.mutant.operator] / by_line[file, line]
+        return worth_of(it.mutant, it.infection, run, it.odds, others, share) * it.naturalness
 
     def rated(it: Probed, own_worth: float) -> _Rated:
         crowds[place := (it.mutant.file, it.mutant.line)] += 1
