@@ -12,7 +12,7 @@ from collections.abc import Collection
 
 from iccoder_agent.design.expressions import Const, Expr, Ref, Signal, targets
 from iccoder_agent.design.model import Model, Process, Scope, Site
-from iccoder_agent.design.signal_roles import clocks, reset_branches, resets
+from iccoder_agent.design.signal_roles import reset_branches, resets
 from iccoder_agent.mutate.mutant import Change, Mutant
 from iccoder_agent.mutate.surroundings import Surroundings
 
@@ -32,7 +32,7 @@ class Context:
         self._companies: dict[tuple[Site, Signal], float] = {}
         self._downstream: dict[Process, set[Signal]] = {}
         self._unread: dict[Scope, set[str]] = {}
-        self._clock_names = {it.leaf for it in clocks(model)}
+        self._clock_names = {it.leaf for it in around.clocks}
         # Such as a genvar, which is in scope but has no value while the design runs.
         self._absent = {
             it for it in model.signals if not (model.drivers.get(it) or model.readers.get(it) or it.direction)

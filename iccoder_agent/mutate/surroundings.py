@@ -41,7 +41,7 @@ class Surroundings:
         self._sites: dict[Scope, list[Site]] = defaultdict(list)
         self._alike: dict[tuple[Scope, str, int, bool], list[tuple[str, float]]] = {}
         self._named: dict[Span, Const] = {}
-        self._clocks = clocks(model)
+        self.clocks = clocks(model)
         self._conditions: dict[Site, list[Ingredient]] = {}
         self._neighbours: dict[Site, list[Site]] = {}
         for site in model.sites:
@@ -95,7 +95,7 @@ class Surroundings:
             self._alike[key] = found = []
             own = site.scope.signals.get(name) if also_near else None
             for other, signal in site.scope.signals.items():
-                if other == name or signal in self._clocks or signal.temporary or not other.isidentifier():
+                if other == name or signal in self.clocks or signal.temporary or not other.isidentifier():
                     continue
                 if signal.dimensions and not (own and own.dimensions):  # A whole memory is no value.
                     continue
@@ -149,7 +149,7 @@ class Surroundings:
             for other in self._sites[site.scope]
             if other.kind == "port" and other.number > site.number and (port := port_of(other)).width == inner.width
             if (port.direction, port.name.rpartition(".")[0]) == (inner.direction, inner.name.rpartition(".")[0])
-            if port not in self._clocks and inner not in self._clocks
+            if port not in self.clocks and inner not in self.clocks
         ]
 
     def sibling_arguments(self, site: Site) -> list[Site]:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from iccoder_agent.design.expressions import Const, Ref, Select, Signal, Span
 from iccoder_agent.design.model import Model, Site
 from iccoder_agent.design.scan import mask, procedures
-from iccoder_agent.design.signal_roles import clocks
 from iccoder_agent.mutate.calls import other_calls
 from iccoder_agent.mutate.context import Context
 from iccoder_agent.mutate.enumeration import everywhere, mutants_beyond_local
@@ -163,13 +162,12 @@ def _calls_in(site: Site, inlined: Counter[Span]) -> int:
 
 def _editable_sites(around: Surroundings, mutator: StatementMutator) -> list[Site]:
     """One copy of each. The samples cannot show what an edit of a clock does, and a switch on one slows every trial."""
-    clocked = clocks(around.model)
     return [
         site
         for site in filter(is_mutable, around.model.sites)
         if site.span.file not in around.sources.bench_files and site.process.kind != "initial"
         if mutator.copies(site)[0] is site
-        if not (site.kind == "port" and isinstance(site.value, Ref) and site.value.signal in clocked)
+        if not (site.kind == "port" and isinstance(site.value, Ref) and site.value.signal in around.clocks)
     ]
 
 

@@ -19,7 +19,8 @@ _INFECTIONS, _LATENESS, _RECENCY, _ALIKE = -0.33, 1.45, 1.2, -0.3  # Likewise.
 _SCALE = 0.25  # Puts `LIKELY` at 1.
 _USUAL = 1 / 8  # The share of the edit that was meant.
 _LONG_AGO = 0.1  # The recency of a mutant that stopped acting at the start of the run.
-_ONCE, _JUST_ONCE = 2, 2  # One event may be seen in two instants.
+_ONE_EVENT = 2  # Instants: it may be seen in two.
+_JUST_ONCE = 2  # On the worth of a mutant that acts in one event alone.
 _SETTLING, _AT_ONCE = 0.3, 0.2  # A mutant that acts in this first part of the run would have been missed at once.
 _UNOBSERVED = 0.3  # The probe only approximates what a register would notice.
 # A wrong constant seldom survives to a late failure. The others only act where bits were lost or two conditions met.
@@ -49,7 +50,7 @@ def worth_of(
     lateness = (_AT_ONCE + min(1, earliest(acts) / run.whole / _SETTLING)) / (_AT_ONCE + 1)
     recency = _LONG_AGO + min(1, acts.bit_length() / run.until_failure)
     worth *= math.pow(acts.bit_count(), _INFECTIONS) * math.pow(lateness, _LATENESS) * math.pow(recency, _RECENCY)
-    worth *= math.pow(alike, _ALIKE) * (_JUST_ONCE if acts.bit_count() <= _ONCE else 1)
+    worth *= math.pow(alike, _ALIKE) * (_JUST_ONCE if acts.bit_count() <= _ONE_EVENT else 1)
     return worth * (1 if infection.observed else _UNOBSERVED)
 
 
